@@ -1,0 +1,22 @@
+"""Writes the parts of Pumice that follow from the Vulkan registry, so that building needs no SDK."""
+
+from pathlib import Path
+
+from vulkan_object import get_vulkan_object
+
+from codegen import bindings, tables
+
+
+def generate(package: Path) -> None:
+    registry = get_vulkan_object()
+    header, declarations = bindings.render(registry)
+    outputs = {
+        "vulkan/vk.h": header,
+        "vulkan/vk.pxd": declarations,
+        "_format_table.py": tables.formats(registry),
+        "_flag_table.py": tables.flags(registry),
+    }
+    for name, text in outputs.items():
+        path = package / name
+        if not path.exists() or path.read_text() != text:  # a needless write would recompile everything
+            path.write_text(text)

@@ -1,0 +1,1 @@
+"""Command lists, passes and their checks; submitting and staging."""

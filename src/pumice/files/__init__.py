@@ -1,0 +1,1 @@
+"""Reads and writes texture files and pictures. Needs no GPU."""

@@ -1,0 +1,1 @@
+"""Buffers, images, their views, and samplers."""

@@ -1,0 +1,1 @@
+"""Compiling and reflecting shaders; pipelines and their bindings."""

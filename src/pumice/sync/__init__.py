@@ -1,0 +1,1 @@
+"""Decides the order of commands and the barriers between them. Needs no GPU."""
