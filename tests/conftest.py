@@ -1,0 +1,148 @@
+"""The fixtures and options of every test.
+
+gpu          A validating device. The test runs once on lavapipe and once on the simulated discrete GPU, with a little
+             lag. The device is reused, so don't close it. A message from the validation layer fails the test.
+make_gpu     `make_gpu(**options)` is a fresh device on the same adapter, validating by default, closed after the test.
+adapter      That adapter's name. `PUMICE_ADAPTER` is set to it, so `Device()` and child processes pick it too.
+simulated    The simulated GPU alone: `.device(**options)`, lag, injected results, counters, hidden features.
+             See support/discrete/README.md.
+run_script   `run_script(source_or_path, *arguments, env={}, status=0)` runs Python in the test's empty folder, checks
+             the exit status unless that is None, and returns the CompletedProcess with text output.
+corpus       The folder given as `--corpus=FOLDER`. Without it, the tests that need it are deselected.
+
+`--adapter NAME` runs the `gpu` tests on that adapter only, and `-m gpu` selects just those. Tests that need the simulated
+GPU are deselected where it can't be built, or where `VK_DRIVER_FILES` pins other drivers. `PUMICE_CACHE` is private
+to the run.
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import discrete
+
+SIMULATES = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--adapter", metavar="NAME", help="run the GPU tests on this adapter only")
+    parser.addoption("--corpus", metavar="FOLDER", type=Path, help="also test with the public files in this folder")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: runs on each adapter; set by the fixtures")
+    chosen = config.getoption("--adapter")
+    config.stash[SIMULATES] = discrete.install(alone=not chosen)
+    os.environ.pop("PUMICE_ADAPTER", None)
+    if chosen:
+        os.environ["PUMICE_ADAPTER"] = chosen
+    if not hasattr(config, "workerinput"):  # the workers of pytest-xdist inherit the cache
+        cache = tempfile.TemporaryDirectory(prefix="pumice-cache-")
+        config.add_cleanup(cache.cleanup)
+        os.environ["PUMICE_CACHE"] = cache.name
+
+
+def pytest_report_header(config):
+    return f"adapters: {', '.join(adapter_names(config))}; simulated GPU: {'yes' if config.stash[SIMULATES] else 'no'}"
+
+
+def adapter_names(config):
+    if chosen := config.getoption("--adapter"):
+        return [chosen]
+    return ["llvmpipe", discrete.ADAPTER] if config.stash[SIMULATES] else ["default"]
+
+
+def pytest_generate_tests(metafunc):
+    if "adapter" in metafunc.fixturenames:
+        names = [pytest.param(name, marks=pytest.mark.gpu) for name in adapter_names(metafunc.config)]
+        metafunc.parametrize("adapter", names, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    present = {"simulated": config.stash[SIMULATES], "corpus": config.getoption("--corpus")}
+    missing = {fixture for fixture, there in present.items() if not there}
+    config.hook.pytest_deselected(items=[item for item in items if missing.intersection(item.fixturenames)])
+    items[:] = [item for item in items if missing.isdisjoint(item.fixturenames)]
+
+
+def open_device(adapter, **options):
+    import pumice
+
+    return pumice.Device(adapter, **{"validate": True} | options)
+
+
+@pytest.fixture
+def adapter(request, monkeypatch):
+    name = None if request.param == "default" else request.param
+    if name:
+        monkeypatch.setenv("PUMICE_ADAPTER", name)
+    if name == discrete.ADAPTER:
+        lags = (0.2, 0.5, 0.8)
+        monkeypatch.setenv("DISCRETE_LAG_MS", ",".join(map(str, lags)))
+        discrete.Control().lag(*lags)
+    return name
+
+
+@pytest.fixture(scope="session")
+def reused_devices():
+    devices = {}
+    yield devices
+    for device in devices.values():
+        device.close()
+
+
+@pytest.fixture
+def gpu(adapter, reused_devices):
+    device = reused_devices.pop(adapter, None) or open_device(adapter)
+    yield device
+    with contextlib.ExitStack() as on_failure:  # a device that fails the check is not passed on
+        on_failure.callback(device.close)
+        device.wait()
+        on_failure.pop_all()
+    reused_devices[adapter] = device
+
+
+@pytest.fixture
+def make_gpu(adapter):
+    with contextlib.ExitStack() as devices:
+        yield lambda **options: devices.enter_context(open_device(adapter, **options))
+
+
+@pytest.fixture
+def simulated(monkeypatch):
+    monkeypatch.setenv("PUMICE_ADAPTER", discrete.ADAPTER)
+    control = discrete.Control()
+    control.reset()
+    with contextlib.ExitStack() as devices:
+        control.device = lambda **options: devices.enter_context(open_device(discrete.ADAPTER, **options))
+        yield control
+        control.reset()
+
+
+@pytest.fixture
+def corpus(request):
+    return request.config.invocation_params.dir / request.config.getoption("--corpus")
+
+
+@pytest.fixture
+def run_script(tmp_path):
+    def run(script, *arguments, env=None, status=0, timeout=120):
+        program = [script] if isinstance(script, Path) else ["-c", script]
+        paths = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parent)]))
+        done = subprocess.run(
+            [sys.executable, *program, *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": paths} | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+        assert status is None or done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run
