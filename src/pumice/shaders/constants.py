@@ -1,0 +1,135 @@
+"""Works out a module's integer constants, because arrays and workgroups may be sized by specialization."""
+
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from pumice.errors import UnsupportedError, UsageError
+from pumice.shaders.binary import Binary, MalformedError, Type, Words
+from pumice.shaders.grammar import Decoration, Op
+from pumice.shaders.module import Constant
+
+_SCALARS = (Op.TYPE_BOOL, Op.TYPE_INT, Op.TYPE_FLOAT)
+_SPECIALIZABLE = (Op.SPEC_CONSTANT_TRUE, Op.SPEC_CONSTANT_FALSE, Op.SPEC_CONSTANT)
+
+
+def _divide(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+# By opcode: whether the operands are read as signed, and the operation.
+_OPERATIONS: dict[int, tuple[bool, Callable[..., int]]] = {
+    113: (False, int), 114: (True, int), 126: (True, operator.neg),
+    128: (False, operator.add), 130: (False, operator.sub), 132: (False, operator.mul),
+    134: (False, _divide), 135: (True, _divide),
+    137: (False, operator.mod), 138: (True, lambda a, b: a - b * _divide(a, b)), 139: (True, operator.mod),
+    164: (False, operator.eq), 165: (False, operator.ne), 166: (False, operator.or_), 167: (False, operator.and_),
+    168: (False, operator.not_), 169: (False, lambda condition, a, b: a if condition else b),
+    170: (False, operator.eq), 171: (False, operator.ne),
+    172: (False, operator.gt), 173: (True, operator.gt), 174: (False, operator.ge), 175: (True, operator.ge),
+    176: (False, operator.lt), 177: (True, operator.lt), 178: (False, operator.le), 179: (True, operator.le),
+    194: (False, operator.rshift), 195: (True, operator.rshift), 196: (False, lambda a, b: a << min(b, 64)),
+    197: (False, operator.or_), 198: (False, operator.xor), 199: (False, operator.and_), 200: (False, operator.invert),
+}  # fmt: skip
+
+
+def scalar_dtype(type: Type) -> np.dtype[Any]:
+    if type.op == Op.TYPE_BOOL:
+        return np.dtype(np.uint32)
+    if type.op == Op.TYPE_FLOAT and len(type.operands) > 1:
+        raise UnsupportedError("a float encoding other than IEEE's")
+    kind = "f" if type.op == Op.TYPE_FLOAT else "i" if type.operands[1] else "u"
+    return np.dtype(f"{kind}{type.operands[0] // 8}")
+
+
+def declared(binary: Binary) -> dict[str, Constant]:
+    """The specialization constants, by name."""
+    named: dict[str, Constant] = {}
+    unnamed: dict[int, Constant] = {}
+    for id, (op, operands) in binary.constants.items():
+        number = binary.decorations[id].get(Decoration.SPEC_ID) if op in _SPECIALIZABLE else None
+        if number is None:
+            continue
+        type = binary.type(operands[0])
+        if type.op not in _SCALARS:
+            raise MalformedError(f"specialization constant {number} is not a scalar")
+        dtype = scalar_dtype(type)
+        default = np.frombuffer(_literal(op, operands).to_bytes(8, "little"), dtype)[0].item()
+        if name := binary.names.get(id):
+            named[name] = Constant(number, dtype, default)
+        else:
+            unnamed[number] = Constant(number, dtype, default)
+    taken = {constant.id for constant in named.values()}
+    return named | {str(number): constant for number, constant in unnamed.items() if number not in taken}
+
+
+class Values:
+    """The constants of a module, once specialized. Each is held unsigned; a composite is the ids of its parts."""
+
+    def __init__(self, binary: Binary, chosen: Mapping[int, Any]) -> None:
+        self._binary = binary
+        self._numbers: dict[int, int] = {}
+        self._composites: dict[int, Words] = {}
+        self._types = {id: binary.type(operands[0]) for id, (_, operands) in binary.constants.items()}
+        for id, (op, operands) in binary.constants.items():  # each follows those that it is made from
+            if op in (Op.CONSTANT_COMPOSITE, Op.SPEC_CONSTANT_COMPOSITE):
+                self._composites[id] = operands[2:]
+            elif self._types[id].op in (Op.TYPE_BOOL, Op.TYPE_INT):
+                value = (
+                    self._operate(operands[2], operands[3:]) if op == Op.SPEC_CONSTANT_OP else _literal(op, operands)
+                )
+                if op in _SPECIALIZABLE and (number := binary.decorations[id].get(Decoration.SPEC_ID)) in chosen:
+                    value = self._choice(id, number, chosen[number])
+                if value is not None:
+                    self._numbers[id] = value % (1 << self._bits(id))
+
+    def get(self, id: int) -> int | None:
+        return self._numbers.get(id)
+
+    def size(self, id: int, what: str) -> int:
+        """A constant that counts something."""
+        if id not in self._types or self._types[id].op != Op.TYPE_INT:
+            raise MalformedError(f"{what} is not an integer constant")
+        if id not in self._numbers:
+            raise UnsupportedError(f"an expression for {what} that cannot be worked out")
+        size = self._signed(id) if self._types[id].operands[1] else self._numbers[id]
+        if size < 1 and self._binary.constants[id][0] == Op.CONSTANT:
+            raise MalformedError(f"{what} is {size}")
+        if size < 1:
+            raise UnsupportedError(f"{size} as {what}. Choose `constants` that make it at least 1")
+        return size
+
+    def parts(self, id: int) -> Words:
+        return self._composites.get(id, ())
+
+    def _choice(self, id: int, number: int, value: Any) -> int:
+        if not isinstance(value, (int, np.integer, np.bool_)):
+            raise UsageError(f"Constant `{self._binary.names.get(id, number)}` takes a whole number, not {value!r}.")
+        return int(bool(value) if self._types[id].op == Op.TYPE_BOOL else value)
+
+    def _bits(self, id: int) -> int:
+        return self._types[id].operands[0] if self._types[id].op == Op.TYPE_INT else 1
+
+    def _signed(self, id: int) -> int:
+        half = 1 << self._bits(id) - 1
+        return (self._numbers[id] ^ half) - half
+
+    def _operate(self, op: int, operands: Words) -> int | None:
+        try:
+            if op == Op.COMPOSITE_EXTRACT:
+                id = operands[0]
+                for index in operands[1:]:
+                    id = self._composites[id][index]
+                return self._numbers[id]
+            signed, operation = _OPERATIONS[op]
+            return operation(*[self._signed(id) if signed else self._numbers[id] for id in operands])
+        except (LookupError, TypeError, ValueError, ArithmeticError):
+            return None  # it matters only if something is sized by it
+
+
+def _literal(op: int, operands: Words) -> int:
+    if op in (Op.CONSTANT, Op.SPEC_CONSTANT):
+        return sum(word << 32 * i for i, word in enumerate(operands[2:4]))
+    return int(op in (Op.CONSTANT_TRUE, Op.SPEC_CONSTANT_TRUE))

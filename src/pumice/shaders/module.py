@@ -1,0 +1,91 @@
+"""What a compiled shader needs from a pipeline, and what it does to each resource."""
+
+import struct
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pumice.shaders.blocks import Block
+
+
+@dataclass(frozen=True)
+class Resource:
+    """One binding. What it is comes from its type, and how it is used from the instructions."""
+
+    name: str
+    block_name: str  # "" unless it is a buffer
+    set: int
+    binding: int
+    # "uniform", "storage", "combined", "sampled_image", "sampler", "storage_image", "uniform_texel" or "storage_texel"
+    kind: str
+    count: int  # 0 for a runtime array
+    is_array: bool
+    used: bool  # asking for its size is a use, but neither a read nor a write
+    reads: bool
+    writes: bool
+    atomic: bool
+    compare: bool  # sampled with a depth reference
+    filtered: bool  # sampled, and not only fetched
+    block: Block | None = None
+    view_kind: str | None = None
+    multisampled: bool = False
+    sample_kind: str | None = None  # "f", "i" or "u"
+    format: str | None = None
+
+
+@dataclass(frozen=True)
+class Varying:
+    """An input or output of a stage."""
+
+    name: str
+    location: int
+    component: int
+    kind: str  # "f", "i" or "u"
+    bits: int
+    components: int
+    slots: int  # consecutive locations, one for each matrix column or array element
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A specialization constant."""
+
+    id: int
+    dtype: np.dtype[Any]  # a bool is uint32
+    default: int | float
+
+
+@dataclass(frozen=True, eq=False)
+class Module:
+    """One entry point of a SPIR-V module."""
+
+    code: bytes = field(repr=False)
+    label: str
+    stage: str
+    entry: str
+    resources: tuple[Resource, ...]
+    push: Block | None
+    inputs: tuple[Varying, ...]
+    outputs: tuple[Varying, ...]
+    constants: dict[str, Constant]  # one without a name goes by its id in decimal
+    requirements: tuple[str, ...]
+    writes_point_size: bool
+    shared_bytes: int
+    input_primitive: str | None  # "points", "lines", "lines_adjacency", "triangles" or "triangles_adjacency"
+    _local_size: Callable[[Mapping[int, int]], tuple[int, int, int]] = field(repr=False)
+    _sites: dict[str, list[tuple[int, int]]] = field(repr=False)  # the words that hold a resource's set and binding
+
+    def local_size(self, constants: Mapping[int, int]) -> tuple[int, int, int]:
+        """The size of a workgroup, given specialization constants by id."""
+        return self._local_size(constants)
+
+    def renumbered(self, bindings: Mapping[str, int]) -> bytes:
+        """The code with each listed resource moved to set 0 and that binding."""
+        code = bytearray(self.code)
+        for name in bindings.keys() & self._sites.keys():
+            for set_word, binding_word in self._sites[name]:
+                struct.pack_into("<I", code, 4 * set_word, 0)
+                struct.pack_into("<I", code, 4 * binding_word, bindings[name])
+        return bytes(code)

@@ -1,0 +1,263 @@
+"""Reflection: describes one entry point of a SPIR-V module.
+
+`binary` splits the code and checks its structure, `constants` works out sizes, `layouts` reads types, and `usage`
+follows the instructions. They raise with a bare reason, and the shader's name is added here.
+"""
+
+import struct
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from pumice.errors import ShaderError, UnsupportedError
+from pumice.shaders.binary import Binary, EntryPoint, MalformedError, Type, Variable
+from pumice.shaders.blocks import Block
+from pumice.shaders.constants import Values, declared, scalar_dtype
+from pumice.shaders.grammar import CAPABILITIES, IMAGE_FORMATS, STAGES, Decoration, Op, Storage
+from pumice.shaders.layouts import Layouts
+from pumice.shaders.module import Module, Resource, Varying
+from pumice.shaders.usage import ATOMIC, COMPARE, FILTER, READ, WRITE, Usage
+
+_LOCAL_SIZE, _LOCAL_SIZE_ID = 17, 38  # execution modes
+_PRIMITIVES = {19: "points", 20: "lines", 21: "lines_adjacency", 22: "triangles", 23: "triangles_adjacency"}
+_POINT_SIZE, _WORKGROUP_SIZE = 1, 25  # built-ins
+_BUFFER, _SUBPASS = 5, 6  # image dimensions
+_VIEW_KINDS = {
+    (0, 0): "1d", (1, 0): "2d", (2, 0): "3d", (3, 0): "cube", (0, 1): "1d_array", (1, 1): "2d_array",
+    (3, 1): "cube_array", (_BUFFER, 0): None,
+}  # fmt: skip
+_ACCELERATION_STRUCTURE = 5341
+_BUFFER_ADDRESSES = 5347
+_ARRAYS = (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
+
+
+def reflect(code: bytes, stage: str, label: str, constants: Mapping[Any, Any] | None = None) -> Module:
+    """`constants`, by name or id, settle the sizes of arrays. Those that the module lacks belong to other stages."""
+    with _naming(label):
+        return _Reflection(Binary(code), stage, label, constants or {}).module()
+
+
+@contextmanager
+def _naming(label: str) -> Iterator[None]:
+    try:
+        yield
+    except MalformedError as reason:
+        raise ShaderError(f"{label} is not valid SPIR-V: {reason}.") from None
+    except UnsupportedError as feature:
+        raise UnsupportedError(f"Pumice cannot run {label}, which has {feature}.") from None
+
+
+class _Reflection:
+    def __init__(self, binary: Binary, stage: str, label: str, chosen: Mapping[Any, Any]) -> None:
+        self.binary, self.stage, self.label = binary, stage, label
+        self.entry = _entry_point(binary, stage, label)
+        self.constants = declared(binary)
+        ids = {name: constant.id for name, constant in self.constants.items()}
+        self.values = Values(binary, {ids.get(key, key): value for key, value in chosen.items()})
+        self.layouts = Layouts(binary, self.values)
+        self.usage = Usage(binary, self.entry.function)
+        if not binary.variables.keys() >= set(self.entry.interface):
+            raise MalformedError("the entry point lists something that is not a variable")
+
+    def module(self) -> Module:
+        binary, entry, label, stage = self.binary, self.entry, self.label, self.stage
+        resources, sites = self._resources()
+        push = self._push()
+        if _BUFFER_ADDRESSES in binary.capabilities:
+            raise UnsupportedError("buffer references, whose reads and writes cannot be tracked")
+        capabilities = [CAPABILITIES.get(number, f"capability {number}") for number in binary.capabilities]
+        primitive = next((name for mode, name in _PRIMITIVES.items() if mode in binary.modes[entry.function]), None)
+        if stage == "geometry" and primitive is None:
+            raise MalformedError("the geometry shader has no input primitive")
+        if stage == "compute":
+            _local_size(binary, entry, self.values)
+
+        def local_size(constants: Mapping[int, int]) -> tuple[int, int, int]:
+            with _naming(label):
+                return _local_size(binary, entry, Values(binary, constants)) if stage == "compute" else (1, 1, 1)
+
+        module = Module(
+            code=struct.pack(f"<{len(binary.words)}I", *binary.words),
+            label=label,
+            stage=stage,
+            entry=entry.name,
+            resources=resources,
+            push=push,
+            inputs=self._varyings(Storage.INPUT),
+            outputs=self._varyings(Storage.OUTPUT),
+            constants=self.constants,
+            requirements=tuple(dict.fromkeys(capabilities + binary.extensions)),
+            writes_point_size=self._writes_point_size(),
+            shared_bytes=self.layouts.shared_bytes([variable.type for variable in self._used(Storage.WORKGROUP)]),
+            input_primitive=primitive if stage == "geometry" else None,
+            _local_size=local_size,
+            _sites=sites,
+        )
+        binary.functions, binary.words = {}, ()  # `local_size` keeps the binary alive, and these are the bulk of it
+        return module
+
+    def _used(self, *storages: int) -> list[Variable]:
+        return [v for v in self.binary.variables.values() if v.storage in storages and self.usage.flags[v.id]]
+
+    def _declared(self, *storages: int) -> list[Variable]:
+        """An unused variable belongs to this entry point only if there is no other."""
+        if len(self.binary.entry_points) > 1:
+            return self._used(*storages)
+        return [variable for variable in self.binary.variables.values() if variable.storage in storages]
+
+    def _push(self) -> Block | None:
+        variables = self._used(Storage.PUSH_CONSTANT) or self._declared(Storage.PUSH_CONSTANT)[:1]
+        if not variables:
+            return None
+        id, _, type = variables[0]
+        if len(variables) > 1 or type.op != Op.TYPE_STRUCT:
+            raise MalformedError("its push constants are not one block")
+        return self.layouts.block(self.binary.names.get(id) or self.binary.names.get(type.id) or "push", type)
+
+    def _resources(self) -> tuple[tuple[Resource, ...], dict[str, list[tuple[int, int]]]]:
+        resources: dict[str, Resource] = {}
+        sites: dict[str, list[tuple[int, int]]] = {}
+        for variable in self._declared(Storage.UNIFORM_CONSTANT, Storage.UNIFORM, Storage.STORAGE_BUFFER):
+            resource = self._resource(variable)
+            twin = resources.get(resource.name)
+            if twin and (twin.set, twin.binding) != (resource.set, resource.binding):
+                resource = replace(resource, name=f"{resource.name}_set{resource.set}_binding{resource.binding}")
+                twin = resources.get(resource.name)
+            resources[resource.name] = _aliased(twin, resource) if twin else resource
+            where = self.binary.sites
+            site = where[variable.id, Decoration.DESCRIPTOR_SET], where[variable.id, Decoration.BINDING]
+            sites.setdefault(resource.name, []).append(site)
+        return tuple(resources.values()), sites
+
+    def _resource(self, variable: Variable) -> Resource:
+        names, decorations = self.binary.names, self.binary.decorations[variable.id]
+        type, count, is_array = variable.type, 1, variable.type.op in _ARRAYS
+        if is_array:
+            type, count = type.parts[0], self.layouts.length(type) if type.op == Op.TYPE_ARRAY else 0
+        set, binding = decorations.get(Decoration.DESCRIPTOR_SET), decorations.get(Decoration.BINDING)
+        block_name = names.get(type.id, "") if type.op == Op.TYPE_STRUCT else ""
+        name = names.get(variable.id) or block_name or f"set{set}_binding{binding}"
+        if type.op in _ARRAYS:
+            raise UnsupportedError(f"an array of arrays, `{name}`. Vulkan binds arrays of one dimension")
+        details = (
+            self._image(name, type)
+            if variable.storage == Storage.UNIFORM_CONSTANT
+            else self._buffer(name, variable, type)
+        )
+        if set is None or binding is None:
+            raise MalformedError(f"`{name}` has no set or no binding")
+        flags = self.usage.flags[variable.id]
+        return Resource(
+            name=name,
+            block_name=block_name,
+            set=set,
+            binding=binding,
+            count=count,
+            is_array=is_array,
+            used=bool(flags),
+            reads=bool(flags & READ),
+            writes=bool(flags & WRITE) and details["kind"].startswith("storage"),
+            atomic=bool(flags & ATOMIC),
+            compare=bool(flags & COMPARE),
+            filtered=bool(flags & FILTER),
+            **details,
+        )
+
+    def _buffer(self, name: str, variable: Variable, type: Type) -> dict[str, Any]:
+        decorations = self.binary.decorations[type.id]
+        if type.op != Op.TYPE_STRUCT or not decorations.keys() & {Decoration.BLOCK, Decoration.BUFFER_BLOCK}:
+            raise MalformedError(f"buffer `{name}` is not a block")
+        storage = variable.storage == Storage.STORAGE_BUFFER or Decoration.BUFFER_BLOCK in decorations
+        return {"kind": "storage" if storage else "uniform", "block": self.layouts.block(name, type)}
+
+    def _image(self, name: str, type: Type) -> dict[str, Any]:
+        if type.op == Op.TYPE_SAMPLER:
+            return {"kind": "sampler"}
+        image = type.parts[0] if type.op == Op.TYPE_SAMPLED_IMAGE else type
+        if image.op != Op.TYPE_IMAGE:
+            what = "an acceleration structure" if type.op == _ACCELERATION_STRUCTURE else "an unknown kind of resource"
+            raise UnsupportedError(f"{what}, `{name}`")
+        _, dimension, _, arrayed, multisampled, sampled, format = image.operands[:7]
+        if dimension == _SUBPASS:
+            raise UnsupportedError(f"a subpass input, `{name}`. Sample the image in a later pass")
+        if (dimension, arrayed) not in _VIEW_KINDS or sampled not in (1, 2) or format >= len(IMAGE_FORMATS):
+            raise UnsupportedError(f"a kind of image that Vulkan lacks, `{name}`")
+        if dimension == _BUFFER:
+            kind = "storage_texel" if sampled == 2 else "uniform_texel"
+        else:
+            kind = "storage_image" if sampled == 2 else "sampled_image" if image is type else "combined"
+        return {
+            "kind": kind,
+            "view_kind": _VIEW_KINDS[dimension, arrayed],
+            "multisampled": bool(multisampled),
+            "sample_kind": scalar_dtype(image.parts[0]).kind,
+            "format": IMAGE_FORMATS[format],
+        }
+
+    def _interface(self, storage: int) -> Iterator[tuple[Variable, Type]]:
+        """The inputs or outputs, each with its type for one vertex."""
+        arrayed = self.stage == "tess_control" or (
+            storage == Storage.INPUT and self.stage in ("tess_evaluation", "geometry")
+        )
+        for id in dict.fromkeys(self.entry.interface):
+            variable, decorations = self.binary.variables[id], self.binary.decorations[id]
+            if variable.storage != storage:
+                continue
+            type = variable.type
+            per_vertex = (arrayed and Decoration.PATCH not in decorations) or Decoration.PER_VERTEX in decorations
+            yield variable, type.parts[0] if per_vertex and type.op in _ARRAYS else type
+
+    def _varyings(self, storage: int) -> tuple[Varying, ...]:
+        found = []
+        for (id, _, _), type in self._interface(storage):
+            found += self.layouts.varyings(self.binary.names.get(id, ""), type, self.binary.decorations[id])
+        return tuple(sorted(found, key=lambda varying: (varying.location, varying.component)))
+
+    def _writes_point_size(self) -> bool:
+        decorations, flags = self.binary.decorations, self.usage.flags
+        members: dict[int, int] = {}  # where PointSize is in each output block
+        for variable, type in self._interface(Storage.OUTPUT):
+            if decorations[variable.id].get(Decoration.BUILT_IN) == _POINT_SIZE and flags[variable.id] & WRITE:
+                return True
+            for i in range(len(type.parts) if type is variable.type else 0):
+                if decorations[type.id, i].get(Decoration.BUILT_IN) == _POINT_SIZE:
+                    members[variable.id] = i
+        return any(
+            base in members and self.values.get(index) == members[base] and flags[result] & WRITE
+            for result, base, index in self.usage.chains
+        )
+
+
+def _entry_point(binary: Binary, stage: str, label: str) -> EntryPoint:
+    matches = [entry for entry in binary.entry_points if entry.model == STAGES.index(stage)]
+    matches = [entry for entry in matches if entry.name == "main"] or matches
+    if len(matches) == 1:
+        return matches[0]
+    listing = ", ".join(
+        f"`{entry.name}` ({STAGES[entry.model] if entry.model < len(STAGES) else 'another stage'})"
+        for entry in binary.entry_points
+    )
+    problem = f"several {stage} entry points; call one of them `main`" if matches else f"no {stage} entry point"
+    raise ShaderError(f"{label} has {problem}. It has {listing}.")
+
+
+def _aliased(a: Resource, b: Resource) -> Resource:
+    """Two declarations of one binding, which have no names to tell them apart."""
+    if (a.kind, a.count, a.view_kind) != (b.kind, b.count, b.view_kind):
+        raise UnsupportedError(f"resources of different kinds that are both called `{a.name}`")
+    uses = ("used", "reads", "writes", "atomic", "compare", "filtered")
+    larger = b if a.block and b.block and b.block.size > a.block.size else a
+    return replace(larger, **{use: getattr(a, use) or getattr(b, use) for use in uses})
+
+
+def _local_size(binary: Binary, entry: EntryPoint, values: Values) -> tuple[int, int, int]:
+    modes = binary.modes[entry.function]
+    ids = modes.get(_LOCAL_SIZE_ID)
+    for id in binary.constants:  # the built-in overrides both modes
+        if binary.decorations[id].get(Decoration.BUILT_IN) == _WORKGROUP_SIZE:
+            ids = values.parts(id)
+    sizes = modes.get(_LOCAL_SIZE, ()) if ids is None else tuple(values.size(id, "the local size") for id in ids)
+    if len(sizes) != 3 or 0 in sizes:
+        raise MalformedError("the compute shader has no local size")
+    return sizes[0], sizes[1], sizes[2]

@@ -1,0 +1,127 @@
+"""Finds what an entry point does to each variable.
+
+Decorations such as `readonly` are optional, so barriers rest on the instructions. An instruction either *uses* an id
+(loads through it, samples it) or *derives* a new pointer or handle from it (an access chain, an argument, a phi).
+Uses then flow back along derivations until they reach the variables. An id only ever gains flags, so this takes
+linear time even with loops. Whatever is not understood counts as a read and a write, which costs at most a barrier.
+"""
+
+import graphlib
+from collections import defaultdict
+
+from pumice.shaders.binary import Binary, MalformedError, Type
+from pumice.shaders.grammar import Op, opcodes
+
+USED, READ, WRITE, ATOMIC, FILTER, COMPARE = (1 << bit for bit in range(6))
+_UNKNOWN = READ | WRITE
+
+# By opcode: which operands are used, and how.
+_USES: dict[int, dict[int, int]] = {
+    opcode: uses
+    for text, uses in {
+        "63 64": {0: WRITE, 1: READ},  # CopyMemory
+        "99": {0: WRITE},  # ImageWrite
+        "95 98 313 320": {2: READ},  # ImageFetch, ImageRead
+        "87 88 91 92 96 305 306 314": {2: READ | FILTER},  # ImageSample, ImageGather
+        "89 90 93 94 97 307 308 315": {2: READ | FILTER | COMPARE},  # the same with Dref
+        "68 103-107": {2: USED},  # ArrayLength, ImageQuery
+        "401-403": {2: USED, 3: USED},  # comparing pointers
+        "227": {2: READ | ATOMIC},
+        "228": {0: WRITE | ATOMIC},
+        "229 230 232-242 5614 5615 6035": {2: READ | WRITE | ATOMIC},
+    }.items()
+    for opcode in opcodes(text)
+}
+
+# By opcode: the operands from which the result may be derived.
+_DERIVATIONS: dict[int, slice] = {
+    opcode: sources
+    for text, sources in {
+        "60 65-67 70 81 83 100 400": slice(2, 3),  # ImageTexelPointer, AccessChain, CompositeExtract, Copy, Image
+        "82 86": slice(2, 4),  # CompositeInsert, SampledImage
+        "80": slice(2, None),  # CompositeConstruct
+        "169": slice(3, 5),  # Select
+        "245": slice(2, None, 2),  # Phi
+    }.items()
+    for opcode in opcodes(text)
+}
+
+_NUMBERS_ONLY = opcodes("0 1 8 77-79 84 109-116 126-168 170-225 246-253 255 316 317 333-366")
+
+
+class Usage:
+    def __init__(self, binary: Binary, entry: int) -> None:
+        self._binary = binary
+        self.flags: dict[int, int] = defaultdict(int)
+        self.chains: list[tuple[int, int, int]] = []  # the result, base and first index of access chains
+        self._sources: dict[int, list[int]] = defaultdict(list)
+        self._handles = {id for id, type in binary.types.items() if _is_handle(type)}
+        calls: dict[int, set[int]] = {}
+        pending = [entry]
+        while pending:
+            function = pending.pop()
+            if function not in calls:
+                calls[function] = self._scan(function)
+                pending += calls[function]
+        try:
+            graphlib.TopologicalSorter(calls).prepare()
+        except graphlib.CycleError:
+            raise MalformedError("a function calls itself") from None
+        self._flow()
+
+    def _scan(self, function: int) -> set[int]:
+        """Notes one function's uses and derivations, and returns the functions that it calls."""
+        binary, flags, sources = self._binary, self.flags, self._sources
+        if function not in binary.functions:
+            raise MalformedError(f"%{function} is called, but is not a function")
+        callees = set()
+        for op, operands in binary.functions[function].body:
+            if op in _NUMBERS_ONLY:
+                continue
+            if op == Op.LOAD:
+                if operands[0] in self._handles:
+                    sources[operands[1]].append(operands[2])
+                else:
+                    flags[operands[2]] |= READ
+            elif op == Op.STORE:
+                flags[operands[0]] |= WRITE
+                flags[operands[1]] |= _UNKNOWN  # matters only if it is a pointer, which we lose sight of here
+            elif op in _DERIVATIONS:
+                sources[operands[1]] += operands[_DERIVATIONS[op]]
+                if op in (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN) and len(operands) > 3:
+                    self.chains.append((operands[1], operands[2], operands[3]))
+            elif op in _USES:
+                for index, use in _USES[op].items():
+                    flags[operands[index]] |= use
+            elif op == Op.FUNCTION_CALL:
+                callees.add(operands[2])
+                sources[operands[1]].append(operands[2])  # a function stands for the values that it returns
+                if callee := binary.functions.get(operands[2]):
+                    if len(callee.parameters) != len(operands) - 3:
+                        raise MalformedError(f"%{operands[2]} is called with the wrong number of arguments")
+                    for parameter, argument in zip(callee.parameters, operands[3:], strict=True):
+                        sources[parameter].append(argument)
+            elif op == Op.RETURN_VALUE:
+                sources[function].append(operands[0])
+            elif op != Op.EXT_INST or not binary.imports.get(operands[2], "").startswith("NonSemantic."):
+                for id in operands[{Op.EXT_INST: 4, Op.VARIABLE: 3}.get(op, 0) :]:  # past their literals
+                    flags[id] |= _UNKNOWN
+        return callees
+
+    def _flow(self) -> None:
+        flags = self.flags
+        pending = list(self._sources)
+        while pending:
+            id = pending.pop()
+            passed = flags[id] | USED
+            for source in self._sources.get(id, ()):
+                if passed & ~flags[source]:
+                    flags[source] |= passed
+                    pending.append(source)
+
+
+def _is_handle(type: Type) -> bool:
+    """Whether loading it gives images or samplers, and touches no memory."""
+    while type.op in (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY):
+        type = type.parts[0]
+    return type.op in (Op.TYPE_IMAGE, Op.TYPE_SAMPLER, Op.TYPE_SAMPLED_IMAGE)
