@@ -10,9 +10,9 @@ run_script   `run_script(source_or_path, *arguments, env={}, status=0)` runs Pyt
              the exit status unless that is None, and returns the CompletedProcess with text output.
 corpus       The folder given as `--corpus=FOLDER`. Without it, the tests that need it are deselected.
 
-`--adapter NAME` runs the `gpu` tests on that adapter only, and `-m gpu` selects just those. Tests that need the simulated
-GPU are deselected where it can't be built, or where `VK_DRIVER_FILES` pins other drivers. `PUMICE_CACHE` is private
-to the run.
+`--adapter NAME` runs the `gpu` tests on that adapter only, and `-m gpu` selects just those. Tests that need the
+simulated GPU are deselected where it can't be built, or where `VK_DRIVER_FILES` pins other drivers. `PUMICE_CACHE` is
+private to the run.
 """
 
 import contextlib
