@@ -1,1 +1,21 @@
-"""Reads and writes texture files and pictures. Needs no GPU."""
+"""Texture and picture files, and format conversion on the host. Nothing here needs a GPU."""
+
+from pumice.files.blocks import decode
+from pumice.files.conversion import convert, make_usable
+from pumice.files.picture_writer import encode_png
+from pumice.files.storage import describe, read, write
+from pumice.files.texels import from_float, to_float
+from pumice.files.texture import Texture
+
+__all__ = [
+    "Texture",
+    "convert",
+    "decode",
+    "describe",
+    "encode_png",
+    "from_float",
+    "make_usable",
+    "read",
+    "to_float",
+    "write",
+]

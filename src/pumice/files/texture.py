@@ -1,0 +1,90 @@
+"""A texture on the host, and the limits on what a file may claim."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pumice.errors import FileFormatError
+from pumice.formats import FormatInfo, mip_size
+
+Array = np.ndarray[Any, np.dtype[Any]]
+Size = tuple[int, int, int]
+Usable = Callable[[FormatInfo], bool]
+
+MAX_SIDE = 1 << 16
+MAX_LAYERS = 1 << 14
+MAX_BYTES = 4 << 30
+# A small file can honestly unpack to a great deal, so only past this many bytes is the ratio held against it.
+BOMB_BYTES = 1 << 30
+BOMB_RATIO = 256
+
+
+@dataclass(eq=False)
+class Texture:
+    """Every mip of an image, as Vulkan's buffer copies lay texels out, with the top row first.
+
+    A level is `[layers or z, block rows, block columns, format.channels]` of `format.dtype`. It may have any strides
+    and may be read-only. Of a combined format, `levels` is the depth and `stencil` the stencil.
+    """
+
+    format: FormatInfo
+    size: Size
+    dimensions: int = 2
+    layers: int = 1  # counts faces
+    cube: bool = False
+    array: bool = False  # declared as an array, even if of one
+    levels: list[Array] = field(default_factory=list, repr=False)
+    stencil: list[Array] | None = field(default=None, repr=False)
+    swizzle: str = "rgba"
+    wants_mips: bool = False  # the file asks its reader to make the chain
+    origin: str = ""  # the container and how it held the texels, for people
+
+    def grid(self, mip: int) -> Size:
+        """The first three axes of a level."""
+        width, height, depth = mip_size(self.size, mip)
+        columns, rows = self.format.blocks(width, height)
+        return depth * self.layers, rows, columns
+
+    def blocks(self, mip: int) -> int:
+        return math.prod(self.grid(mip))
+
+    def with_planes(self, change: Callable[[Array], Array]) -> Texture:
+        """This texture with `change` applied to every level, of depth and stencil alike."""
+        stencil = self.stencil and [change(plane) for plane in self.stencil]
+        return replace(self, levels=[change(level) for level in self.levels], stencil=stencil)
+
+
+def check_shape(texture: Texture) -> None:
+    """Refuses a header's shape, before any texel is read."""
+    size = "×".join(map(str, texture.size[: texture.dimensions]))
+    if min(texture.size) < 1:
+        raise FileFormatError(f"its size is {size}, which holds no texels")
+    if max(texture.size) > MAX_SIDE:
+        raise FileFormatError(f"its size is {size}, and the limit is {MAX_SIDE} a side")
+    if texture.layers > MAX_LAYERS:
+        raise FileFormatError(f"it has {texture.layers} layers, and the limit is {MAX_LAYERS}")
+    if texture.cube and (texture.dimensions != 2 or texture.size[0] != texture.size[1]):
+        raise FileFormatError(f"it is a cube of {size}, but a cube's faces are square")
+
+
+def check_bytes(unpacked: int, stored: int) -> None:
+    """Refuses to unpack `stored` bytes into `unpacked`, if that is past a limit."""
+    if unpacked >= MAX_BYTES:
+        raise FileFormatError(f"its texels take {unpacked >> 20} MiB, and they must stay under {MAX_BYTES >> 20} MiB")
+    if unpacked > max(BOMB_BYTES, stored * BOMB_RATIO):
+        raise FileFormatError(
+            f"its {stored} bytes claim to unpack to {unpacked >> 20} MiB. Past {BOMB_BYTES >> 20} MiB, "
+            f"the limit is {BOMB_RATIO} times the file's size"
+        )
+
+
+def section(data: bytes, start: int, length: int, what: str) -> memoryview:
+    """A part of a file that its header promises."""
+    if start + length > len(data):
+        raise FileFormatError(f"it is cut off: {what} should end at byte {start + length}, but it has {len(data)}")
+    return memoryview(data)[start : start + length]
