@@ -1,0 +1,167 @@
+// The limit for each job: Vulkan by hand, with barriers placed by hand and no checks. Each function is one timed run.
+#include <pthread.h>
+
+#include "setup.h"
+
+static VkCommandBuffer begin_pass(Pipeline *pipeline, Image *target) {
+    VkCommandBuffer commands = begin(slots);
+    transition(commands, target, 1, 0, 1, UNDEFINED, DRAWN_TO);
+    vkCmdBeginRendering(commands, INFO(RenderingInfo, RENDERING_INFO,
+        .renderArea.extent = {SIDE, SIDE}, .layerCount = 1,
+        .colorAttachmentCount = 1, .pColorAttachments = INFO(RenderingAttachmentInfo, RENDERING_ATTACHMENT_INFO,
+            .imageView = target->view, .imageLayout = LAYOUT(COLOR_ATTACHMENT),
+            .loadOp = VK_ATTACHMENT_LOAD_OP_CLEAR)));
+    vkCmdBindPipeline(commands, GRAPHICS, pipeline->handle);
+    return commands;
+}
+
+static void end_pass(Image *target) {
+    vkCmdEndRendering(slots->commands);
+    transition(slots->commands, target, 1, 0, 1, DRAWN_TO, COPIED_FROM);
+    submit(slots);
+}
+
+void draws(Pipeline *pipeline, Image *target, size_t count, const char *items) {
+    VkCommandBuffer commands = begin_pass(pipeline, target);
+    for (size_t i = 0; i < count; i++) {
+        vkCmdPushConstants(commands, pipeline->layout, VK_SHADER_STAGE_VERTEX_BIT, 0, 16, items + 16 * i);
+        vkCmdDraw(commands, 3, 1, 0, 0);
+    }
+    end_pass(target);
+}
+
+void uniform_draws(Pipeline *pipeline, Image *target, size_t count, const char *items, Buffer *ring,
+                   VkDescriptorSet set) {
+    VkCommandBuffer commands = begin_pass(pipeline, target);
+    uint32_t step = stride_of((VkMemoryRequirements){16, properties.limits.minUniformBufferOffsetAlignment, 0});
+    for (uint32_t i = 0, offset = 0; i < count; i++, offset += step) {
+        memcpy(ring->mapped + offset, items + 16 * i, 16);
+        vkCmdBindDescriptorSets(commands, GRAPHICS, pipeline->layout, 0, 1, &set, 1, &offset);
+        vkCmdDraw(commands, 3, 1, 0, 0);
+    }
+    end_pass(target);
+}
+
+typedef struct { Buffer *mesh; VkDescriptorSet texture; } Pair;
+
+void mesh_draws(Pipeline *pipeline, Image *target, size_t count, const Pair *pairs) {
+    VkCommandBuffer commands = begin_pass(pipeline, target);
+    for (const Pair *pair = pairs; pair < pairs + count; pair++) {
+        vkCmdBindVertexBuffers(commands, 0, 1, &pair->mesh->handle, &(VkDeviceSize){0});
+        vkCmdBindDescriptorSets(commands, GRAPHICS, pipeline->layout, 0, 1, &pair->texture, 0, NULL);
+        vkCmdDraw(commands, 3, 1, 0, 0);
+    }
+    end_pass(target);
+}
+
+// Each `width` dispatches are independent of one another.
+void dispatches(Pipeline *pipeline, size_t count, const VkDescriptorSet *links, size_t width) {
+    VkCommandBuffer commands = begin(slots);
+    vkCmdBindPipeline(commands, COMPUTE, pipeline->handle);
+    for (size_t level = 0; level < count; level += width) {
+        barrier(commands, STAGE(COMPUTE_SHADER), ACCESS(SHADER_STORAGE_WRITE), STAGE(COMPUTE_SHADER),
+            ACCESS(SHADER_STORAGE_READ) | ACCESS(SHADER_STORAGE_WRITE));
+        for (size_t i = level; i < level + width; i++) {
+            vkCmdBindDescriptorSets(commands, COMPUTE, pipeline->layout, 0, 1, links + i, 0, NULL);
+            vkCmdDispatch(commands, 1, 1, 1);
+        }
+    }
+    submit(slots);
+}
+
+void copies(Buffer *source, Buffer *target, size_t count, const VkBufferCopy *regions, size_t per_call) {
+    VkCommandBuffer commands = begin(slots);
+    for (size_t i = 0; i < count; i += per_call)
+        vkCmdCopyBuffer(commands, source->handle, target->handle, per_call, regions + i);
+    submit(slots);
+}
+
+typedef struct { char *to; const char *from; size_t size; pthread_t thread; } Part;
+
+static void *copy_part(void *argument) {
+    Part *part = argument;
+    return memcpy(part->to, part->from, part->size);
+}
+
+void threaded_memcpy(char *to, const char *from, size_t size, size_t threads) {
+    Part parts[threads];
+    for (size_t i = 0; i < threads; i++) {
+        size_t start = size * i / threads, end = size * (i + 1) / threads;
+        parts[i] = (Part){.to = to + start, .from = from + start, .size = end - start};
+        if (i) require(!pthread_create(&parts[i].thread, NULL, copy_part, parts + i), "starting a thread");
+    }
+    copy_part(parts);
+    for (size_t i = 1; i < threads; i++) pthread_join(parts[i].thread, NULL);
+}
+
+// Textures go `batch` at a time through a slot of `staging`, so the host copies while the GPU works.
+Image *textures(size_t count, const char *pictures, size_t side, size_t mips, Buffer *staging, size_t threads) {
+    enum { PER_BLOCK = 40 };
+    size_t size = side * side * 4, batch = staging->size / size / SLOTS;
+    Image *images = calloc(count, sizeof *images);
+    for (size_t first = 0; first < count; first += batch) {
+        size_t turn = first / batch % SLOTS, offset = turn * batch * size;
+        size_t n = count - first < batch ? count - first : batch;
+        for (size_t i = first; i < first + n; i++) {
+            images[i].handle = unbound_image(side, mips, VK_IMAGE_USAGE_SAMPLED_BIT);
+            VkMemoryRequirements needs;
+            vkGetImageMemoryRequirements(device, images[i].handle, &needs);
+            size_t stride = stride_of(needs), place = i % PER_BLOCK;
+            needs.size = stride * PER_BLOCK;
+            if (!place) images[i].memory = allocate(needs, 0);
+            OK(vkBindImageMemory(device, images[i].handle, images[i - place].memory, place * stride));
+        }
+        finish(slots + turn);
+        threaded_memcpy(staging->mapped + offset, pictures + first * size, n * size, threads);
+
+        VkCommandBuffer commands = begin(slots + turn);
+        Image *group = images + first;
+        transition(commands, group, n, 0, mips, UNDEFINED, COPIED_TO);
+        for (size_t i = 0; i < n; i++) copy_to_image(commands, staging, offset + i * size, group + i, side);
+        for (int mip = 0, s = side; s; mip++, s /= 2) {
+            transition(commands, group, n, mip, 1, COPIED_TO, COPIED_FROM);
+            VkImageBlit halve = {MIP(mip), {{0}, {s, s, 1}}, MIP(mip + 1), {{0}, {s / 2, s / 2, 1}}};
+            for (size_t i = 0; i < n && s > 1; i++)
+                vkCmdBlitImage(commands, group[i].handle, LAYOUT(TRANSFER_SRC), group[i].handle, LAYOUT(TRANSFER_DST),
+                    1, &halve, VK_FILTER_LINEAR);
+        }
+        submit(slots + turn);
+    }
+    return images;
+}
+
+void drop_textures(Image *images, size_t count) {
+    for (size_t i = 0; i < count; i++) vkDestroyImage(device, images[i].handle, NULL);
+    for (size_t i = 0; i < count; i++) vkFreeMemory(device, images[i].memory, NULL);
+    free(images);
+}
+
+// Binds `count` new buffers side by side in the memory of `block`. For the check, `data` is copied into the first.
+void buffers(size_t count, size_t size, Buffer *block, Buffer *data) {
+    VkBuffer made[count];
+    for (size_t i = 0; i < count; i++) {
+        made[i] = unbound_buffer(size);
+        VkMemoryRequirements needs;
+        vkGetBufferMemoryRequirements(device, made[i], &needs);
+        OK(vkBindBufferMemory(device, made[i], block->memory, i * stride_of(needs)));
+    }
+    if (data) copy_buffer(data, &(Buffer){.handle = made[0]}, size);
+    for (size_t i = 0; i < count; i++) vkDestroyBuffer(device, made[i], NULL);
+}
+
+// The shader reads and writes host memory.
+void trips(Pipeline *pipeline, VkDescriptorSet set, Buffer *source, Buffer *target, size_t count, const char *inputs,
+           char *outputs, size_t poll) {
+    for (size_t i = 0, size = source->size; i < count; i++) {
+        memcpy(source->mapped, inputs + i * size, size);
+        VkCommandBuffer commands = begin(slots);
+        vkCmdBindPipeline(commands, COMPUTE, pipeline->handle);
+        vkCmdBindDescriptorSets(commands, COMPUTE, pipeline->layout, 0, 1, &set, 0, NULL);
+        vkCmdDispatch(commands, size / 256, 1, 1);
+        barrier(commands, STAGE(COMPUTE_SHADER), ACCESS(SHADER_STORAGE_WRITE), STAGE(HOST), ACCESS(HOST_READ));
+        submit(slots);
+        if (poll) while (vkGetFenceStatus(device, slots->fence) == VK_NOT_READY) continue;
+        else finish(slots);
+        memcpy(outputs + i * size, target->mapped, size);
+    }
+}

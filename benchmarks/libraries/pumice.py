@@ -1,0 +1,148 @@
+"""Pumice, through its public API, with all checks and tracking on."""
+
+import pumice
+
+from ..timing import Way
+from ..work import SHADERS, SIDE
+
+BLACK = (0, 0, 0, 0)
+
+
+def texture_reader(images):
+    return lambda index, mip: images[index].view(mip=mip).read()
+
+
+class Library:
+    def __init__(self, **options):
+        self.gpu = pumice.Device(**options)
+        self.name, self.wait = self.gpu.adapter.name, self.gpu.wait
+
+    def graphics(self, vertex, fragment="flat.frag", **options):
+        return self.gpu.graphics(SHADERS / f"{vertex}.spv", SHADERS / f"{fragment}.spv", **options)
+
+    def compute(self, shader):
+        return self.gpu.compute(SHADERS / f"{shader}.spv")
+
+    def in_pass(self, name, record):
+        target = self.gpu.image((SIDE, SIDE), "r8g8b8a8_unorm")
+
+        def run():
+            with self.gpu.commands() as cmd, cmd.render(target, clear=BLACK) as p:
+                record(p)
+
+        return Way(name, run, lambda _: target.read())
+
+    def draws(self, job):
+        bindings, items = self.graphics("push.vert").bind(), job.packed
+
+        def record(p):
+            draw = p.draw
+            for item in items:
+                draw(bindings, 3, push=item)
+
+        yield self.in_pass("draw(push=bytes)", record)
+
+    def uniform_draws(self, job):
+        bindings, items = self.graphics("uniform.vert").bind(), job.packed
+
+        def record(p):
+            uniforms, draw = p.uniforms, p.draw
+            for item in items:
+                uniforms(item=item)
+                draw(bindings, 3)
+
+        yield self.in_pass("uniforms(item=bytes), draw", record)
+
+    def draw_each(self, job):
+        bindings = self.graphics("push.vert").bind()
+        yield self.in_pass("draw_each(push=array)", lambda p: p.draw_each(bindings, 3, push=job.items))
+
+    def mesh_draws(self, job):
+        pipeline = self.graphics("mesh.vert", "textured.frag", blend="add")
+        pairs = job.pairs(
+            [self.gpu.buffer(mesh) for mesh in job.meshes],
+            [pipeline.bind(picture=self.gpu.image(picture)) for picture in job.pictures],
+        )
+
+        def record(p):
+            draw = p.draw
+            for mesh, bindings in pairs:
+                draw(bindings, 3, vertices=mesh)
+
+        yield self.in_pass("draw(bindings, vertices=)", record)
+
+    def chains_of(self, job):
+        pipeline = self.compute(job.shader)
+        return job.build(self.gpu.buffer, lambda source, target: pipeline.bind(source=source, target=target))
+
+    def dispatches(self, job):
+        links, ends = self.chains_of(job)
+
+        def run():
+            with self.gpu.commands() as cmd:
+                dispatch = cmd.dispatch
+                for bindings in links:
+                    dispatch(bindings, 1)
+
+        yield Way("dispatch", run, lambda _: [end.read() for end in ends])
+
+    def ranges_of(self, job):
+        source, target = self.gpu.buffer(job.data), self.gpu.buffer(job.data.nbytes)
+        return [(source[start : start + 64], target[to : to + 64]) for start, to in job.offsets], target
+
+    def copies(self, job):
+        pairs, target = self.ranges_of(job)
+
+        def run():
+            with self.gpu.commands() as cmd:
+                copy = cmd.copy
+                for source, destination in pairs:
+                    copy(source, destination)
+
+        yield Way("copy", run, lambda _: target.read())
+
+    def textures(self, job):
+        gpu, pictures = self.gpu, list(job.pictures)
+
+        def stream():
+            return [future.result() for future in [gpu.stream(picture, mips=True) for picture in pictures]]
+
+        yield Way("image(mips=True)", lambda: [gpu.image(picture, mips=True) for picture in pictures], texture_reader)
+        yield Way("stream(mips=True)", stream, texture_reader)
+
+    def upload(self, job):
+        buffer = self.gpu.buffer(job.data.shape, dtype=job.data.dtype)
+        yield Way("write", lambda: buffer.write(job.data), lambda _: buffer.read())
+
+    def readback(self, job):
+        buffer, out = self.gpu.buffer(job.data), job.out
+        yield Way("read(out=)", lambda: buffer.read(out=out), lambda _: out)
+
+    def buffers(self, job):
+        make, size = self.gpu.buffer, job.size
+
+        def result(_):
+            buffer = make(size)
+            buffer.write(job.data.tobytes())
+            return buffer.read()
+
+        yield Way("buffer(size)", lambda: [make(size) for _ in range(job.count)].clear(), result)
+
+    def latency(self, job):
+        gpu, pipeline = self.gpu, self.compute("add.comp")
+
+        def way(*memories):
+            source, target = (gpu.buffer((job.size // 4,), dtype="uint32", memory=memory) for memory in memories)
+            bindings = pipeline.bind(source=source, target=target)
+
+            def trip(data):
+                source.write(data)
+                with gpu.commands() as cmd:
+                    cmd.dispatch(bindings, job.groups)
+                return target.read()
+
+            return Way("write, dispatch, read: " + " to ".join(memories), lambda: list(map(trip, job.inputs)), list)
+
+        yield way("device", "device")
+        yield way("device", "readback")
+        yield way("upload", "readback")

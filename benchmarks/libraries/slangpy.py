@@ -1,0 +1,229 @@
+"""slangpy on Vulkan, through its low-level encoders. Its y points up, so the shaders turn it over."""
+
+import slangpy as sp
+from numpy._core._multiarray_umath import __cpu_features__ as cpu_features
+
+from ..timing import Way
+from ..work import SIDE
+
+FLAT = """
+struct Item { uint4 data; };
+struct Corner { float4 position : SV_Position; nointerpolation float4 color : COLOR; };
+GLOBAL
+[shader("vertex")] Corner vertex(uint i : SV_VulkanVertexID PARAMETER) {
+    float2 at = (float2(item.data.xy) + 1.5 * float2(float(i == 1), float(i == 2))) / 64 - 1;
+    return {float4(at.x, -at.y, 0, 1), float4(item.data.zzzz >> uint4(0, 8, 16, 24) & 255) / 255};
+}
+[shader("fragment")] float4 fragment(Corner corner) : SV_Target { return corner.color; }
+"""
+TEXTURED = """
+Texture2D picture;
+SamplerState sampler;
+[shader("vertex")] float4 vertex(float2 at : POSITION) : SV_Position {
+    return float4(at.x / 64 - 1, 1 - at.y / 64, 0, 1);
+}
+[shader("fragment")] float4 fragment() : SV_Target { return picture.Sample(sampler, float2(0.5)); }
+"""
+COMPUTE = """
+StructuredBuffer<uint> source;
+RWStructuredBuffer<uint> target;
+[shader("compute")] [numthreads(64, 1, 1)] void main(uint3 id : SV_DispatchThreadID) {
+    uint x = source[id.x] + 1;
+    HASH
+    target[id.x] = x;
+}
+"""
+HASH = {"add.comp": "", "hash.comp": "for (int i = 0; i < 1000; i++) x = (x ^ x >> 15) * 2654435761u;"}
+STORAGE = sp.BufferUsage.shader_resource | sp.BufferUsage.unordered_access
+FORMAT = sp.Format.rgba8_unorm
+STATE = {"viewports": [sp.Viewport.from_size(SIDE, SIDE)], "scissor_rects": [sp.ScissorRect.from_size(SIDE, SIDE)]}
+TRIANGLE = sp.DrawArguments({"vertex_count": 3})
+
+
+def texture_reader(textures):
+    return lambda index, mip: textures[index].to_numpy(0, mip)
+
+
+class Library:
+    def __init__(self):
+        self.device = sp.Device(type=sp.DeviceType.vulkan, enable_rhi_validation=False, enable_hot_reload=False)
+        self.name, self.wait = self.device.info.adapter_name, self.device.wait
+
+    def submit(self, record):
+        encoder = self.device.create_command_encoder()
+        record(encoder)
+        self.device.submit_command_buffer(encoder.finish())
+
+    def buffer(self, data, usage=STORAGE):
+        return self.device.create_buffer(usage=usage, data=data)
+
+    def texture(self, side, **options):
+        usage = sp.TextureUsage.shader_resource | sp.TextureUsage.render_target
+        return self.device.create_texture(format=FORMAT, width=side, height=side, usage=usage, **options)
+
+    def program(self, code):
+        module = self.device.load_module_from_source(f"module{abs(hash(code))}", code)
+        return self.device.link_program([module], module.entry_points)
+
+    def root(self, program, **resources):
+        root = self.device.create_root_shader_object(program)
+        for name, resource in resources.items():
+            sp.ShaderCursor(root)[name] = resource
+        return root
+
+    def compute(self, shader):
+        program = self.program(COMPUTE.replace("HASH", HASH[shader]))
+        return self.device.create_compute_pipeline(program), lambda a, b: self.root(program, source=a, target=b)
+
+    def in_pass(self, name, record):
+        target = self.texture(SIDE)
+        attachment = {"view": target.create_view(), "load_op": sp.LoadOp.clear, "clear_value": [0, 0, 0, 0]}
+
+        def record_pass(encoder):
+            with encoder.begin_render_pass({"color_attachments": [attachment]}) as p:
+                record(p)
+
+        return Way(name, lambda: self.submit(record_pass), lambda _: target.to_numpy())
+
+    def flat_draws(self, job, pushed):
+        """Slang makes push constants of an entry point's uniforms, and a uniform block of global ones."""
+        parameter, declaration = (", uniform Item item", "") if pushed else ("", "uniform Item item;")
+        program = self.program(FLAT.replace("PARAMETER", parameter).replace("GLOBAL", declaration))
+        pipeline = self.device.create_render_pipeline(program, None, targets=[{"format": FORMAT}])
+        items = [sp.uint4(*item) for item in job.items.tolist()]
+
+        def record(p):
+            cursor = sp.ShaderCursor(p.bind_pipeline(pipeline))
+            p.set_render_state(STATE)
+            write, draw = (cursor.find_entry_point(0) if pushed else cursor)["item"]["data"].write, p.draw
+            for item in items:
+                write(item)
+                draw(TRIANGLE)
+
+        return self.in_pass("cached cursor", record)
+
+    def draws(self, job):
+        yield self.flat_draws(job, pushed=True)
+
+    def uniform_draws(self, job):
+        yield self.flat_draws(job, pushed=False)
+
+    def mesh_draws(self, job):
+        device, program = self.device, self.program(TEXTURED)
+        layout = device.create_input_layout(
+            [{"semantic_name": "POSITION", "semantic_index": 0, "format": sp.Format.rg32_float}], [{"stride": 8}]
+        )
+        add = {"src_factor": sp.BlendFactor.one, "dst_factor": sp.BlendFactor.one}
+        target = {"format": FORMAT, "enable_blend": True, "color": add, "alpha": add}
+        pipeline, sampler = device.create_render_pipeline(program, layout, targets=[target]), device.create_sampler()
+        meshes = [self.buffer(mesh, sp.BufferUsage.vertex_buffer) for mesh in job.meshes]
+        textures = [self.texture(len(picture), data=picture) for picture in job.pictures]
+        pairs = job.pairs(
+            [sp.RenderState(STATE | {"vertex_buffers": [mesh]}) for mesh in meshes],
+            [self.root(program, picture=texture, sampler=sampler) for texture in textures],
+        )
+
+        def record(p):
+            bind, set_state, draw = p.bind_pipeline, p.set_render_state, p.draw
+            for state, root in pairs:
+                bind(pipeline, root)
+                set_state(state)
+                draw(TRIANGLE)
+
+        yield self.in_pass("prebuilt root objects and states", record)
+
+    def dispatches(self, job):
+        (pipeline, bind), one = self.compute(job.shader), sp.uint3(1, 1, 1)
+        links, ends = job.build(self.buffer, bind)
+
+        def record(encoder):
+            with encoder.begin_compute_pass() as p:
+                use, dispatch = p.bind_pipeline, p.dispatch_compute
+                for root in links:
+                    use(pipeline, root)
+                    dispatch(one)
+
+        yield Way("prebuilt root objects", lambda: self.submit(record), lambda _: [end.to_numpy() for end in ends])
+
+    def copies(self, job):
+        source, target = self.buffer(job.data), self.buffer(0 * job.data)
+
+        def record(encoder):
+            copy = encoder.copy_buffer
+            for start, to in job.offsets:
+                copy(target, to, source, start, 64)
+
+        yield Way("copy_buffer", lambda: self.submit(record), lambda _: target.to_numpy())
+
+    def textures(self, job):
+        def load(picture):
+            texture, encoder = self.texture(job.side, mip_count=sp.ALL_MIPS), self.device.create_command_encoder()
+            encoder.upload_texture_data(texture, 0, 0, picture)
+            encoder.generate_mips(texture)
+            self.device.submit_command_buffer(encoder.finish())
+            return texture
+
+        yield Way("upload_texture_data, generate_mips", lambda: list(map(load, job.pictures)), texture_reader)
+        loader, bitmaps = sp.TextureLoader(self.device), [sp.Bitmap(picture) for picture in job.pictures]
+        options = {"generate_mips": True, "load_as_srgb": False}
+        yield Way("load_texture", lambda: [loader.load_texture(each, options) for each in bitmaps], texture_reader)
+        if cpu_features.get("AVX512BW"):  # without it, the thread pool of the 0.43 wheel dies of an illegal instruction
+            yield Way("load_textures", lambda: loader.load_textures(bitmaps, options), texture_reader)
+
+    def host_buffer(self, size, memory, usage=sp.BufferUsage.copy_source | sp.BufferUsage.copy_destination):
+        return self.device.create_buffer(size=size, memory_type=memory, usage=usage)
+
+    def upload(self, job):
+        buffer, staging = self.buffer(0 * job.data), self.host_buffer(job.count, sp.MemoryType.upload)
+
+        def staged():
+            staging.copy_from_numpy(job.data)
+            self.submit(lambda encoder: encoder.copy_buffer(buffer, 0, staging, 0, job.count))
+
+        for name, run in ("copy_from_numpy", lambda: buffer.copy_from_numpy(job.data)), ("staging", staged):
+            self.submit(lambda encoder: encoder.clear_buffer(buffer))
+            yield Way(name, run, lambda _: buffer.to_numpy())
+
+    def readback(self, job):
+        buffer, staging = self.buffer(job.data), self.host_buffer(job.count, sp.MemoryType.read_back)
+
+        def staged():
+            self.submit(lambda encoder: encoder.copy_buffer(staging, 0, buffer, 0, job.count))
+            self.wait()
+            return staging.to_numpy()
+
+        yield Way("to_numpy, into a new array", buffer.to_numpy, lambda array: array)
+        yield Way("staging, into a new array", staged, lambda array: array)
+
+    def buffers(self, job):
+        make, size = self.device.create_buffer, job.size
+
+        def result(_):
+            buffer = make(size=size, usage=STORAGE)
+            buffer.copy_from_numpy(job.data)
+            return buffer.to_numpy()
+
+        yield Way("create_buffer", lambda: [make(size=size, usage=STORAGE) for _ in range(job.count)].clear(), result)
+
+    def latency(self, job):
+        (pipeline, bind), groups = self.compute("add.comp"), sp.uint3(job.groups, 1, 1)
+
+        def way(name, source, target, wait):
+            root = bind(source, target)
+
+            def record(encoder):
+                with encoder.begin_compute_pass() as p:
+                    p.bind_pipeline(pipeline, root)
+                    p.dispatch_compute(groups)
+
+            def trip(data):
+                source.copy_from_numpy(data)
+                self.submit(record)
+                wait()
+                return target.to_numpy()
+
+            return Way(name, lambda: list(map(trip, job.inputs)), list)
+
+        yield way("device memory", self.buffer(job.data[0]), self.buffer(job.data[0]), lambda: None)
+        hosted = [self.host_buffer(job.size, kind, STORAGE) for kind in (sp.MemoryType.upload, sp.MemoryType.read_back)]
+        yield way("upload to readback memory", *hosted, self.wait)

@@ -1,0 +1,277 @@
+"""wgpu on its Vulkan back end. Its y points up, so the shaders turn it over."""
+
+from itertools import pairwise
+
+import numpy as np
+import wgpu
+from wgpu.backends.wgpu_native.extras import set_instance_extras
+
+from ..timing import Way
+from ..work import SIDE, words
+
+FLAT = """
+struct Item { data: vec4u }
+struct Corner { @builtin(position) position: vec4f, @location(0) @interpolate(flat) color: vec4f }
+@vertex fn vertex(@builtin(vertex_index) i: u32) -> Corner {
+    let at = (vec2f(item.data.xy) + 1.5 * vec2f(f32(i == 1), f32(i == 2))) / 64 - 1;
+    return Corner(vec4f(at.x, -at.y, 0, 1), unpack4x8unorm(item.data.z));
+}
+@fragment fn fragment(corner: Corner) -> @location(0) vec4f { return corner.color; }
+"""
+SAMPLED = """
+@group(0) @binding(0) var picture: texture_2d<f32>;
+@group(0) @binding(1) var linear: sampler;
+"""
+TEXTURED = """
+@vertex fn vertex(@location(0) at: vec2f) -> @builtin(position) vec4f {
+    return vec4f(at.x / 64 - 1, 1 - at.y / 64, 0, 1);
+}
+@fragment fn fragment() -> @location(0) vec4f { return textureSample(picture, linear, vec2f(0.5)); }
+"""
+HALVE = """
+@vertex fn vertex(@builtin(vertex_index) i: u32) -> @builtin(position) vec4f {
+    return vec4f(4 * vec2f(f32(i == 1), f32(i == 2)) - 1, 0, 1);
+}
+@fragment fn fragment(@builtin(position) at: vec4f) -> @location(0) vec4f {
+    return textureSample(picture, linear, 2 * at.xy / vec2f(textureDimensions(picture)));
+}
+"""
+COMPUTE = """
+@group(0) @binding(0) var<storage, read> source: array<u32>;
+@group(0) @binding(1) var<storage, read_write> result: array<u32>;
+@compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+    var x = source[id.x] + 1;
+    HASH
+    result[id.x] = x;
+}
+"""
+HASH = {"add.comp": "", "hash.comp": "for (var i = 0; i < 1000; i++) { x = (x ^ (x >> 15)) * 2654435761u; }"}
+STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+FORMAT = "rgba8unorm"
+
+
+def begin_pass(encoder, view):
+    attachment = {"view": view, "load_op": "clear", "store_op": "store", "clear_value": (0, 0, 0, 0)}
+    return encoder.begin_render_pass(color_attachments=[attachment])
+
+
+class Library:
+    def __init__(self):
+        set_instance_extras(backends=["Vulkan"])
+        adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
+        limits = {"max-immediate-size": 128}
+        self.device = adapter.request_device_sync(required_features=["immediates"], required_limits=limits)
+        self.name, self.queue = adapter.info["device"], self.device.queue
+
+    def wait(self):
+        self.queue.submit([])
+        self.queue.on_submitted_work_done_sync()
+
+    def submit(self, record):
+        encoder = self.device.create_command_encoder()
+        record(encoder)
+        self.queue.submit([encoder.finish()])
+
+    def buffer(self, data, usage=STORAGE):
+        return self.device.create_buffer_with_data(data=data, usage=usage)
+
+    def texture(self, side, picture=None, mips=1):
+        usage, size = "TEXTURE_BINDING|RENDER_ATTACHMENT|COPY_SRC|COPY_DST", (side, side, 1)
+        texture = self.device.create_texture(size=size, mip_level_count=mips, format=FORMAT, usage=usage)
+        if picture is not None:
+            self.queue.write_texture({"texture": texture}, picture, {"bytes_per_row": side * 4}, size)
+        return texture
+
+    def read(self, texture, mip=0):
+        side, source = texture.width >> mip, {"texture": texture, "mip_level": mip}
+        return self.queue.read_texture(source, {"bytes_per_row": side * 4}, (side, side, 1))
+
+    def group(self, layout, *resources):
+        entries = [{"binding": i, "resource": resource} for i, resource in enumerate(resources)]
+        return self.device.create_bind_group(layout=layout, entries=entries)
+
+    def graphics(self, code, layout="auto", buffers=(), blend=None):
+        module = self.device.create_shader_module(code=code)
+        return self.device.create_render_pipeline(
+            layout=layout,
+            vertex={"module": module, "entry_point": "vertex", "buffers": buffers},
+            fragment={"module": module, "entry_point": "fragment", "targets": [{"format": FORMAT, "blend": blend}]},
+        )
+
+    def compute(self, shader):
+        module = self.device.create_shader_module(code=COMPUTE.replace("HASH", HASH[shader]))
+        pipeline = self.device.create_compute_pipeline(layout="auto", compute={"module": module, "entry_point": "main"})
+        layout = pipeline.get_bind_group_layout(0)
+        return pipeline, lambda source, target: self.group(layout, {"buffer": source}, {"buffer": target})
+
+    def in_pass(self, name, pipeline, record):
+        target = self.texture(SIDE)
+        view = target.create_view()
+
+        def record_pass(encoder):
+            p = begin_pass(encoder, view)
+            p.set_pipeline(pipeline)
+            record(p)
+            p.end()
+
+        return Way(name, lambda: self.submit(record_pass), lambda _: self.read(target))
+
+    def draws(self, job):
+        layout, items = self.device.create_pipeline_layout(bind_group_layouts=[], immediate_size=16), job.packed
+
+        def record(p):
+            push, draw = p.set_immediates, p.draw
+            for item in items:
+                push(0, item, 0, 16)
+                draw(3)
+
+        yield self.in_pass("set_immediates", self.graphics(FLAT + "var<immediate> item: Item;", layout), record)
+
+    def uniform_draws(self, job):
+        entry = {"binding": 0, "visibility": "VERTEX", "buffer": {"type": "uniform", "has_dynamic_offset": True}}
+        group_layout = self.device.create_bind_group_layout(entries=[entry])
+        layout = self.device.create_pipeline_layout(bind_group_layouts=[group_layout])
+        pipeline = self.graphics(FLAT + "@group(0) @binding(0) var<uniform> item: Item;", layout)
+        buffer = self.device.create_buffer(size=job.padded.nbytes, usage="UNIFORM|COPY_DST")
+        group = self.group(group_layout, {"buffer": buffer, "offset": 0, "size": 16})
+        offsets = [[offset] for offset in range(0, buffer.size, 256)]
+
+        def record(p):
+            self.queue.write_buffer(buffer, 0, job.padded)
+            bind, draw = p.set_bind_group, p.draw
+            for offset in offsets:
+                bind(0, group, offset)
+                draw(3)
+
+        yield self.in_pass("one write, then dynamic offsets", pipeline, record)
+
+    def mesh_draws(self, job):
+        add = {"operation": "add", "src_factor": "one", "dst_factor": "one"}
+        vertices = {"array_stride": 8, "attributes": [{"format": "float32x2", "offset": 0, "shader_location": 0}]}
+        pipeline = self.graphics(SAMPLED + TEXTURED, buffers=[vertices], blend={"color": add, "alpha": add})
+        layout, sampler = pipeline.get_bind_group_layout(0), self.device.create_sampler()
+        pairs = job.pairs(
+            [self.buffer(mesh, "VERTEX") for mesh in job.meshes],
+            [
+                self.group(layout, self.texture(len(picture), picture).create_view(), sampler)
+                for picture in job.pictures
+            ],
+        )
+
+        def record(p):
+            vertices, bind, draw = p.set_vertex_buffer, p.set_bind_group, p.draw
+            for mesh, group in pairs:
+                vertices(0, mesh)
+                bind(0, group)
+                draw(3)
+
+        yield self.in_pass("prebuilt bind groups", pipeline, record)
+
+    def dispatches(self, job):
+        pipeline, bind = self.compute(job.shader)
+        links, ends = job.build(self.buffer, bind)
+
+        def record(encoder):
+            p = encoder.begin_compute_pass()
+            p.set_pipeline(pipeline)
+            use, dispatch = p.set_bind_group, p.dispatch_workgroups
+            for group in links:
+                use(0, group)
+                dispatch(1)
+            p.end()
+
+        yield Way("prebuilt bind groups", lambda: self.submit(record), lambda _: map(self.queue.read_buffer, ends))
+
+    def copies(self, job):
+        source, target = self.buffer(job.data), self.buffer(0 * job.data)
+
+        def record(encoder):
+            copy = encoder.copy_buffer_to_buffer
+            for start, to in job.offsets:
+                copy(source, start, target, to, 64)
+
+        yield Way("copy_buffer_to_buffer", lambda: self.submit(record), lambda _: self.queue.read_buffer(target))
+
+    def textures(self, job):
+        pipeline = self.graphics(SAMPLED + HALVE)
+        layout = pipeline.get_bind_group_layout(0)
+        sampler = self.device.create_sampler(min_filter="linear", mag_filter="linear")
+
+        def load(picture):
+            texture, encoder = self.texture(job.side, picture, job.mips), self.device.create_command_encoder()
+            views = [texture.create_view(base_mip_level=mip, mip_level_count=1) for mip in range(job.mips)]
+            for larger, smaller in pairwise(views):
+                p = begin_pass(encoder, smaller)
+                p.set_pipeline(pipeline)
+                p.set_bind_group(0, self.group(layout, larger, sampler))
+                p.draw(3)
+                p.end()
+            self.queue.submit([encoder.finish()])
+            return texture
+
+        yield Way(
+            "write_texture, then a pass for each mip, for want of mip generation",
+            lambda: list(map(load, job.pictures)),
+            lambda textures: lambda index, mip: self.read(textures[index], mip),
+            release=lambda textures: [texture.destroy() for texture in textures],
+        )
+
+    def upload(self, job):
+        buffer = self.device.create_buffer(size=job.count, usage=STORAGE)
+        staging = self.device.create_buffer(size=job.count, usage="MAP_WRITE|COPY_SRC")
+
+        def staged():
+            staging.map_sync("WRITE")
+            staging.write_mapped(job.data)
+            staging.unmap()
+            self.submit(lambda encoder: encoder.copy_buffer_to_buffer(staging, 0, buffer, 0, job.count))
+
+        for name, run in ("write_buffer", lambda: self.queue.write_buffer(buffer, 0, job.data)), ("staging", staged):
+            self.submit(lambda encoder: encoder.clear_buffer(buffer))
+            yield Way(name, run, lambda _: self.queue.read_buffer(buffer))
+
+    def readback(self, job):
+        buffer, out = self.buffer(job.data), job.out
+        staging = self.device.create_buffer(size=job.count, usage="MAP_READ|COPY_DST")
+
+        def staged():
+            self.submit(lambda encoder: encoder.copy_buffer_to_buffer(buffer, 0, staging, 0, job.count))
+            staging.map_sync("READ")
+            np.copyto(out, words(staging.read_mapped(copy=False)))
+            staging.unmap()
+
+        yield Way("read_buffer, into new memory", lambda: self.queue.read_buffer(buffer), words)
+        yield Way("staging", staged, lambda _: out)
+
+    def buffers(self, job):
+        make, size = self.device.create_buffer, job.size
+
+        def result(_):
+            buffer = make(size=size, usage=STORAGE)
+            self.queue.write_buffer(buffer, 0, job.data)
+            return self.queue.read_buffer(buffer)
+
+        yield Way("create_buffer", lambda: [make(size=size, usage=STORAGE) for _ in range(job.count)].clear(), result)
+
+    def latency(self, job):
+        pipeline, bind = self.compute("add.comp")
+        source, target = (self.device.create_buffer(size=job.size, usage=STORAGE) for _ in range(2))
+        group, staging = bind(source, target), self.device.create_buffer(size=job.size, usage="MAP_READ|COPY_DST")
+
+        def record(encoder):
+            p = encoder.begin_compute_pass()
+            p.set_pipeline(pipeline)
+            p.set_bind_group(0, group)
+            p.dispatch_workgroups(job.groups)
+            p.end()
+            encoder.copy_buffer_to_buffer(target, 0, staging, 0, job.size)
+
+        def trip(data):
+            self.queue.write_buffer(source, 0, data)
+            self.submit(record)
+            staging.map_sync("READ")
+            result = staging.read_mapped()
+            staging.unmap()
+            return result
+
+        yield Way("write_buffer, dispatch, staging", lambda: list(map(trip, job.inputs)), list)
