@@ -7,10 +7,10 @@ import hashlib
 import struct
 from pathlib import Path
 
-from pumice.shaders import compiler, glsl
+from pumice.shaders import glsl
 
 PACKAGE = Path(__file__).resolve().parent.parent / "src/pumice"
-STAGES = {f".{suffix}": stage for stage, suffix in compiler.SUFFIXES.items()}
+STAGES = {f".{suffix}": stage for stage, suffix in glsl.SUFFIXES.items()}
 SOURCE_EXTENSION = 4  # an instruction that carries any text and means nothing to a driver
 PREAMBLE = {17, 10, 11, 14, 15, 16, 331, 7}  # the instructions that go before it
 
@@ -30,7 +30,7 @@ def stale(package: Path = PACKAGE) -> list[Path]:
 
 def build(source: Path) -> None:
     lines = _lines(source)
-    code = compiler.compile_glsl(lines, STAGES[source.suffix])
+    code = glsl.compile(lines, STAGES[source.suffix])
     at = 20
     while (head := struct.unpack_from("<HH", code, at))[0] in PREAMBLE:
         at += 4 * head[1]

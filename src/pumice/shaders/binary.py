@@ -23,6 +23,8 @@ MAX_PARTS = 1 << 14  # of one type, counting each struct wherever it appears
 Words = tuple[int, ...]
 Instruction = tuple[int, Words]
 
+_HLSL_LANGUAGES = (5, 11)  # HLSL, Slang
+_HLSL_GENERATORS = (14, 40)  # DXC, Slang
 _CONSTANTS = opcodes("41-44 46 48-52")
 _TYPES = opcodes("19-30 32 33 39")
 _TERMINATORS = opcodes("249-255 4416")
@@ -69,7 +71,7 @@ class Function:
 class Binary:
     def __init__(self, code: bytes) -> None:
         self.words = _words(code)
-        self.language = 0
+        self.is_hlsl_like = self.words[2] >> 16 in _HLSL_GENERATORS  # which outlasts stripping
         self.capabilities: list[int] = []
         self.extensions: list[str] = []
         self.imports: dict[int, str] = {}
@@ -173,7 +175,7 @@ class Binary:
         elif op in (Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID):
             self.modes[operands[0]][operands[1]] = operands[2:]
         elif op == Op.SOURCE:
-            self.language = operands[0]
+            self.is_hlsl_like = operands[0] in _HLSL_LANGUAGES
         elif op == Op.DECORATION_GROUP:
             raise UnsupportedError("decoration groups, which `spirv-opt --flatten-decorations` removes")
         elif op not in OPERANDS:

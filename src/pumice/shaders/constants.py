@@ -80,7 +80,8 @@ class Values:
                 value = (
                     self._operate(operands[2], operands[3:]) if op == Op.SPEC_CONSTANT_OP else _literal(op, operands)
                 )
-                if op in _SPECIALIZABLE and (number := binary.decorations[id].get(Decoration.SPEC_ID)) in chosen:
+                number = binary.decorations[id].get(Decoration.SPEC_ID)
+                if op in _SPECIALIZABLE and number is not None and number in chosen:
                     value = self._choice(id, number, chosen[number])
                 if value is not None:
                     self._numbers[id] = value % (1 << self._bits(id))
@@ -98,7 +99,7 @@ class Values:
         if size < 1 and self._binary.constants[id][0] == Op.CONSTANT:
             raise MalformedError(f"{what} is {size}")
         if size < 1:
-            raise UnsupportedError(f"{size} as {what}. Choose `constants` that make it at least 1")
+            raise UsageError(f"The shader's specialization constants give {size} as {what}, which must be at least 1.")
         return size
 
     def parts(self, id: int) -> Words:

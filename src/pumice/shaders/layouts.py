@@ -12,7 +12,6 @@ from pumice.shaders.module import Varying
 
 MAX_LOCATIONS = 1024
 _NUMBERS = (Op.TYPE_INT, Op.TYPE_FLOAT)
-_ROWS_FIRST = (5, 11)  # HLSL and Slang, whose rows are what SPIR-V calls columns
 
 
 class Layouts:
@@ -119,7 +118,7 @@ class Layouts:
             scalar = scalar.parts[0]
 
         if type.op == Op.TYPE_STRUCT:
-            item = Member(name, 0, None, members=self._members(type, len(type.parts)))
+            item = self._struct(name, type)
         elif scalar.op in _NUMBERS:
             item = Member(name, 0, scalar_dtype(scalar).name)
         elif type.op in (Op.TYPE_POINTER, Op.TYPE_FORWARD_POINTER):
@@ -134,12 +133,23 @@ class Layouts:
             stride = self._decoration(key, Decoration.MATRIX_STRIDE)
             down, across = (stride, span) if Decoration.ROW_MAJOR in self._binary.decorations[key] else (span, stride)
             matrix = [(type.parts[0].operands[1], down), (type.operands[1], across)]
-            axes += reversed(matrix) if self._binary.language in _ROWS_FIRST else matrix
+            axes += reversed(matrix) if self._binary.is_hlsl_like else matrix  # its rows are SPIR-V's columns
         for length, stride in sorted(axes, key=lambda axis: (axis[1], -axis[0])):
             if length > 1 and stride < max(span, 1):
                 raise MalformedError(f"the elements of block member `{name}` overlap")
             span += (length - 1) * stride
-        return item._replace(offset=offset, shape=tuple(n for n, _ in axes), strides=tuple(step for _, step in axes))
+        shape, strides = tuple(length for length, _ in axes), tuple(stride for _, stride in axes)
+        return item._replace(offset=offset + item.offset, shape=shape + item.shape, strides=strides + item.strides)
+
+    def _struct(self, name: str, type: Type) -> Member:
+        """Slang wraps arrays and some matrices in structs that the user never wrote, so those are taken off."""
+        members, own = self._members(type, len(type.parts)), self._binary.names.get(type.id, "")
+        if not (self._binary.is_hlsl_like and len(members) == 1 and own.startswith(("_Array_", "_MatrixStorage_"))):
+            return Member(name, 0, None, members=members)
+        inner = members[0]._replace(name=name)
+        if own.startswith("_MatrixStorage_") and "_ColMajor" in own:
+            return inner._replace(shape=inner.shape[::-1], strides=inner.strides[::-1])
+        return inner
 
     def _decoration(self, target: int | tuple[int, int], decoration: int) -> int:
         value = self._binary.decorations[target].get(decoration)

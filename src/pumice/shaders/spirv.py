@@ -4,6 +4,7 @@
 follows the instructions. They raise with a bare reason, and the shader's name is added here.
 """
 
+import re
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ _VIEW_KINDS = {
 }  # fmt: skip
 _ACCELERATION_STRUCTURE = 5341
 _BUFFER_ADDRESSES = 5347
+_DECORATED = re.compile(r"^(SLANG_ParameterGroup_|type\.)|_(std140|std430|natural|scalar)$")  # by Slang and DXC
 _ARRAYS = (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
 
 
@@ -137,6 +139,8 @@ class _Reflection:
             type, count = type.parts[0], self.layouts.length(type) if type.op == Op.TYPE_ARRAY else 0
         set, binding = decorations.get(Decoration.DESCRIPTOR_SET), decorations.get(Decoration.BINDING)
         block_name = names.get(type.id, "") if type.op == Op.TYPE_STRUCT else ""
+        if self.binary.is_hlsl_like:
+            block_name = _DECORATED.sub("", block_name)
         name = names.get(variable.id) or block_name or f"set{set}_binding{binding}"
         if type.op in _ARRAYS:
             raise UnsupportedError(f"an array of arrays, `{name}`. Vulkan binds arrays of one dimension")
@@ -211,16 +215,20 @@ class _Reflection:
     def _varyings(self, storage: int) -> tuple[Varying, ...]:
         found = []
         for (id, _, _), type in self._interface(storage):
-            found += self.layouts.varyings(self.binary.names.get(id, ""), type, self.binary.decorations[id])
+            name = self.binary.names.get(id, "")
+            if self.binary.is_hlsl_like:  # a field comes as `parameter.field`
+                name = name.rpartition(".")[2]
+            found += self.layouts.varyings(name, type, self.binary.decorations[id])
         return tuple(sorted(found, key=lambda varying: (varying.location, varying.component)))
 
     def _writes_point_size(self) -> bool:
         decorations, flags = self.binary.decorations, self.usage.flags
         members: dict[int, int] = {}  # where PointSize is in each output block
         for variable, type in self._interface(Storage.OUTPUT):
-            if decorations[variable.id].get(Decoration.BUILT_IN) == _POINT_SIZE and flags[variable.id] & WRITE:
+            built_in = decorations[variable.id].get(Decoration.BUILT_IN)
+            if built_in == _POINT_SIZE and flags[variable.id] & WRITE:
                 return True
-            for i in range(len(type.parts) if type is variable.type else 0):
+            for i in range(len(type.parts) if built_in is None and type is variable.type else 0):
                 if decorations[type.id, i].get(Decoration.BUILT_IN) == _POINT_SIZE:
                     members[variable.id] = i
         return any(

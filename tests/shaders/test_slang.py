@@ -1,0 +1,117 @@
+import os
+import platform
+import sys
+
+import numpy as np
+import pytest
+
+from pumice.errors import ShaderError
+from pumice.shaders import programs
+from pumice.shaders.compiler import load
+
+pytestmark = pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64") and not programs.find("slangc"),
+    reason="dev.py installs slangc only on x86-64 Linux",
+)
+
+SOURCE = """
+struct Light { float3 direction; float power; };
+struct Camera { float2x3 a; row_major float2x3 b; int2x3 c; float2x3 d[2]; float weights[2]; Light lights[2]; };
+ConstantBuffer<Camera> camera;
+uniform float gain;
+cbuffer Old { float bias; }
+StructuredBuffer<float> source;
+RWStructuredBuffer<float2> result;
+Texture2D albedo;
+SamplerState how;
+
+[shader("compute")] [numthreads(4, 2, 1)]
+void fill(uniform float3 v) {
+    result[0] = mul(camera.a, v);
+    result[1] = mul(camera.b, v);
+    result[2] = mul(camera.c, int3(v));
+    result[3] = mul(camera.d[1], v);
+    result[4] = float2(camera.weights[1] * gain + bias, camera.lights[1].power + source[0]);
+}
+
+struct Corner { float3 position; float2 uv; };
+struct Shaded { float4 position : SV_Position; float2 uv; };
+[shader("vertex")] Shaded place(Corner corner) { return { float4(corner.position, gain), corner.uv }; }
+[shader("fragment")] float4 paint(float2 uv) : SV_Target { return albedo.Sample(how, uv); }
+"""
+M = np.array([[1, 2, 3], [4, 5, 6]])
+CAMERA = {
+    "a": M,
+    "b": M,
+    "c": M,
+    "d": [0 * M, M],
+    "weights": (7, 8),
+    "lights": [{"direction": (0, 0, 0), "power": power} for power in (9, 10)],
+}
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("my 着色器") / "all.slang"
+    save(path, SOURCE)
+    return path
+
+
+def save(path, text):
+    path.write_text(text, "utf-8-sig", newline="\r\n")
+    os.utime(path, (0, 0))  # a file saved just now is not cached
+
+
+def test_each_stage_gets_its_entry_point_and_the_users_names(path):
+    compute, vertex, fragment = (load(path, stage) for stage in ("compute", "vertex", "fragment"))
+    assert (compute.entry, vertex.entry, fragment.entry) == ("fill", "place", "paint")
+    assert {r.name: (r.kind, r.writes) for r in compute.resources} == {
+        "camera": ("uniform", False),
+        "globalParams": ("uniform", False),
+        "Old": ("uniform", False),
+        "source": ("storage", False),
+        "result": ("storage", True),
+    }
+    assert {"Camera", "Old"} <= {r.block_name for r in compute.resources}
+    assert (compute.local_size({}), compute.push.size, vertex.push) == ((4, 2, 1), 12, None)
+    assert [(v.name, v.components) for v in vertex.inputs] == [("position", 3), ("uv", 2)]
+    assert [r.block.pack({"gain": 2}) for r in vertex.resources] == [np.float32(2).tobytes()]
+    assert {r.name: r.kind for r in fragment.resources} == {"albedo": "sampled_image", "how": "sampler"}
+
+
+def test_matrices_and_arrays_keep_the_shape_they_were_declared_with(path):
+    [camera] = (r.block for r in load(path, "compute").resources if r.name == "camera")
+    packed = camera.pack(CAMERA)
+    rows = np.frombuffer(packed, "f4").reshape(-1, 4)
+    assert rows[:3, :2].tolist() == rows[10:13, :2].tolist() == M.T.tolist()
+    assert rows[3:5, :3].tolist() == rows.view("i4")[5:7, :3].tolist() == M.tolist()  # slangc keeps ints in rows
+    assert (rows[13:15, 0].tolist(), rows[15:, 3].tolist()) == ([7, 8], [9, 10])
+
+
+def test_a_matrix_wrapped_as_an_array_of_columns():
+    wrapper = "_MatrixStorage_float2x3_ColMajorstd140"
+    source = f"#version 450\nstruct {wrapper} {{ vec2 data[3]; }}; uniform U {{ {wrapper} m; }}; void main() {{}}"
+    from_glsl, from_slang = (np.uint32([0x30003, language]).tobytes() for language in (2, 11))  # OpSource
+    [resource] = load(load(source, "compute").code.replace(from_glsl, from_slang), "compute").resources
+    assert np.frombuffer(resource.block.pack(M), "f4").tolist() == [1, 4, 0, 0, 2, 5, 0, 0, 3, 6]
+
+
+def test_the_cache_follows_imports(path, monkeypatch):
+    main, sizes = path.with_name("main.slang"), path.with_name("sizes.slang")
+    save(main, "import sizes;\n[numthreads(SIZE, 1, 1)] void main() {}")
+    for size in 4, 8:
+        save(sizes, f"static const int SIZE = {size};")
+        assert load(main, "compute").local_size({}) == (size, 1, 1)
+    monkeypatch.setattr(programs, "run", None)
+    assert load(main, "compute").local_size({}) == (8, 1, 1)
+
+
+def test_an_unmarked_main_is_the_entry_point(tmp_path):
+    save(tmp_path / "a.slang", "float4 main() : SV_Target { return 1; }")
+    assert load(tmp_path / "a.slang", "fragment").outputs[0].components == 4
+
+
+def test_an_error_shows_file_line_and_source(tmp_path):
+    save(tmp_path / "a.slang", '[shader("compute")]\nvoid main() { oops = 1; }')
+    with pytest.raises(ShaderError, match=r"a.slang[:(]2(.|\n)*oops = 1"):
+        load(tmp_path / "a.slang", "compute")
