@@ -107,6 +107,7 @@ def test_mistakes_are_named(folder):
         (folder / "wide.comp", "save it as UTF-8"),
         (folder / "empty.spv", "empty.spv is not valid SPIR-V"),
         (SOURCE.encode(), "If it is GLSL, pass it as a str"),
+        ("#version 450\nvoid\xa0main() {}", r"U\+00A0"),
         ("void main() {}", "#version 450"),
         ("", "#version 450"),
     ]:

@@ -4,9 +4,9 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
-from pumice._flag_table import SPIRV_CAPABILITIES
 
 from pumice import formats
+from pumice._flag_table import SPIRV_CAPABILITIES
 from pumice.errors import ShaderError, UnsupportedError, UsageError
 from pumice.shaders import grammar
 from pumice.shaders.compiler import load
