@@ -12,6 +12,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -77,6 +78,8 @@ def _decoder(format: FormatInfo) -> tuple[FormatInfo, Decoder]:
             return half, partial(_bc6h, format)
         case ["bc7", *_]:
             return rgba8, partial(_by_library, "decode_bc7")
+        case ["etc2", "r8g8b8a1", *_]:
+            return rgba8, _etc2_punch_through
         case ["etc2", layout, *_]:
             return rgba8, partial(_by_library, "decode_etc2" + layout.removeprefix("r8g8b8"))
     return half if format.numeric == "sfloat" else rgba8, _astc_decoder(format)
@@ -141,6 +144,12 @@ def _by_library(function: str, blocks: Array) -> Array:
     return pick(np.frombuffer(bgra, np.uint8).reshape(-1, 4), "bgra", "rgba", 255)
 
 
+def _etc2_punch_through(blocks: Array) -> Array:
+    texels = _by_library("decode_etc2a1", blocks)
+    texels[texels[:, 3] == 0] = 0  # a GPU gives transparent black, where the library keeps the colour
+    return texels
+
+
 def _bc6h(format: FormatInfo, blocks: Array) -> Array:
     """OpenImageIO decodes BC6H only as a DDS file, so the blocks are wrapped as one."""
     dxgi = max(number for number, name in dds.DXGI.items() if name == format.format)  # the first is typeless
@@ -161,6 +170,6 @@ def _astc_decoder(format: FormatInfo) -> Decoder:
     def decoder(blocks: Array) -> Array:
         image = astc.ASTCImage(kind, across, down * len(blocks))
         context.decompress(blocks.tobytes(), image, astc.ASTCSwizzle.from_str("RGBA"))
-        return np.frombuffer(image.data, dtype)
+        return np.frombuffer(cast(bytes, image.data), dtype)
 
     return decoder

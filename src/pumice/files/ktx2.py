@@ -57,7 +57,7 @@ def read(data: bytes, srgb: bool | None, usable: Usable) -> Texture:
     if texture.format.is_color:
         texture.swizzle = _text(keys, "KTXswizzle", "[rgba01]{4}") or "rgba"
     orientation = _text(keys, "KTXorientation", "[rl]([du][oi]?)?")[: texture.dimensions]
-    flips = [axis for axis, letter in enumerate("oul") if letter in orientation]
+    flips = tuple(axis for axis, letter in enumerate("oul") if letter in orientation)
     notes = ["KTX2", basis.CODECS.get(descriptor.model, "") * (not header.format), SCHEMES[header.scheme]]
     notes += ["premultiplied alpha" * descriptor.premultiplied, f"turned upright from {orientation}" * bool(flips)]
     texture.origin = ", ".join(filter(None, notes))
@@ -124,7 +124,8 @@ def _streams(data: bytes, header: Header, texture: Texture) -> list[memoryview]:
 
 
 def _keys(data: memoryview) -> dict[bytes, bytes]:
-    keys, start = {}, 0
+    keys: dict[bytes, bytes] = {}
+    start = 0
     for _ in range(MAX_KEYS):
         if start + 4 > len(data):
             return keys

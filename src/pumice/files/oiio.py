@@ -8,6 +8,8 @@ from typing import Any
 from pumice.errors import FileFormatError
 from pumice.files.texture import Array
 
+TYPES = {"uint8": "uint8", "uint16": "uint16", "float16": "half", "float32": "float"}
+
 
 @contextmanager
 def opened(source: Path | bytes, suffix: str) -> Iterator[Any]:
@@ -43,9 +45,7 @@ def encode(pixels: Array, suffix: str, attributes: dict[str, str | int]) -> byte
     import OpenImageIO
 
     height, width, channels = pixels.shape
-    spec = OpenImageIO.ImageSpec(
-        width, height, channels, OpenImageIO.TypeDesc(pixels.dtype.name.replace("float16", "half"))
-    )
+    spec = OpenImageIO.ImageSpec(width, height, channels, OpenImageIO.TypeDesc(TYPES[pixels.dtype.name]))
     spec.channelnames = tuple(("Y", "YA", "RGB", "RGBA")[channels - 1])
     spec.alpha_channel = -1 if channels % 2 else channels - 1
     for name, value in {"oiio:UnassociatedAlpha": 1, **attributes}.items():

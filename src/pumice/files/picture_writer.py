@@ -17,7 +17,7 @@ from pumice.files.texture import Array, Texture
 from pumice.formats import info
 
 ATTRIBUTES: dict[str, dict[str, str | int]] = {
-    ".png": {"png:compressionLevel": 4},
+    ".png": {"png:compressionLevel": 4, "oiio:ColorSpace": "data"},  # else it is tagged as sRGB, which it may not be
     ".jpg": {"Compression": "jpeg:95", "jpeg:subsampling": "4:4:4"},
     ".exr": {"Compression": "zip"},
 }
@@ -30,12 +30,13 @@ def encode_png(texture: Texture) -> bytes:
 
 def encode(texture: Texture, suffix: str) -> bytes:
     if (count := texture.grid(0)[0]) > 1:
+        parts = "slices" if texture.size[2] > 1 else "layers"
         raise UsageError(
-            f"A {suffix} file holds one 2D image, and this has {count} {'slices' if texture.size[2] > 1 else 'layers'}. "
+            f"A {suffix} file holds one 2D image, and this has {count} {parts}. "
             "Pick one with a view, such as image.view(layer=0), or save everything as .ktx2."
         )
-    texture = decode(replace(texture, levels=texture.levels[:1], stencil=None))
     channels = _channels(texture, alpha=suffix != ".jpg")
+    texture = decode(replace(texture, levels=texture.levels[:1], stencil=None))
     pixels = _sampled(texture) if suffix == ".exr" else _displayed(texture, 8 if suffix == ".jpg" else 16)
     pixels = np.ascontiguousarray(pixels) if channels == "rgba" else pick(pixels, "rgba", channels, 1)
     return oiio.encode(pixels[0], suffix, ATTRIBUTES[suffix])

@@ -18,18 +18,18 @@ from pumice.files.texels import pick
 from pumice.files.texture import Array, Texture, check_bytes, check_shape
 from pumice.formats import for_array
 
-# Each kind's first bytes and suffixes. OpenImageIO has further, little-used decoders that hostile files should not reach.
+# Each kind's first bytes and suffixes. OpenImageIO's other decoders are little used, so they are not offered.
 KINDS = {
-    "PNG": (rb"\x89PNG", ".png"),
-    "JPEG": (rb"\xff\xd8\xff", ".jpg", ".jpeg"),
-    "EXR": (rb"v/1\x01", ".exr"),
-    "HDR": (rb"#\?", ".hdr"),
-    "TIFF": (rb"II[*+]\0|MM\0[*+]", ".tif", ".tiff"),
-    "WebP": (rb"(?s)RIFF....WEBP", ".webp"),
-    "GIF": (rb"GIF8[79]a", ".gif"),
-    "BMP": (rb"(?s)BM.{12}[\x0c-\x7c]\0\0\0", ".bmp"),
-    "PNM": (rb"P[1-6Ff]\s", ".pnm", ".ppm", ".pgm", ".pbm", ".pfm"),
-    "TGA": (rb"(?s).[\0\1][\1-\3\x09-\x0b].{13}[\x08\x0f\x10\x18\x20]", ".tga"),  # it has no signature, so it is last
+    "PNG": (rb"\x89PNG", [".png"]),
+    "JPEG": (rb"\xff\xd8\xff", [".jpg", ".jpeg"]),
+    "EXR": (rb"v/1\x01", [".exr"]),
+    "HDR": (rb"#\?", [".hdr"]),
+    "TIFF": (rb"II[*+]\0|MM\0[*+]", [".tif", ".tiff"]),
+    "WebP": (rb"(?s)RIFF....WEBP", [".webp"]),
+    "GIF": (rb"GIF8[79]a", [".gif"]),
+    "BMP": (rb"(?s)BM.{12}[\x0c-\x7c]\0\0\0", [".bmp"]),
+    "PNM": (rb"P[1-6Ff]\s", [".pnm", ".ppm", ".pgm", ".pbm", ".pfm"]),
+    "TGA": (rb"(?s).[\0\1][\1-\3\x09-\x0b].{13}[\x08\x0f\x10\x18\x20]", [".tga"]),  # no true signature, so last
 }
 
 BAND_BYTES = 32 << 20  # decoded at a time, so that a header which promises more than the file has is found out early
@@ -42,11 +42,11 @@ UPRIGHT = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1,
 
 
 def kind_of(head: bytes) -> str | None:
-    return next((kind for kind, (signature, *_) in KINDS.items() if re.match(signature, head)), None)
+    return next((kind for kind, (signature, _) in KINDS.items() if re.match(signature, head)), None)
 
 
 def read(source: Path | bytes, head: bytes, kind: str, srgb: bool | None) -> Texture:
-    _, *suffixes = KINDS[kind]
+    _, suffixes = KINDS[kind]
     if isinstance(source, Path) and (source.suffix.lower() not in suffixes or not str(source).isprintable()):
         source = source.read_bytes()  # the name would pick the wrong decoder, or is not Unicode
     with oiio.opened(source, suffixes[0]) as file:
@@ -57,7 +57,7 @@ def read(source: Path | bytes, head: bytes, kind: str, srgb: bool | None) -> Tex
         stored = len(source) if isinstance(source, bytes) else source.stat().st_size
         check_bytes(spec.width * spec.height * max(spec.nchannels, 4) * spec.format.size(), stored)
         pixels = _pixels(file, spec, source)
-    pixels, swizzle = _arrange(pixels, spec)
+    pixels, swizzle = _arrange(pixels, spec, kind)
     orientation = spec.get_int_attribute("Orientation", 1)
     transpose, down, across = UPRIGHT.get(orientation, (0, 1, 1))
     pixels = (pixels.swapaxes(0, 1) if transpose else pixels)[::down, ::across]
@@ -93,7 +93,7 @@ def _jpeg_ends(source: Path | bytes) -> bool:
     return data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda")
 
 
-def _arrange(pixels: Array, spec: Any) -> tuple[Array, str]:
+def _arrange(pixels: Array, spec: Any, kind: str) -> tuple[Array, str]:
     """Grey, grey and alpha, or RGBA texels, and the swizzle that samples them."""
     if pixels.dtype == np.float64:
         with np.errstate(over="ignore"):
@@ -102,7 +102,7 @@ def _arrange(pixels: Array, spec: Any) -> tuple[Array, str]:
     if channels == 1:
         return pixels, "rrr1"
     if channels == 2:
-        return pixels, "rgba" if spec.channelnames == ("R", "G") and spec.alpha_channel < 0 else "rrrg"
+        return pixels, "rgba" if kind == "EXR" and spec.alpha_channel < 0 else "rrrg"
     have = "".join("a" if index == spec.alpha_channel else "-" for index in range(3, channels))
     if have == "a":
         return pixels, "rgba"

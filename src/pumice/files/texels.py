@@ -44,7 +44,7 @@ LINEAR_OF_CODE = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
 def to_float(texels: Array, format: FormatInfo) -> Array:
     """`[..., format.channels]` texels as `[..., 4]` values: float32, or float64 where that would lose bits."""
     exact = precision(format) <= (32 if format.numeric == "sfloat" else 16)
-    rgba = np.zeros((*texels.shape[:-1], 4), np.float32 if exact else np.float64)
+    rgba: Array = np.zeros((*texels.shape[:-1], 4), np.float32 if exact else np.float64)
     rgba[..., 3] = 1
     for index, (letter, first, bits) in enumerate(fields(format)):
         if letter == "E":
@@ -79,10 +79,10 @@ def swizzled(rgba: Array, swizzle: str) -> Array:
 def pick(texels: Array, have: str, want: str, one: float) -> Array:
     """The channels `want` of texels whose channels are `have`. A missing colour is 0, and a missing alpha `one`."""
     picked = np.empty((*texels.shape[:-1], len(want)), texels.dtype)
-    if have == "rgb" and want in ("rgba", "rgb1") and texels.dtype == np.uint8 and texels.flags.c_contiguous:
+    if have == "rgb" and want == "rgba" and texels.dtype == np.uint8 and one == 255 and texels.flags.c_contiguous:
         # Most pictures come this way. Reading a word at every third byte is one pass over them in place of four.
         words = picked.reshape(-1).view("<u4")
-        np.bitwise_or(np.ndarray(len(words) - 1, "<u4", texels, strides=3), np.uint32(int(one) << 24), out=words[:-1])
+        np.bitwise_or(np.ndarray(len(words) - 1, "<u4", texels, strides=3), np.uint32(0xFF000000), out=words[:-1])
         picked.reshape(-1)[-4:] = (*texels.reshape(-1)[-3:], one)
         return picked
     for index, letter in enumerate(want):
@@ -110,7 +110,7 @@ def _value(code: Array, bits: int, letter: str, format: FormatInfo) -> Array:
         case "snorm":
             return np.asarray(np.maximum(code / (2 ** (bits - 1) - 1), -1))
         case "ufloat" if format.format != SHARED_EXPONENT:  # a half without its sign and its last bits
-            return (code << 15 - bits).astype(np.uint16).view(np.float16)
+            return np.asarray(code << 15 - bits, np.uint16).view(np.float16)
     return code
 
 

@@ -1,0 +1,35 @@
+"""Fuzzes the DDS or KTX2 reader, and the decoders behind it, with atheris (`pip install atheris`).
+
+    python tests/fuzz/fuzz_files.py dds|ktx2 WORK_FOLDER [FOLDERS OF REAL FILES] [libFuzzer's options]
+
+It runs for ten minutes in 2 GiB. Whatever crashes, hangs, warns or raises a foreign error is saved in WORK_FOLDER.
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import atheris
+import numpy  # noqa: F401  imported first, so that it is not instrumented
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+with atheris.instrument_imports(include=["pumice.files"]):
+    from files import builders
+
+
+def main(kind, folder, *options):
+    inputs = Path(folder, kind)
+    inputs.mkdir(parents=True, exist_ok=True)
+    samples = list({"dds": builders.dds_samples, "ktx2": builders.ktx2_samples}[kind]())
+    for index, sample in enumerate(samples):
+        (inputs / f"sample-{index}").write_bytes(sample)
+    signature = samples[0][: 4 if kind == "dds" else 12]
+    warnings.simplefilter("error", RuntimeWarning)
+    limits = ["-max_total_time=600", "-rss_limit_mb=2048", "-timeout=30", "-max_len=4096"]
+    arguments = [sys.argv[0], *limits, "-print_final_stats=1", f"-artifact_prefix={folder}/", str(inputs), *options]
+    atheris.Setup(arguments, lambda data: builders.exercise(signature + data[len(signature) :]))
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
