@@ -69,6 +69,14 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch, name):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"precious"]
 
 
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    (tmp_path / "a.png").write_bytes(b"precious")
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # permissions don't bind root
+    with pytest.raises(Error, match="read-only"):
+        files.write(tmp_path / "a.png", TEXTURE)
+    assert (tmp_path / "a.png").read_bytes() == b"precious"
+
+
 def test_saving_keeps_a_link_and_permissions(tmp_path):
     real, link = tmp_path / "real.png", tmp_path / "link.png"
     real.touch(0o600)

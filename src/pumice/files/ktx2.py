@@ -59,7 +59,8 @@ def read(data: bytes, srgb: bool | None, usable: Usable) -> Texture:
     orientation = _text(keys, "KTXorientation", "[rl]([du][oi]?)?")[: texture.dimensions]
     flips = tuple(axis for axis, letter in enumerate("oul") if letter in orientation)
     notes = ["KTX2", basis.CODECS.get(descriptor.model, "") * (not header.format), SCHEMES[header.scheme]]
-    notes += ["premultiplied alpha" * descriptor.premultiplied, f"turned upright from {orientation}" * bool(flips)]
+    notes += ["transcoded to suit the device" * (not header.format), "premultiplied alpha" * descriptor.premultiplied]
+    notes += [f"turned upright from {orientation}" * bool(flips)]
     texture.origin = ", ".join(filter(None, notes))
 
     if not header.format:

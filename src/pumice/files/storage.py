@@ -11,6 +11,7 @@ from pumice.files.conversion import make_usable, with_transfer
 from pumice.files.texture import MAX_BYTES, Texture, Usable
 
 PathLike = str | os.PathLike[str]
+Bytes = bytes | bytearray | memoryview
 
 HEAD_BYTES = 4096
 SUFFIXES = {".ktx2": ".ktx2", ".png": ".png", ".jpg": ".jpg", ".jpeg": ".jpg", ".exr": ".exr"}
@@ -24,13 +25,13 @@ class MissingFileError(FileAccessError, FileNotFoundError):
     """A file, or the folder to write one in, does not exist."""
 
 
-def read(source: PathLike | bytes, *, srgb: bool | None = None, usable: Usable = lambda format: True) -> Texture:
+def read(source: PathLike | Bytes, *, srgb: bool | None = None, usable: Usable = lambda format: True) -> Texture:
     """The upright texture in a DDS, KTX2 or picture file, or in the bytes of one.
 
     `srgb` says whether the stored numbers are sRGB, in place of what the file says. A format that is not `usable` is
     decoded or widened to one that is.
     """
-    file = source if isinstance(source, bytes) else _path(source)
+    file = bytes(source) if isinstance(source, Bytes) else _path(source)
     with _blaming(f"Can't read {file if isinstance(file, Path) else 'the embedded image'}"):
         texture = _as_stored(file, srgb, usable)
         return make_usable(texture if srgb is None else with_transfer(texture, srgb), usable)
@@ -116,6 +117,8 @@ def _check_levels(texture: Texture) -> None:
 def _replace(path: Path, parts: Iterable[bytes | memoryview]) -> None:
     """Writes beside the file and then renames, so that the name always leads to a whole file."""
     path = Path(os.path.realpath(path))  # a link stays a link
+    if path.exists() and not os.access(path, os.W_OK):  # a rename would ignore that
+        raise PermissionError("it is read-only")
     draft = path.with_name(f".pumice-{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("xb") as file:

@@ -104,7 +104,7 @@ def _field(words: Array, first: int, bits: int, format: FormatInfo) -> Array:
 def _value(code: Array, bits: int, letter: str, format: FormatInfo) -> Array:
     match format.numeric:
         case "srgb" if letter != "A":
-            return LINEAR_OF_CODE.take(code)
+            return np.asarray(LINEAR_OF_CODE.take(code))
         case "unorm" | "srgb":
             return np.asarray(code / (2**bits - 1))
         case "snorm":
