@@ -81,7 +81,7 @@ class Control:
 
     def __init__(self):
         self.library = library = ctypes.CDLL(build() / "driver.so")
-        for name in ("counter_names", "object_names", "fault_name"):
+        for name in ("counter_names", "object_names", "fault_name", "take_log"):
             getattr(library, f"discrete_{name}").restype = ctypes.c_char_p
         for name in ("counter", "objects", "calls"):
             getattr(library, f"discrete_{name}").restype = ctypes.c_long
@@ -97,6 +97,7 @@ class Control:
         self.vram(4096 << 20)
         self.hide()
         self.heal()
+        self.record(False)
         self.reset_counters()
         self.library.discrete_ignore_earlier_devices()
 
@@ -157,3 +158,11 @@ class Control:
         """The live Vulkan objects by kind, such as `{"Device": 1, "Image": 3}`. What a closed device leaked stays."""
         names = self.library.discrete_object_names().decode().split()
         return {name: count for index, name in enumerate(names) if (count := self.library.discrete_objects(index))}
+
+    def record(self, on=True):
+        """Starts or stops the log of recorder.c. Start it before making the device."""
+        self.library.discrete_record(on)
+
+    def take_log(self):
+        """The calls logged since the last time, each a list of a name and rows of numbers."""
+        return json.loads(b"[%b]" % self.library.discrete_take_log()[:-1])

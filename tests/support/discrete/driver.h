@@ -14,6 +14,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define AT_LOAD(name) __attribute__((constructor)) static void name(void)
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define SPREAD(...) __VA_ARGS__
 #define EACH(item, items, count) for (__auto_type item = (items) + 0; item != (items) + (count); item++)
 
 // ---- entry.c

@@ -27,7 +27,6 @@ static VkResult due(Fault *fault) {
 #define FAULT(name) \
   static Fault fault_##name = {NULL, "vk" #name}; \
   AT_LOAD(list_##name) { fault_##name.next = faults, faults = &fault_##name; }
-#define SPREAD(...) __VA_ARGS__
 // `undo` leaves the outputs as the specification promises after a failure.
 #define MAY_FAIL(name, parameters, arguments, undo) \
   FAULT(name) \
