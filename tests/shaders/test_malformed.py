@@ -87,6 +87,13 @@ def test_long_chains_need_no_recursion():
     assert load(module(sums + shared, [(57, VOID, 13, 10_000)], functions), "compute").shared_bytes == 4 * 5000
 
 
+def test_an_empty_struct_is_no_member():
+    block = [(30, 10), (30, 11, 10, UINT), (72, 11, 0, 35, 0), (72, 11, 1, 35, 4), *buffer(11)]
+    [resource] = load(module(block), "compute").resources
+    assert resource.block.pack_rows({"offset4": [1, 2]}).view("u4").tolist() == [[0, 1], [0, 2]]
+    assert exercise(module(block))
+
+
 def test_every_truncation_is_refused():
     code = seeds()[1]
     for size in range(0, len(code), 2):

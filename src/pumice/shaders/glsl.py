@@ -112,7 +112,7 @@ def _explain(messages: str, lines: list[Line]) -> str:
     report = []
     for index, found in list(reasons.items())[:10]:
         culprit = lines[index]
-        report += [f"{culprit.file}:{culprit.number}: {reason}" for reason in found]
+        report += [f"{culprit.file}:{culprit.number}: {reason}" for reason in dict.fromkeys(found)]
         if stray := re.search(r"[^\t -~]", _COMMENT.sub("", culprit.original)):  # such as a pasted no-break space
             report.append(f"The line holds U+{ord(stray[0]):04X}, and GLSL allows only plain ASCII outside comments.")
         nearby = {line.number: line for line in lines[max(index - 2, 0) : index + 2] if line.file == culprit.file}

@@ -103,7 +103,7 @@ class Layouts:
             )
         if len({member.name for member in members}) < count:
             raise MalformedError(f"two members of struct %{struct.id} have one name")
-        return tuple(members)
+        return tuple(member for member in members if member.dtype or member.members)  # an empty struct takes no value
 
     def _member(self, struct: Type, index: int) -> Member:
         key, type = (struct.id, index), struct.parts[index]
