@@ -6,7 +6,6 @@ import json
 import os
 import platform
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -77,6 +76,15 @@ def machine() -> dict:
     return facts
 
 
+def command(parser: argparse.ArgumentParser, options: argparse.Namespace) -> str:
+    """The command line, with only the options that choose the work."""
+    words = [parser.prog, *["--tiny"] * options.tiny]
+    for name in "libraries", "rows":
+        if getattr(options, name) != parser.get_default(name):
+            words += [f"--{name}", *getattr(options, name)]
+    return " ".join(words)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python3 dev.py bench", description=__doc__)
     keys = [*ROWS, *CLAIMS]
@@ -91,7 +99,7 @@ def main() -> None:
     rows, claims = [key for key in ROWS if key in asked], [key for key in CLAIMS if key in options.rows]
     results = {
         "date": datetime.date.today().isoformat(),
-        "command": shlex.join(["python3", "dev.py", "bench", *sys.argv[1:]]),
+        "command": command(parser, options),
         "tiny": options.tiny,
         "machine": machine(),
         "libraries": {},

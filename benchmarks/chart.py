@@ -22,8 +22,8 @@ def text(x: float, y: float, kind: str, content: str) -> str:
 def panel(results: dict, key: str) -> list[str]:
     row = ROWS[key]
     values = {name: in_unit(row, seconds) for name in LIBRARIES if (seconds := best(results, name, key))}
-    better = "longer" if row.unit == "GB/s" else "shorter"
-    parts = [text(0, 12, "title", row.title), text(0, 27, "note", f"{row.unit}, {better} is better")]
+    note = "longer is better; C is a memcpy alone" if row.unit == "GB/s" else "shorter is better"
+    parts = [text(0, 12, "title", row.title), text(0, 27, "note", f"{row.unit}, {note}")]
     for line, (name, value) in enumerate(values.items()):
         y, length = 35 + line * LINE, max(1, BAR * value / max(values.values()))
         parts += [

@@ -9,7 +9,7 @@ from typing import Any
 from .work import Job
 
 # Work is repeated until it has had so many runs or so many seconds, for each pair: slow work is repeated less.
-REPEATS = [(2, 5.0), (3, 2.0), (40, 0.4)]
+REPEATS = [(2, 5.0), (3, 2.0), (40, 0.3)]
 
 
 class Unavailable(Exception):

@@ -1,7 +1,6 @@
 """slangpy on Vulkan, through its low-level encoders. Its y points up, so the shaders turn it over."""
 
 import slangpy as sp
-from numpy._core._multiarray_umath import __cpu_features__ as cpu_features
 
 from ..timing import Way
 from ..work import SIDE
@@ -166,9 +165,8 @@ class Library:
         yield Way("upload_texture_data, generate_mips", lambda: list(map(load, job.pictures)), texture_reader)
         loader, bitmaps = sp.TextureLoader(self.device), [sp.Bitmap(picture) for picture in job.pictures]
         options = {"generate_mips": True, "load_as_srgb": False}
+        # load_textures, which takes them all at once, never returns in 0.43.
         yield Way("load_texture", lambda: [loader.load_texture(each, options) for each in bitmaps], texture_reader)
-        if cpu_features.get("AVX512BW"):  # without it, the thread pool of the 0.43 wheel dies of an illegal instruction
-            yield Way("load_textures", lambda: loader.load_textures(bitmaps, options), texture_reader)
 
     def host_buffer(self, size, memory, usage=sp.BufferUsage.copy_source | sp.BufferUsage.copy_destination):
         return self.device.create_buffer(size=size, memory_type=memory, usage=usage)
