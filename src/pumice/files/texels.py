@@ -98,13 +98,13 @@ def _in_word(format: FormatInfo) -> bool:
 def _field(words: Array, first: int, bits: int, format: FormatInfo) -> Array:
     code = ((words >> first) & (1 << bits) - 1).astype(np.int32)
     sign = 1 << bits - 1 if format.numeric in SIGNED else 0
-    return (code ^ sign) - sign
+    return np.asarray((code ^ sign) - sign)
 
 
 def _value(code: Array, bits: int, letter: str, format: FormatInfo) -> Array:
     match format.numeric:
         case "srgb" if letter != "A":
-            return np.asarray(LINEAR_OF_CODE.take(code))
+            return LINEAR_OF_CODE.take(code)
         case "unorm" | "srgb":
             return np.asarray(code / (2**bits - 1))
         case "snorm":
