@@ -111,7 +111,7 @@ def prepare(*groups: str) -> None:
 
     sources = [ROOT / "setup.py", *ROOT.glob("codegen/*.py"), *ROOT.glob("src/**/*.pxd"), *ROOT.glob("src/**/*.h")]
     sources = [path for path in sources if path.stem != "vk"]
-    sources += [path for path in ROOT.glob("src/**/*.py") if b"\nimport cython" in path.read_bytes()]
+    sources += [path for path in ROOT.glob("src/**/*.py") if b"cython" in path.read_bytes()]
     refresh(
         ROOT / "build/compiled.stamp",
         [path.read_bytes() for path in sorted(sources)],

@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 import codegen
 
 SOURCE = Path("src")
-DIRECTIVES = {"language_level": 3, "cdivision": True, "auto_pickle": False, "embedsignature": False}
+DIRECTIVES = {"language_level": 3, "cdivision": True, "infer_types": True, "auto_pickle": False}
 FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-fno-strict-aliasing"]
 
 
@@ -25,7 +25,7 @@ def extensions() -> list[Extension]:
             extra_compile_args=FLAGS,
         )
         for path in sorted(SOURCE.rglob("*.py"))
-        if re.search(r"^import cython$", path.read_text(encoding="utf-8"), re.MULTILINE)
+        if re.search(r"^(import|from) cython\b", path.read_text(encoding="utf-8"), re.MULTILINE)
     ]
 
 

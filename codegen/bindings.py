@@ -56,8 +56,8 @@ def render(registry: Any) -> tuple[str, str]:
     for name, struct in registry.structs.items():
         if _wanted(struct):
             writer.struct(name)
-    writer.constants()
     writer.commands([command for command in registry.commands.values() if _wanted(command)])
+    writer.constants()
     notice = "Generated from the Vulkan registry by codegen/bindings.py."
     header = f"// {notice}\n#pragma once\n#include <stddef.h>\n#include <stdint.h>\n" + "\n".join(writer.c)
     declarations = (

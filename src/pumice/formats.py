@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,7 @@ class FormatInfo:
         self.block: tuple[int, int] = facts[3]  # texels in a block, across and down
         self.packed: int = facts[4]  # bits in the word that holds all channels, or 0
         self.compression: str = facts[5]  # "BC", "ETC2", "EAC", "ASTC LDR", "ASTC HDR" or ""
-        self.numeric: str = facts[
-            6
-        ]  # "unorm", "snorm", "uscaled", "sscaled", "uint", "sint", "ufloat", "sfloat", "srgb"
+        self.numeric: str = facts[6]  # the end of the name: "unorm", "sint", "sfloat", "srgb" and so on
         self.components: tuple[tuple[str, int], ...] = facts[7]  # (letter, bits), in the order of the name
         letters = "".join(letter for letter, _ in self.components)
         self.has_depth = "D" in letters
@@ -46,7 +44,7 @@ class FormatInfo:
         kind = "f" if self.numeric == "sfloat" else "i" if self.numeric in ("snorm", "sscaled", "sint") else "u"
         return np.dtype(f"{kind}{(32 if bits == 24 else bits) // 8}"), len(self.components) if self.is_color else 1
 
-    @property
+    @cached_property
     def twin(self) -> FormatInfo | None:
         """The UNORM format for an sRGB one, and the reverse."""
         swap = ("_srgb", "_unorm") if self.numeric == "srgb" else ("_unorm", "_srgb")
@@ -77,6 +75,7 @@ def _named(name: str) -> FormatInfo:
     raise UsageError(f"{name!r} is not a Vulkan format.{suggest(name, FACTS)}")
 
 
+@cache
 def from_value(value: int) -> FormatInfo | None:
     """The format with that VkFormat number. Video formats raise."""
     name = VIDEO.get(value) or next((name for name, facts in FACTS.items() if facts[0] == value), None)

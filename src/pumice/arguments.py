@@ -1,0 +1,82 @@
+"""Checks of plain arguments: a wrong type is a TypeError, and a wrong value a UsageError."""
+
+import math
+import numbers
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pumice.errors import UsageError, choose
+
+UINT32_MAX = 0xFFFFFFFF
+
+
+def whole(parameter: str, value: Any, low: int = 0, high: int = UINT32_MAX) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{parameter} takes a whole number, not {shown(value)}.") from None
+    if not low <= number <= high:
+        raise UsageError(f"{parameter} must be from {low:,} to {high:,}, not {shown(number)}.")
+    return number
+
+
+def real(parameter: str, value: Any, low: float = -3.4e38, high: float = 3.4e38) -> float:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{parameter} takes a number, not {shown(value)}.")
+    if not low <= value <= high:  # type: ignore[operator]
+        limits = f"from {low:g} to {high:g}" if max(-low, high) < 1e38 else "a finite 32-bit float"
+        raise UsageError(f"{parameter} must be {limits}, not {shown(value)}.")
+    return float(value)
+
+
+def flag(parameter: str, value: Any) -> bool:
+    if getattr(value, "ndim", 0) or (not isinstance(value, int) and getattr(value, "dtype", None) != "bool"):
+        raise TypeError(f"{parameter} takes True or False, not {shown(value)}.")
+    return bool(value)
+
+
+def several(parameter: str, value: Any, fewest: int, most: int) -> list[Any]:
+    """The items of a tuple, a list or a flat array."""
+    if not isinstance(value, tuple | list) and getattr(value, "ndim", 0) != 1:
+        raise TypeError(f"{parameter} takes a tuple, not {shown(value)}.")
+    if not fewest <= len(value) <= most:
+        count = f"{fewest} to {most}" if fewest < most else most
+        raise UsageError(f"{parameter} takes {count} items, not {len(value)}.")
+    return list(value)
+
+
+def listed(value: Any) -> list[Any]:
+    """Lets a parameter take one thing, several, or None."""
+    return [] if value is None else list(value) if isinstance(value, tuple | list) else [value]
+
+
+def mask(parameter: str, names: Any, bits: Mapping[str, int]) -> int:
+    """The bits that a name, or several, stand for."""
+    total = 0
+    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+        total |= choose(parameter, name, bits)
+    return total
+
+
+def name_of(name: Any) -> str | None:
+    if name is not None and not isinstance(name, str):
+        raise TypeError(f"name takes text, not {shown(name)}.")
+    return (name and str(name)) or None
+
+
+def seconds(timeout: Any) -> float | None:
+    return None if timeout is None or timeout is math.inf else real("timeout", timeout, 0, math.inf)
+
+
+def lowered(table: Mapping[str, int]) -> dict[str, int]:
+    """A Vulkan enumeration with its names as users write them."""
+    return {name.lower(): value for name, value in table.items()}
+
+
+def shown(value: Any) -> str:
+    """A value in a message, briefly."""
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "a huge number"
+    text = repr(value)
+    return text if len(text) <= 80 and "\n" not in text else f"this {type(value).__name__}"

@@ -1,0 +1,196 @@
+# The plain records that recording, planning and encoding share.
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+
+from pumice.sync.support cimport Words
+
+cdef enum:  # queues are numbered from 0, one for each family in use
+    QUEUES = 3
+    EXTERNAL = 3  # CUDA, or the presentation engine
+    NOBODY = 4
+
+cdef enum:  # kinds of use
+    PLAIN = 0
+    OVERWRITE = 1  # writes every byte of its cells, so their old contents don't matter
+    RELEASE = 2
+    ACQUIRE = 3
+    ASSUME = 4  # the user made this access behind the tracker's back: note it, with no barrier
+
+cdef enum:  # hazards
+    READ_AFTER_WRITE, WRITE_AFTER_READ, WRITE_AFTER_WRITE, LAYOUT_CHANGE, OWNER_CHANGE
+
+# The state of a run of bytes or subresources, from `begin` to the next cell. Accesses are sets of pairs.
+ctypedef struct Cell:
+    uint64_t begin
+    uint64_t written  # the last write or layout change
+    uint64_t read  # what has read since
+    uint64_t visible  # what already sees that write, on the writer's queue
+    uint64_t written_at  # timeline values
+    uint64_t used_at[3]
+    uint64_t wanted  # the uses of the level being tracked, merged; otherwise 0
+    int32_t layout, wanted_layout
+    uint8_t writer, owner  # queues
+    uint8_t defined  # false until first written: then it must be zeroed before anything looks
+    uint8_t wanted_kept
+    uint32_t padding  # zero, since cells are compared as bytes
+
+ctypedef struct Cells:
+    Cell *at
+    Py_ssize_t count, capacity
+
+# A resource, as code without the GIL sees it. An image's subresources are numbered by plane, then mip, then layer.
+ctypedef struct Ledger:
+    PyObject *track
+    Cells cells
+    uint64_t length
+    uint64_t handle, offset  # the VkImage, or the VkBuffer and where this buffer starts in it
+    uint32_t mips, layers  # 0 for a buffer
+    uint32_t plane_aspects[2]
+    bint shared, host_visible, closed
+    Py_ssize_t pins  # how many uses in lists keep it from being destroyed
+    uint64_t plan_serial  # `lane` is good during this plan
+    Py_ssize_t lane
+
+ctypedef struct Use:
+    Ledger *ledger
+    uint64_t begin, end  # an empty range only keeps the resource alive
+    uint64_t access
+    int32_t layout
+    int32_t old_layout  # of an acquire
+    uint8_t kind
+    uint8_t peer  # the other queue of a release or acquire
+
+ctypedef struct Uses:
+    Use *at
+    Py_ssize_t count, capacity
+
+# Chains a use to the one before it on the same resource.
+ctypedef struct Link:
+    Py_ssize_t earlier
+    int32_t kind  # that all the chain's uses so far share
+
+ctypedef struct Links:
+    Link *at
+    Py_ssize_t count, capacity
+
+# One transfer, one dispatch or one whole pass. Its uses and ops begin where those of the step before it end.
+ctypedef struct Step:
+    Py_ssize_t uses_end, ops_end
+    uint64_t flushes, shows  # of a user's global barrier
+    bint fence
+
+ctypedef struct Steps:
+    Step *at
+    Py_ssize_t count, capacity
+
+# A step's place in a plan.
+ctypedef struct Entry:
+    Step *step
+    Py_ssize_t ops_begin
+    uint32_t source  # which of the submitted lists it is from
+    uint32_t level
+    uint32_t first_claim, last_claim
+
+ctypedef struct Entries:
+    Entry *at
+    Py_ssize_t count, capacity
+
+# A use's place on the grid.
+ctypedef struct Claim:
+    Use *use
+    uint32_t lane, first, last
+
+ctypedef struct Claims:
+    Claim *at
+    Py_ssize_t count, capacity
+
+# A resource's place on the grid.
+ctypedef struct Lane:
+    Ledger *ledger
+    uint64_t low, high  # what the plan touches
+    Py_ssize_t first_cell, last_cell  # the ledger's cells that the grid stands in for
+    Py_ssize_t cursor
+    uint32_t first, last
+    uint32_t widest  # claim, in slots
+    Py_ssize_t tree
+    bint unsettled  # some cell is not defined, or is another queue's
+    uint64_t entry_stages  # where the plan first touches a swapchain image
+
+ctypedef struct Lanes:
+    Lane *at
+    Py_ssize_t count, capacity
+
+ctypedef struct Bound:
+    uint64_t at
+    uint32_t *slot
+
+ctypedef struct Bounds:
+    Bound *at
+    Py_ssize_t count, capacity
+
+# The highest level that used a range, its key, and the highest level that used it with any other key.
+ctypedef struct Mark:
+    uint32_t level, other
+    int32_t key
+
+ctypedef struct Node:
+    Mark whole, part
+
+ctypedef struct Nodes:
+    Node *at
+    Py_ssize_t count, capacity
+
+ctypedef struct Masks:  # Vulkan's own bits
+    uint64_t src_stages, src_accesses, dst_stages, dst_accesses
+
+ctypedef struct MaskList:
+    Masks *at
+    Py_ssize_t count, capacity
+
+ctypedef struct Barrier:
+    Ledger *ledger
+    uint64_t begin, end
+    Masks masks
+    uint64_t access  # what the queue that acquires will do
+    int32_t old_layout, new_layout
+    uint32_t level
+    uint8_t src_queue, dst_queue, hazard
+
+ctypedef struct Barriers:
+    Barrier *at
+    Py_ssize_t count, capacity
+
+# One barrier call and the steps after it, as where each ends in the plan's arrays.
+ctypedef struct Level:
+    Py_ssize_t order_end, memory_end, barriers_end
+
+ctypedef struct Levels:
+    Level *at
+    Py_ssize_t count, capacity
+
+ctypedef struct Rectangle:
+    uint32_t aspects, mip, mips, layer, layers
+
+ctypedef struct Plan:
+    # What is asked
+    Entries entries
+    Claims claims
+    uint8_t queue
+    uint64_t value  # what the batch will signal
+    uint64_t allowed  # the pairs that this queue's barriers may name
+    uint64_t host_reads  # writes to untracked memory that the host will read
+    bint reorder, explain
+    # The grid
+    uint64_t serial
+    Lanes lanes
+    Bounds bounds
+    Words edges, starts, busy_words
+    Cells cells
+    Nodes nodes
+    # The answer
+    Words order
+    Levels levels
+    MaskList memory
+    Barriers barriers  # those that change a layout or an owner
+    Barriers reasons  # every barrier before merging, with `explain`
+    uint64_t waits[3]
