@@ -1,0 +1,20 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
+from pumice.sync.track cimport Track
+from pumice.vulkan.context cimport Context, Handle
+from pumice.vulkan.memory cimport Span
+
+@cython.no_gc
+cdef class Backing(Track):
+    cdef readonly Context context
+    cdef readonly Span span
+    cdef readonly Handle owned
+    cdef readonly uint32_t usage
+    cdef readonly object shape
+    cdef dict views
+
+    cpdef ensure(self)
+    cdef _bind(self, allocator, kind, bint export)
+
+cpdef Backing pooled_buffer(Span span, uint64_t size)

@@ -1,0 +1,42 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+
+from pumice.vulkan cimport vk
+from pumice.vulkan.instance cimport Instance
+
+@cython.final
+@cython.no_gc_clear
+cdef class Context:
+    cdef vk.Api api
+    cdef readonly Instance instance
+    cdef readonly uintptr_t physical_device, handle
+    cdef readonly object adapter, limits, features, extensions, families, memory_types
+    cdef uint32_t family_numbers[4]
+    cdef int queue_count
+    cdef readonly object refusal
+    cdef readonly bint closed
+    cdef int calls
+    cdef readonly int allocations
+    cdef uint64_t serial
+    cdef public uint64_t closes
+    cdef bint emptied
+    cdef uint64_t uniform_alignment
+    cdef dict live, exported
+    cdef list graveyard
+    cdef object __weakref__
+
+    cpdef ensure(self)
+    cdef int check(self, int result, action) except? -1
+    cdef Handle own(self, int kind, uint64_t value, name)
+    cpdef collect(self)
+    cdef export(self, uint64_t serial, int change)
+    cdef _destroy_all(self)
+    cdef void _destroy(self, int kind, uint64_t value) noexcept nogil
+
+@cython.final
+@cython.no_gc
+cdef class Handle:
+    cdef readonly Context context
+    cdef readonly uint64_t value
+    cdef uint64_t serial
+    cdef public object needs

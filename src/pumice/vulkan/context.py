@@ -1,0 +1,279 @@
+"""The VkDevice, and the life of every object made from it.
+
+A `Handle` owns one Vulkan object. Lists hold the handles that they use and submissions hold their lists, so when a
+handle dies the GPU has finished with it. It may die on any thread and under any lock, so it only joins the
+graveyard, which the next submit or allocation empties.
+
+`with context:` brackets calls that run without the GIL. `close` waits for them.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from typing import Any
+
+import cython
+from cython import NULL, address, cast, pointer
+from cython.cimports.libc.stdint import uint32_t, uint64_t, uintptr_t
+from cython.cimports.pumice.sync.records import EXTERNAL
+from cython.cimports.pumice.vulkan import vk
+from cython.cimports.pumice.vulkan.instance import Names
+
+from pumice._flag_table import FEATURES, OBJECT_TYPES
+from pumice.errors import DeviceLostError, UsageError
+from pumice.vulkan.adapter import Adapter, pick_families
+from pumice.vulkan.instance import Instance
+from pumice.vulkan.results import error_for
+
+OPTIONAL_EXTENSIONS = {
+    "VK_EXT_robustness2",
+    "VK_EXT_shader_atomic_float",
+    "VK_EXT_swapchain_maintenance1",
+    "VK_KHR_external_memory_fd",
+    "VK_KHR_external_semaphore_fd",
+    "VK_KHR_portability_subset",
+    "VK_KHR_swapchain",
+}
+# Every other feature that the device has is enabled.
+UNWANTED_FEATURES = ("sparse", "bufferDeviceAddress", "protectedMemory", "privateData", "nullDescriptor")
+_KIND_NAMES = {value: name.lower().removesuffix("_khr") for name, value in OBJECT_TYPES.items()}
+
+
+class Context:
+    api: vk.Api
+    family_numbers: Any
+    handle: int
+    calls: int
+    serial: int
+    allocations: int  # live VkDeviceMemory objects
+    closes: int  # how many resources have been closed, so that a pass knows when to check its bindings again
+    emptied: bool  # a block of some pool may have become empty
+    closed: bool
+
+    def __init__(self, instance: Instance, adapter: Adapter) -> None:
+        self.live: dict[int, tuple[int, int]] = {}
+        self.exported: dict[int, int] = {}
+        self.graveyard: list[int] = []
+        self.instance, self.adapter, self.limits = instance, adapter, adapter.limits
+        self.refusal: tuple[type[Exception], str] | None = None
+        self.api = instance.api
+        self.physical_device: int = instance.physical_devices[adapter.index]
+        self.memory_types = instance.memory(self.physical_device)[1]
+        self.uniform_alignment: int = max(16, adapter.limits["minUniformBufferOffsetAlignment"])
+        self.extensions = OPTIONAL_EXTENSIONS & instance.device_extensions(self.physical_device)
+        if "VK_KHR_surface" not in instance.extensions:
+            self.extensions.discard("VK_KHR_swapchain")
+        if "VK_EXT_surface_maintenance1" not in instance.extensions or "VK_KHR_swapchain" not in self.extensions:
+            self.extensions.discard("VK_EXT_swapchain_maintenance1")
+        self.families = pick_families(instance.families(self.physical_device))
+        self.queue_count: int = len(self.families)
+        self.features: set[str] = set()
+        self._create()
+        vk.load_device(address(self.api), self.handle)
+
+    def _create(self) -> None:
+        queues = cython.declare(vk.DeviceQueueCreateInfo[3])
+        priority = cython.declare(cython.float, 1)
+        for index, family in enumerate(self.families.values()):
+            queues[index] = vk.new_DeviceQueueCreateInfo()
+            queues[index].queueFamilyIndex = self.family_numbers[index] = family
+            queues[index].queueCount, queues[index].pQueuePriorities = 1, address(priority)
+        self.family_numbers[EXTERNAL] = vk.QUEUE_FAMILY_EXTERNAL
+
+        core = vk.new_PhysicalDeviceFeatures2()
+        v11 = vk.new_PhysicalDeviceVulkan11Features()
+        v12 = vk.new_PhysicalDeviceVulkan12Features()
+        v13 = vk.new_PhysicalDeviceVulkan13Features()
+        robustness = vk.new_PhysicalDeviceRobustness2FeaturesKHR()
+        atomics = vk.new_PhysicalDeviceShaderAtomicFloatFeaturesEXT()
+        fences = vk.new_PhysicalDeviceSwapchainMaintenance1FeaturesKHR()
+        subset = vk.new_PhysicalDevicePortabilitySubsetFeaturesKHR()
+        offered = [
+            (cast(uintptr_t, address(core)), "Features", None),
+            (cast(uintptr_t, address(v11)), "Vulkan11Features", None),
+            (cast(uintptr_t, address(v12)), "Vulkan12Features", None),
+            (cast(uintptr_t, address(v13)), "Vulkan13Features", None),
+            (cast(uintptr_t, address(robustness)), "Robustness2FeaturesKHR", "VK_EXT_robustness2"),
+            (cast(uintptr_t, address(atomics)), "ShaderAtomicFloatFeaturesEXT", "VK_EXT_shader_atomic_float"),
+            (cast(uintptr_t, address(fences)), "SwapchainMaintenance1FeaturesKHR", "VK_EXT_swapchain_maintenance1"),
+            (cast(uintptr_t, address(subset)), "PortabilitySubsetFeaturesKHR", "VK_KHR_portability_subset"),
+        ]
+        chain = [(at, struct) for at, struct, extension in offered if extension is None or extension in self.extensions]
+        for index in range(1, len(chain)):
+            _link(chain[index - 1][0]).pNext = _link(chain[index][0])
+        self.api.GetPhysicalDeviceFeatures2(self.physical_device, address(core))
+        for at, struct in chain:
+            flags: pointer[uint32_t] = cast(pointer[uint32_t], _link(at) + 1)
+            for index, name in enumerate(FEATURES[struct]):
+                if name.startswith(UNWANTED_FEATURES):
+                    flags[index] = False
+                elif flags[index]:
+                    self.features.add(name)
+        if "VK_KHR_portability_subset" not in self.extensions:
+            self.features.update(FEATURES["PortabilitySubsetFeaturesKHR"])  # a full driver has them all
+
+        names: Names = Names(sorted(self.extensions))
+        info = vk.new_DeviceCreateInfo()
+        info.pNext, info.queueCreateInfoCount, info.pQueueCreateInfos = address(core), self.queue_count, queues
+        info.enabledExtensionCount, info.ppEnabledExtensionNames = names.count, names.pointers
+        handle: uintptr_t = 0
+        self.check(self.api.CreateDevice(self.physical_device, address(info), NULL, address(handle)), "make a device")
+        self.handle = handle
+
+    def ensure(self) -> None:
+        """Raises if the device is closed, lost, or belongs to the process that this one was forked from."""
+        if self.refusal is not None:
+            raise self.refusal[0](self.refusal[1])
+
+    def __enter__(self) -> None:
+        self.ensure()
+        self.calls += 1
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.calls -= 1
+
+    def check(self, result: cython.int, action: Any) -> cython.int:
+        """Raises for an error code, and returns any other."""
+        if result >= 0:
+            return result
+        error = error_for(result, action)
+        if isinstance(error, DeviceLostError) and self.refusal is None:
+            self.refusal = (DeviceLostError, f"The device was lost. {error}")
+        raise error
+
+    def own(self, kind: cython.int, value: uint64_t, name: Any) -> Handle:
+        handle: Handle = Handle.__new__(Handle)
+        self.serial += 1
+        handle.context, handle.value, handle.serial = self, value, self.serial
+        self.live[handle.serial] = (kind, value)
+        self.allocations += kind == vk.OBJECT_TYPE_DEVICE_MEMORY
+        if name is not None and "VK_EXT_debug_utils" in self.instance.extensions:
+            text: bytes = name.encode(errors="replace")
+            info = vk.new_DebugUtilsObjectNameInfoEXT()
+            info.objectType, info.objectHandle, info.pObjectName = kind, value, text
+            self.api.SetDebugUtilsObjectNameEXT(self.handle, address(info))
+        return handle
+
+    def collect(self) -> None:
+        """Destroys the objects whose handles have died."""
+        kind: cython.int
+        value: uint64_t
+        while self.graveyard and not self.closed and not self.instance.abandoned:
+            dead, self.graveyard = self.graveyard, []
+            self.calls += 1
+            for serial in dead:
+                kind, value = self.live.pop(serial)
+                if kind == vk.OBJECT_TYPE_DEVICE_MEMORY:  # slow enough to let other threads run
+                    self.allocations -= 1
+                    with cython.nogil:
+                        self._destroy(kind, value)
+                else:
+                    self._destroy(kind, value)
+            self.calls -= 1
+
+    def objects(self) -> dict[str, int]:
+        """How many Vulkan objects of each kind are alive."""
+        return dict(Counter([_KIND_NAMES[kind] for kind, _ in list(self.live.values())]))
+
+    def export(self, serial: uint64_t, change: cython.int) -> None:
+        """Counts the arrays that point into a block of memory. Closing the device spares it until they are gone."""
+        if count := self.exported.pop(serial, 0) + change:
+            self.exported[serial] = count
+        elif self.closed and not self.calls:
+            self._destroy_all()
+
+    def abandon(self) -> None:
+        """In a forked child: the driver's threads and files are the parent's, so never call it again."""
+        self.instance.abandoned = True
+        self.refusal = (
+            UsageError,
+            "This device was made before a fork and belongs to the parent. Start workers with "
+            "multiprocessing.get_context('spawn'), and make a device in each.",
+        )
+
+    def close(self) -> None:
+        if self.closed or self.instance.abandoned:
+            return
+        self.refusal = (UsageError, "The device is closed.")
+        while self.calls:
+            time.sleep(0.001)
+        if not self.closed:
+            self.closed = True
+            self.calls += 1
+            with cython.nogil:
+                self.api.DeviceWaitIdle(self.handle)
+            self.calls -= 1
+            self._destroy_all()
+
+    def __dealloc__(self) -> None:
+        if self.handle and not self.instance.abandoned:
+            self.api.DeviceWaitIdle(self.handle)
+            self._destroy_all()
+
+    def _destroy_all(self) -> None:
+        if self.instance.abandoned:
+            return
+        for serial in sorted(self.live, reverse=True):
+            if serial not in self.exported and (found := self.live.pop(serial, None)):
+                self._destroy(found[0], found[1])
+        if self.handle and not self.live:
+            self.api.DestroyDevice(self.handle, NULL)
+            self.handle = self.allocations = 0
+            self.instance.close()
+
+    def _destroy(self, kind: cython.int, value: uint64_t) -> None:
+        api: pointer[vk.Api] = address(self.api)
+        if kind == vk.OBJECT_TYPE_BUFFER:
+            api.DestroyBuffer(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_BUFFER_VIEW:
+            api.DestroyBufferView(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_COMMAND_POOL:
+            api.DestroyCommandPool(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_DESCRIPTOR_POOL:
+            api.DestroyDescriptorPool(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_DESCRIPTOR_SET_LAYOUT:
+            api.DestroyDescriptorSetLayout(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_DEVICE_MEMORY:
+            api.FreeMemory(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_FENCE:
+            api.DestroyFence(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_IMAGE:
+            api.DestroyImage(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_IMAGE_VIEW:
+            api.DestroyImageView(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_PIPELINE:
+            api.DestroyPipeline(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_PIPELINE_CACHE:
+            api.DestroyPipelineCache(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_PIPELINE_LAYOUT:
+            api.DestroyPipelineLayout(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_QUERY_POOL:
+            api.DestroyQueryPool(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_SAMPLER:
+            api.DestroySampler(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_SEMAPHORE:
+            api.DestroySemaphore(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_SHADER_MODULE:
+            api.DestroyShaderModule(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_SURFACE_KHR:
+            api.DestroySurfaceKHR(self.instance.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_SWAPCHAIN_KHR:
+            api.DestroySwapchainKHR(self.handle, value, NULL)
+
+
+@cython.cfunc
+def _link(at: uintptr_t) -> pointer[vk.BaseOutStructure]:
+    link: pointer[vk.BaseOutStructure] = cast(pointer[vk.BaseOutStructure], at)
+    return link
+
+
+class Handle:
+    context: Context
+    value: int
+    serial: int
+    needs: object  # what must outlive it
+
+    def __dealloc__(self) -> None:
+        if self.context is not None and not self.context.closed:
+            self.context.graveyard.append(self.serial)

@@ -1,0 +1,30 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+
+from pumice.sync.records cimport Barrier, Plan
+from pumice.vulkan cimport ops, vk
+from pumice.vulkan.context cimport Context
+
+@cython.final
+cdef class Encoder:
+    cdef Context context
+    cdef vk.Api *api
+    cdef uintptr_t commands
+    cdef uint64_t pipeline
+    cdef ops.Sources sources
+    cdef ops.MemoryBarriers memory
+    cdef ops.BufferBarriers buffers
+    cdef ops.ImageBarriers images
+    cdef Py_ssize_t barrier_calls
+
+    cdef int _levels(self, Plan *plan, uint64_t queries) except -1 nogil
+    cdef int _gather_barriers(self, Plan *plan, Py_ssize_t level) except -1 nogil
+    cdef int _add_buffer(self, Barrier *barrier) except -1 nogil
+    cdef int _add_image(self, Barrier *barrier) except -1 nogil
+    cdef void _call_barriers(self, uint32_t flags) noexcept nogil
+    cdef int _step(self, ops.Source *source, Py_ssize_t begin, Py_ssize_t end) except -1 nogil
+    cdef void _bind(self, ops.Bind *op, uint32_t base) noexcept nogil
+    cdef void _draw_each(self, ops.DrawEach *op) noexcept nogil
+    cdef void _begin_pass(self, ops.BeginPass *op) noexcept nogil
+    cdef void _transfer(self, ops.Op *op, ops.Source *source) noexcept nogil
+    cdef int _special(self, ops.Op *op) except -1 nogil

@@ -1,0 +1,326 @@
+"""Writes a solved plan into a command buffer: a barrier call, that level's steps, and so on. Runs without the GIL."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import cython
+from cython import NULL, address, cast, pointer
+from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t, uintptr_t
+from cython.cimports.pumice.sync.planner import Planner
+from cython.cimports.pumice.sync.records import Barrier, Entry, Masks, Plan, Rectangle
+from cython.cimports.pumice.sync.support import extend, free_all, resize
+from cython.cimports.pumice.sync.track import take_rectangle
+from cython.cimports.pumice.vulkan import ops, vk
+from cython.cimports.pumice.vulkan.context import Context, Handle
+from cython.cimports.pumice.vulkan.memory import Span
+from cython.cimports.pumice.vulkan.stream import Stream
+
+TRANSFER_SRC = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL)
+TRANSFER_DST = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL)
+
+
+class Encoder:
+    api: pointer[vk.Api]
+    commands: uintptr_t
+    pipeline: uint64_t  # the compute pipeline that is bound
+    sources: ops.Sources
+    memory: ops.MemoryBarriers
+    buffers: ops.BufferBarriers
+    images: ops.ImageBarriers
+    barrier_calls: int
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.api = address(context.api)
+
+    def __dealloc__(self) -> None:
+        free_all(self.sources.at, self.memory.at, self.buffers.at, self.images.at)
+
+    def encode(
+        self, planner: Planner, commands: uintptr_t, uniforms: Span | None, staging: Sequence[Any], times: Handle | None
+    ) -> int:
+        """Solves and encodes the loaded plan, and returns how many barrier calls it took.
+
+        `uniforms` has room for those of all the lists, `staging` says where each list's staged bytes are, and
+        `times`, if given, gets a timestamp at the start and after each level.
+        """
+        resize(address(self.sources), len(planner.lists))
+        place: uint64_t = 0 if uniforms is None else uniforms.offset
+        stream: Stream
+        index: cython.Py_ssize_t
+        for index, stream in enumerate(planner.lists):
+            source: pointer[ops.Source] = self.sources.at + index
+            source.ops, source.uniform_offset = stream.ops.at, place
+            if stream.staged_size:
+                source.staging_buffer, source.staging_offset = staging[index]
+            if stream.uniform_size and uniforms is not None:
+                stream.place_uniforms(uniforms.block.mapped + place)
+                place += stream.uniform_size
+
+        self.commands, self.pipeline, self.barrier_calls = commands, 0, 0
+        queries: uint64_t = 0 if times is None else times.value
+        begin = vk.new_CommandBufferBeginInfo()
+        begin.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
+        self.context.check(self.api.BeginCommandBuffer(commands, address(begin)), "begin a command buffer")
+        with cython.nogil:
+            planner.solve()
+            self._levels(address(planner.plan), queries)
+            result = self.api.EndCommandBuffer(commands)
+        self.context.check(result, "end a command buffer")
+        return self.barrier_calls
+
+    def _levels(self, plan: pointer[Plan], queries: uint64_t) -> cython.int:
+        place: cython.Py_ssize_t = 0
+        for level in range(plan.levels.count):
+            if queries:
+                self.api.CmdWriteTimestamp2(self.commands, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT, queries, level)
+            self._gather_barriers(plan, level)
+            self._call_barriers(0)
+            while place < plan.levels.at[level].order_end:
+                entry: pointer[Entry] = plan.entries.at + plan.order.at[place]
+                self._step(self.sources.at + entry.source, entry.ops_begin, entry.step.ops_end)
+                place += 1
+        return 0
+
+    def _gather_barriers(self, plan: pointer[Plan], level: cython.Py_ssize_t) -> cython.int:
+        self.memory.count = self.buffers.count = self.images.count = 0
+        for index in range(plan.levels.at[level - 1].memory_end if level else 0, plan.levels.at[level].memory_end):
+            masks: pointer[Masks] = plan.memory.at + index
+            slot = extend(address(self.memory), 1)
+            memory: pointer[vk.MemoryBarrier2] = self.memory.at + slot
+            memory[0] = vk.new_MemoryBarrier2()
+            memory.srcStageMask, memory.srcAccessMask = masks.src_stages, masks.src_accesses
+            memory.dstStageMask, memory.dstAccessMask = masks.dst_stages, masks.dst_accesses
+        for index in range(plan.levels.at[level - 1].barriers_end if level else 0, plan.levels.at[level].barriers_end):
+            if plan.barriers.at[index].ledger.mips:
+                self._add_image(plan.barriers.at + index)
+            else:
+                self._add_buffer(plan.barriers.at + index)
+        return 0
+
+    def _add_buffer(self, barrier: pointer[Barrier]) -> cython.int:
+        slot = extend(address(self.buffers), 1)
+        new: pointer[vk.BufferMemoryBarrier2] = self.buffers.at + slot
+        new[0] = vk.new_BufferMemoryBarrier2()
+        new.srcStageMask, new.srcAccessMask = barrier.masks.src_stages, barrier.masks.src_accesses
+        new.dstStageMask, new.dstAccessMask = barrier.masks.dst_stages, barrier.masks.dst_accesses
+        new.srcQueueFamilyIndex = self.context.family_numbers[barrier.src_queue]
+        new.dstQueueFamilyIndex = self.context.family_numbers[barrier.dst_queue]
+        new.buffer, new.offset = barrier.ledger.handle, barrier.ledger.offset + barrier.begin
+        new.size = barrier.end - barrier.begin
+        return 0
+
+    def _add_image(self, barrier: pointer[Barrier]) -> cython.int:
+        new = vk.new_ImageMemoryBarrier2()
+        new.srcStageMask, new.srcAccessMask = barrier.masks.src_stages, barrier.masks.src_accesses
+        new.dstStageMask, new.dstAccessMask = barrier.masks.dst_stages, barrier.masks.dst_accesses
+        new.image, new.oldLayout, new.newLayout = barrier.ledger.handle, barrier.old_layout, barrier.new_layout
+        new.srcQueueFamilyIndex = new.dstQueueFamilyIndex = vk.QUEUE_FAMILY_IGNORED
+        if barrier.src_queue != barrier.dst_queue:
+            new.srcQueueFamilyIndex = self.context.family_numbers[barrier.src_queue]
+            new.dstQueueFamilyIndex = self.context.family_numbers[barrier.dst_queue]
+        part = cython.declare(Rectangle)
+        begin: uint64_t = barrier.begin
+        while begin < barrier.end:
+            begin = take_rectangle(barrier.ledger, begin, barrier.end, address(part))
+            new.subresourceRange = cast(pointer[vk.ImageSubresourceRange], address(part))[0]
+            if not (self.images.count and _merge(self.images.at + self.images.count - 1, address(new))):
+                slot = extend(address(self.images), 1)
+                self.images.at[slot] = new
+        return 0
+
+    def _call_barriers(self, flags: uint32_t) -> None:
+        if self.memory.count or self.buffers.count or self.images.count:
+            info = vk.new_DependencyInfo()
+            info.dependencyFlags = flags
+            info.memoryBarrierCount, info.pMemoryBarriers = self.memory.count, self.memory.at
+            info.bufferMemoryBarrierCount, info.pBufferMemoryBarriers = self.buffers.count, self.buffers.at
+            info.imageMemoryBarrierCount, info.pImageMemoryBarriers = self.images.count, self.images.at
+            self.api.CmdPipelineBarrier2(self.commands, address(info))
+            self.barrier_calls += 1
+
+    def _step(self, source: pointer[ops.Source], begin: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.int:
+        api: pointer[vk.Api] = self.api
+        commands: uintptr_t = self.commands
+        while begin < end:
+            op = cast(pointer[ops.Op], source.ops + begin)
+            begin += op.size
+            draw = cast(pointer[ops.Draw], op)
+            span = cast(pointer[ops.Range], op)
+            if op.code == ops.PUSH:
+                push = cast(pointer[ops.Push], op)
+                api.CmdPushConstants(commands, push.layout, push.stages, 0, push.count, push + 1)
+            elif op.code == ops.DRAW:
+                api.CmdDraw(commands, draw.count, draw.instances, draw.first, draw.first_instance)
+            elif op.code == ops.DRAW_INDEXED:
+                api.CmdDrawIndexed(
+                    commands, draw.count, draw.instances, draw.first, draw.base_vertex, draw.first_instance
+                )
+            elif op.code == ops.BIND:
+                self._bind(cast(pointer[ops.Bind], op), source.uniform_offset)
+            elif op.code == ops.VERTICES:
+                api.CmdBindVertexBuffers2(
+                    commands, op.detail, 1, address(span.buffer), address(span.offset), address(span.size), NULL
+                )
+            elif op.code == ops.INDICES:
+                api.CmdBindIndexBuffer(commands, span.buffer, span.offset, op.detail)
+            elif op.code == ops.PIPELINE:
+                handle: uint64_t = cast(pointer[ops.Pipeline], op).handle
+                if handle != self.pipeline:
+                    api.CmdBindPipeline(commands, op.detail, handle)
+                    self.pipeline = handle
+            elif op.code == ops.DISPATCH:
+                groups = cast(pointer[ops.Dispatch], op)
+                api.CmdDispatch(commands, groups.x, groups.y, groups.z)
+            elif op.code == ops.DISPATCH_INDIRECT:
+                api.CmdDispatchIndirect(commands, span.buffer, span.offset)
+            elif op.code == ops.DRAW_EACH:
+                self._draw_each(cast(pointer[ops.DrawEach], op))
+            elif op.code == ops.DRAW_INDIRECT:
+                api.CmdDrawIndirect(commands, span.buffer, span.offset, span.value, 16)
+            elif op.code == ops.DRAW_INDEXED_INDIRECT:
+                api.CmdDrawIndexedIndirect(commands, span.buffer, span.offset, span.value, 20)
+            elif op.code == ops.BEGIN_PASS:
+                self._begin_pass(cast(pointer[ops.BeginPass], op))
+            elif op.code == ops.END_PASS:
+                api.CmdEndRendering(commands)
+            elif op.code == ops.VIEWPORT:
+                api.CmdSetViewport(commands, 0, 1, address(cast(pointer[ops.SetViewport], op).viewport))
+            elif op.code == ops.SCISSOR:
+                api.CmdSetScissor(commands, 0, 1, address(cast(pointer[ops.SetScissor], op).rectangle))
+            elif op.code < ops.BARRIER:
+                self._transfer(op, source)
+            else:
+                self._special(op)
+        return 0
+
+    def _bind(self, op: pointer[ops.Bind], base: uint32_t) -> None:
+        recorded = cast(pointer[uint32_t], op + 1)
+        offsets = cython.declare(uint32_t[16])
+        for index in range(op.count):
+            offsets[index] = 0 if recorded[index] == ops.UNMOVED else base + recorded[index]
+        self.api.CmdBindDescriptorSets(self.commands, op.op.detail, op.layout, 0, 1, op.set, op.count, offsets)
+
+    def _draw_each(self, op: pointer[ops.DrawEach]) -> None:
+        api: pointer[vk.Api] = self.api
+        commands: uintptr_t = self.commands
+        draw: ops.Draw = op.draw
+        row = cast(cython.p_char, op + 1)
+        for _ in range(op.rows):
+            api.CmdPushConstants(commands, op.layout, op.stages, 0, op.row_size, row)
+            if draw.op.detail:
+                api.CmdDrawIndexed(
+                    commands, draw.count, draw.instances, draw.first, draw.base_vertex, draw.first_instance
+                )
+            else:
+                api.CmdDraw(commands, draw.count, draw.instances, draw.first, draw.first_instance)
+            row += op.row_size
+
+    def _begin_pass(self, op: pointer[ops.BeginPass]) -> None:
+        attachments = cast(pointer[vk.RenderingAttachmentInfo], op + 1)
+        info = vk.new_RenderingInfo()
+        info.renderArea.extent.width, info.renderArea.extent.height, info.layerCount = op.width, op.height, op.layers
+        info.colorAttachmentCount, info.pColorAttachments = op.colors, attachments
+        if attachments[op.colors].imageView:
+            info.pDepthAttachment = attachments + op.colors
+        if attachments[op.colors + 1].imageView:
+            info.pStencilAttachment = attachments + op.colors + 1
+        self.api.CmdBeginRendering(self.commands, address(info))
+
+    def _transfer(self, op: pointer[ops.Op], source: pointer[ops.Source]) -> None:
+        api: pointer[vk.Api] = self.api
+        commands: uintptr_t = self.commands
+        span = cast(pointer[ops.Range], op)
+        images = cast(pointer[ops.CopyImage], op)
+        if op.code == ops.COPY_BUFFER:
+            copy: ops.CopyBuffer = cast(pointer[ops.CopyBuffer], op)[0]
+            if not copy.src:
+                copy.src = source.staging_buffer
+                copy.region.srcOffset += source.staging_offset
+            api.CmdCopyBuffer(commands, copy.src, copy.dst, 1, address(copy.region))
+        elif op.code == ops.COPY_TO_IMAGE or op.code == ops.COPY_FROM_IMAGE:
+            texels: ops.CopyTexels = cast(pointer[ops.CopyTexels], op)[0]
+            if not texels.buffer:
+                texels.buffer = source.staging_buffer
+                texels.region.bufferOffset += source.staging_offset
+            if op.code == ops.COPY_TO_IMAGE:
+                api.CmdCopyBufferToImage(commands, texels.buffer, texels.image, TRANSFER_DST, 1, address(texels.region))
+            else:
+                api.CmdCopyImageToBuffer(commands, texels.image, TRANSFER_SRC, texels.buffer, 1, address(texels.region))
+        elif op.code == ops.COPY_IMAGE:
+            api.CmdCopyImage(
+                commands, images.src, images.src_layout, images.dst, images.dst_layout, 1, address(images.region)
+            )
+        elif op.code == ops.RESOLVE:
+            region = cast(pointer[vk.ImageResolve], address(images.region))
+            api.CmdResolveImage(commands, images.src, TRANSFER_SRC, images.dst, TRANSFER_DST, 1, region)
+        elif op.code == ops.BLIT:
+            blit = cast(pointer[ops.Blit], op)
+            api.CmdBlitImage(
+                commands, blit.src, TRANSFER_SRC, blit.dst, TRANSFER_DST, 1, address(blit.region), op.detail
+            )
+        elif op.code == ops.FILL:
+            api.CmdFillBuffer(commands, span.buffer, span.offset, span.size, span.value)
+        elif op.code == ops.UPDATE:
+            api.CmdUpdateBuffer(commands, span.buffer, span.offset, span.size, span + 1)
+        else:
+            clear = cast(pointer[ops.Clear], op)
+            part = address(clear.range)
+            if part.aspectMask == vk.IMAGE_ASPECT_COLOR_BIT:
+                api.CmdClearColorImage(commands, clear.image, TRANSFER_DST, address(clear.value.color), 1, part)
+            else:
+                depth = address(clear.value.depthStencil)
+                api.CmdClearDepthStencilImage(commands, clear.image, TRANSFER_DST, depth, 1, part)
+
+    def _special(self, op: pointer[ops.Op]) -> cython.int:
+        if op.code == ops.BARRIER:
+            self.buffers.count = self.images.count = 0
+            resize(address(self.memory), 1)
+            self.memory.at[0] = cast(pointer[ops.Barrier], op).barrier
+            self._call_barriers(vk.DEPENDENCY_BY_REGION_BIT if op.detail else 0)
+        elif op.code == ops.TIMESTAMP:
+            pool: uint64_t = cast(pointer[ops.Pipeline], op).handle
+            self.api.CmdResetQueryPool(self.commands, pool, op.detail, 1)
+            self.api.CmdWriteTimestamp2(self.commands, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT, pool, op.detail)
+        elif op.code == ops.BEGIN_LABEL:
+            label = vk.new_DebugUtilsLabelEXT()
+            label.pLabelName = cast(cython.p_char, op + 1)
+            self.api.CmdBeginDebugUtilsLabelEXT(self.commands, address(label))
+        elif op.code == ops.END_LABEL:
+            self.api.CmdEndDebugUtilsLabelEXT(self.commands)
+        else:
+            self.pipeline = 0
+            with cython.gil:
+                cast(object, cast(pointer[ops.Callback], op).function)(self.commands)
+        return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _merge(old: pointer[vk.ImageMemoryBarrier2], new: pointer[vk.ImageMemoryBarrier2]) -> cython.bint:
+    """Widens `old` to cover `new`, if they differ only in neighbouring mips or layers, or in aspect."""
+    if (
+        old.image != new.image
+        or old.srcQueueFamilyIndex != vk.QUEUE_FAMILY_IGNORED  # an acquire must keep the range of its release
+        or new.srcQueueFamilyIndex != vk.QUEUE_FAMILY_IGNORED
+        or (old.oldLayout != new.oldLayout or old.newLayout != new.newLayout)
+        or (old.srcStageMask != new.srcStageMask or old.srcAccessMask != new.srcAccessMask)
+        or (old.dstStageMask != new.dstStageMask or old.dstAccessMask != new.dstAccessMask)
+    ):
+        return False
+    a = address(old.subresourceRange)
+    b = address(new.subresourceRange)
+    same_mips: cython.bint = a.baseMipLevel == b.baseMipLevel and a.levelCount == b.levelCount
+    same_layers: cython.bint = a.baseArrayLayer == b.baseArrayLayer and a.layerCount == b.layerCount
+    if same_mips and same_layers:
+        a.aspectMask |= b.aspectMask
+    elif a.aspectMask == b.aspectMask and same_layers and a.baseMipLevel + a.levelCount == b.baseMipLevel:
+        a.levelCount += b.levelCount
+    elif a.aspectMask == b.aspectMask and same_mips and a.baseArrayLayer + a.layerCount == b.baseArrayLayer:
+        a.layerCount += b.layerCount
+    else:
+        return False
+    return True

@@ -1,0 +1,32 @@
+"""Finds the Vulkan loader at run time, so that importing Pumice needs no Vulkan."""
+
+import ctypes
+import sys
+from functools import cache
+
+from pumice.errors import UnsupportedError
+
+_LIBRARY = {"win32": "vulkan-1.dll", "darwin": "libvulkan.1.dylib"}.get(sys.platform, "libvulkan.so.1")
+
+INSTALL_DRIVER = {
+    "win32": "Install the current driver from your GPU's maker.",
+    "darwin": "Install MoltenVK and the loader: brew install molten-vk vulkan-loader",
+}.get(
+    sys.platform,
+    "Install the loader and a current driver for your GPU. On Debian or Ubuntu, `apt install libvulkan1 "
+    "mesa-vulkan-drivers` covers AMD, Intel and the CPU; NVIDIA's driver brings its own.",
+)
+INSTALL_LAYER = (
+    "Install the Vulkan SDK, or `apt install vulkan-validationlayers`, or run under `python3 dev.py run`, "
+    "which brings its own."
+)
+
+
+@cache
+def entry_point() -> int:
+    """The address of vkGetInstanceProcAddr."""
+    try:
+        library = ctypes.CDLL(_LIBRARY)
+    except OSError as error:
+        raise UnsupportedError(f"The Vulkan loader ({_LIBRARY}) was not found. {INSTALL_DRIVER}") from error
+    return ctypes.cast(library.vkGetInstanceProcAddr, ctypes.c_void_p).value or 0

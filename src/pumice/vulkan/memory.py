@@ -1,0 +1,283 @@
+"""Device memory: blocks from the driver, pools of blocks, and the spans that pools hand out.
+
+A span goes back to its pool when it dies. Whatever the GPU may still touch is held by a submission, so that is safe.
+When to add a block, and how large, is the caller's policy.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import NULL, address, cast, pointer
+from cython.cimports.cpython.buffer import (
+    PyBUF_STRIDES,
+    PyBUF_WRITABLE,
+    PyBuffer_FillInfo,
+    PyBuffer_IsContiguous,
+    PyBuffer_Release,
+    PyObject_GetBuffer,
+)
+from cython.cimports.cpython.ref import PyObject
+from cython.cimports.libc.stdint import int32_t, uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.vulkan import copier, vk
+
+from pumice._flag_table import BUFFER_USAGE
+from pumice.vulkan.context import Context, Handle
+from pumice.vulkan.tlsf import Tlsf
+
+ALL_BUFFER_USAGE = sum(BUFFER_USAGE.values()) & ~BUFFER_USAGE["SHADER_DEVICE_ADDRESS"]
+_UINT8 = np.dtype(np.uint8)
+_BRIEF = cython.declare(cython.Py_ssize_t, 1 << 16)  # bytes that take less time to copy than the GIL takes to get back
+
+
+def make_buffer(
+    context: Context, size: uint64_t, usage: cython.uint, shared: cython.bint, extras: cython.p_void, name: Any
+) -> Handle:
+    info = vk.new_BufferCreateInfo()
+    info.pNext, info.size, info.usage = extras, size, usage
+    if shared and context.queue_count > 1:
+        info.sharingMode = vk.SHARING_MODE_CONCURRENT
+        info.queueFamilyIndexCount, info.pQueueFamilyIndices = context.queue_count, context.family_numbers
+    made: uint64_t = 0
+    context.ensure()
+    context.check(context.api.CreateBuffer(context.handle, address(info), NULL, address(made)), "make a buffer")
+    return context.own(vk.OBJECT_TYPE_BUFFER, made, name)
+
+
+def buffer_memory_types(context: Context) -> int:
+    """The memory types, as bits, that can hold a buffer of every usage."""
+    buffer = vk.new_BufferCreateInfo()
+    buffer.size, buffer.usage = 256, ALL_BUFFER_USAGE
+    query = vk.new_DeviceBufferMemoryRequirements()
+    query.pCreateInfo = address(buffer)
+    needs = vk.new_MemoryRequirements2()
+    context.ensure()
+    context.api.GetDeviceBufferMemoryRequirements(context.handle, address(query), address(needs))
+    return int(needs.memoryRequirements.memoryTypeBits)
+
+
+class Block:
+    memory: Handle
+    buffer: Handle  # over the whole block, for staging and for small buffers to share; None for images
+    size: int
+    mapped: cython.p_char
+    chunk: int32_t
+    dedicated: bool
+    coherent: bool
+
+
+class Pool:
+    """Blocks of one memory type for one kind of `contents`: "images", "buffers" or "host buffers".
+
+    Keeping images apart meets bufferImageGranularity. Host buffers are mapped, and shared by all queues.
+    """
+
+    size: int
+    used: int
+    emptied: bool  # a block may have become empty since the last `trim`
+
+    def __init__(self, context: Context, memory_type: cython.int, contents: str) -> None:
+        self.context, self.memory_type, self.contents = context, memory_type, contents
+        self.heap: int = context.memory_types[memory_type][1]
+        self.blocks: list[Block] = []
+        self.free = Tlsf()
+
+    def take(self, size: uint64_t, alignment: uint64_t, label: Any) -> Span:
+        """A span from the blocks that there are, or None."""
+        chunk = self.free.take(size, alignment)
+        return self._span(chunk, size, label) if chunk else cast(Span, None)
+
+    def grow(self, size: uint64_t) -> None:
+        block: Block = self._allocate(size, NULL, self.contents != "images")
+        self.blocks.append(block)
+        block.chunk = self.free.add(size, cast(cython.size_t, cast(cython.p_void, block)), False)
+
+    def dedicate(self, size: uint64_t, buffer: uint64_t, image: uint64_t, export: cython.bint, label: Any) -> Span:
+        """A block of its own for that VkBuffer or VkImage, which goes back to the driver with its span."""
+        owner = vk.new_MemoryDedicatedAllocateInfo()
+        owner.buffer, owner.image = buffer, image
+        exportable = vk.new_ExportMemoryAllocateInfo()
+        exportable.handleTypes = vk.EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+        if export:
+            owner.pNext = address(exportable)
+        block: Block = self._allocate(size, address(owner), False)
+        block.dedicated = True
+        block.chunk = self.free.add(max(size, 256), cast(cython.size_t, cast(cython.p_void, block)), True)
+        return self._span(block.chunk, size, label)
+
+    def trim(self, spare_limit: uint64_t) -> None:
+        """Gives empty blocks back to the driver, but for the smallest, if it is within `spare_limit`."""
+        self.emptied = False
+        spare: Block = cast(Block, None)
+        block: Block
+        for block in sorted(self.blocks, key=_size_of):
+            chunk = self.free.chunks.at + block.chunk
+            if not block.chunk or not chunk.free or chunk.after:
+                continue
+            if spare is None and block.size <= spare_limit:
+                spare = block
+                continue
+            self.free.remove(block.chunk)
+            block.chunk = 0
+            self.size -= block.size
+            self.blocks.remove(block)
+
+    def spans(self) -> list[Span]:
+        found = []
+        index: cython.Py_ssize_t = 0
+        while index < self.free.chunks.count:
+            if self.free.chunks.at[index].span:
+                found.append(cast(Span, self.free.chunks.at[index].span))
+            index += 1
+        return found
+
+    def _span(self, chunk: int32_t, size: uint64_t, label: Any) -> Span:
+        span: Span = Span.__new__(Span)
+        span.pool, span.chunk, span.size, span.label = self, chunk, size, label
+        span.block = cast(Block, cast(cython.p_void, self.free.chunks.at[chunk].block))
+        span.offset = self.free.chunks.at[chunk].offset
+        self.free.chunks.at[chunk].span = cast(pointer[PyObject], span)
+        self.used += size
+        return span
+
+    def _allocate(self, size: uint64_t, extras: cython.p_void, with_buffer: cython.bint) -> Block:
+        context: Context = self.context
+        api: pointer[vk.Api] = address(context.api)
+        host: cython.bint = self.contents == "host buffers"
+        block: Block = Block.__new__(Block)
+        block.size = size
+        block.coherent = context.memory_types[self.memory_type][0] & vk.MEMORY_PROPERTY_HOST_COHERENT_BIT
+        info = vk.new_MemoryAllocateInfo()
+        info.pNext, info.allocationSize, info.memoryTypeIndex = extras, size, self.memory_type
+        needs = vk.new_MemoryRequirements()
+        made: uint64_t = 0
+        mapped: cython.p_void = NULL
+        with context:
+            if with_buffer:
+                block.buffer = make_buffer(context, size, ALL_BUFFER_USAGE, host, NULL, None)
+                api.GetBufferMemoryRequirements(context.handle, block.buffer.value, address(needs))
+                info.allocationSize = needs.size
+            with cython.nogil:
+                result = api.AllocateMemory(context.handle, address(info), NULL, address(made))
+            context.check(result, "allocate memory")
+            block.memory = context.own(vk.OBJECT_TYPE_DEVICE_MEMORY, made, None)
+            if with_buffer:
+                context.check(api.BindBufferMemory(context.handle, block.buffer.value, made, 0), "bind memory")
+            if host:
+                with cython.nogil:
+                    result = api.MapMemory(context.handle, made, 0, vk.WHOLE_SIZE, 0, address(mapped))
+                context.check(result, "map memory")
+        block.mapped = cast(cython.p_char, mapped)
+        self.size += size
+        return block
+
+
+def _size_of(block: Block) -> int:
+    return block.size
+
+
+class Span:
+    pool: Pool
+    block: Block
+    offset: int
+    size: int
+    label: Any  # the name of its resource, for when memory runs out
+    chunk: int32_t
+
+    def __dealloc__(self) -> None:
+        self.pool.used -= self.size
+        if not self.pool.free.give_back(self.chunk):
+            return
+        if self.block.dedicated:
+            self.pool.free.remove(self.chunk)
+            self.pool.size -= self.block.size
+        else:
+            self.pool.emptied = self.pool.context.emptied = True
+
+    @property
+    def coherent(self) -> bool:
+        return self.block.coherent
+
+    def array(self) -> np.ndarray[Any, Any]:
+        """Its bytes. They stay mapped for as long as the array lives, even if the device is closed."""
+        mapping: Any = _Mapping(self)
+        return np.ndarray(self.size, _UINT8, mapping)
+
+    def store(self, offset: uint64_t, array: Any) -> None:
+        """Copies in the elements of an array with any strides, tightly, and flushes them."""
+        self._copy(offset, array, True)
+
+    def load(self, offset: uint64_t, array: Any) -> None:
+        """The reverse of `store`."""
+        self._copy(offset, array, False)
+
+    def _copy(self, offset: uint64_t, array: Any, storing: cython.bint) -> None:
+        context: Context = self.pool.context
+        view = cython.declare(cython.Py_buffer)
+        PyObject_GetBuffer(array, address(view), PyBUF_STRIDES if storing else PyBUF_STRIDES | PyBUF_WRITABLE)
+        try:
+            mapped: cython.p_void = self.block.mapped + self.offset + offset
+            target: cython.p_void = mapped if storing else view.buf
+            source: cython.p_void = view.buf if storing else mapped
+            if not storing:
+                self.invalidate(offset, offset + view.len)
+            context.ensure()
+            if not PyBuffer_IsContiguous(address(view), 67):  # "C"
+                tight = np.ndarray(array.shape, array.dtype, self.array(), offset)
+                np.copyto(*((tight, array) if storing else (array, tight)))
+            elif view.len <= _BRIEF:
+                memcpy(target, source, view.len)
+            else:
+                with context:
+                    copier.copy(target, source, view.len)
+            if storing:
+                self.flush(offset, offset + view.len)
+        finally:
+            PyBuffer_Release(address(view))
+
+    def flush(self, begin: uint64_t, end: uint64_t) -> None:
+        """Lets the device see what the host wrote to that range."""
+        if not self.block.coherent:
+            self._sync(begin, end, True)
+
+    def invalidate(self, begin: uint64_t, end: uint64_t) -> None:
+        """Lets the host see what the device wrote to that range."""
+        if not self.block.coherent:
+            self._sync(begin, end, False)
+
+    def _sync(self, begin: uint64_t, end: uint64_t, flush: cython.bint) -> None:
+        context: Context = self.pool.context
+        atom: uint64_t = context.limits["nonCoherentAtomSize"]
+        area = vk.new_MappedMemoryRange()
+        area.memory, area.offset = self.block.memory.value, (self.offset + begin) // atom * atom
+        area.size = (self.offset + end + atom - 1) // atom * atom - area.offset
+        if area.offset + area.size > self.block.size:
+            area.size = vk.WHOLE_SIZE
+        with context, cython.nogil:
+            if flush:
+                result = context.api.FlushMappedMemoryRanges(context.handle, 1, address(area))
+            else:
+                result = context.api.InvalidateMappedMemoryRanges(context.handle, 1, address(area))
+        context.check(result, "flush or invalidate memory")
+
+
+@cython.final
+@cython.no_gc
+@cython.cclass
+class _Mapping:
+    span: Span
+
+    def __init__(self, span: Span) -> None:
+        span.pool.context.ensure()
+        self.span = span
+        span.pool.context.export(span.block.memory.serial, 1)
+
+    def __getbuffer__(self, view: pointer[cython.Py_buffer], flags: cython.int) -> None:
+        PyBuffer_FillInfo(view, self, self.span.block.mapped + self.span.offset, self.span.size, 0, flags)
+
+    def __dealloc__(self) -> None:
+        if self.span is not None:
+            self.span.pool.context.export(self.span.block.memory.serial, -1)

@@ -1,0 +1,25 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+
+from pumice.vulkan.context cimport Context, Handle
+
+@cython.final
+cdef class CommandBuffer:
+    cdef Handle pool
+    cdef readonly uintptr_t handle
+
+@cython.final
+cdef class Queue:
+    cdef readonly Context context
+    cdef list idle
+    cdef readonly object role
+    cdef readonly int index, timestamp_bits
+    cdef readonly uint32_t family
+    cdef readonly uint64_t allowed, submitted, completed
+    cdef readonly uintptr_t handle
+    cdef readonly Handle timeline
+
+    cdef CommandBuffer command_buffer(self)
+    cdef recycle(self, CommandBuffer commands)
+    cdef uint64_t submit(self, CommandBuffer commands, waits, signals) except 0
+    cpdef uint64_t poll(self) except? 0

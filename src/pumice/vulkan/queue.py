@@ -1,0 +1,161 @@
+"""A VkQueue with its timeline semaphore, its command buffers, and the small objects that submits use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from time import monotonic
+from typing import Any
+
+import cython
+from cython import NULL, address, pointer
+from cython.cimports.cpython.exc import PyErr_CheckSignals
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.vulkan import vk
+from cython.cimports.pumice.vulkan.context import Context, Handle
+
+from pumice.errors import UsageError
+from pumice.sync.access import ON_QUEUE
+
+ALL_COMMANDS = vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT
+WAIT_SLICE = 0.05  # seconds between looks for Ctrl-C
+
+
+def semaphore(context: Context, timeline: cython.bint, export: cython.bint = False) -> Handle:
+    exportable = vk.new_ExportSemaphoreCreateInfo()
+    exportable.handleTypes = vk.EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT
+    kind = vk.new_SemaphoreTypeCreateInfo()
+    kind.pNext = address(exportable) if export else NULL
+    kind.semaphoreType = vk.SEMAPHORE_TYPE_TIMELINE if timeline else vk.SEMAPHORE_TYPE_BINARY
+    info = vk.new_SemaphoreCreateInfo()
+    info.pNext = address(kind)
+    made: uint64_t = 0
+    context.ensure()
+    context.check(context.api.CreateSemaphore(context.handle, address(info), NULL, address(made)), "make a semaphore")
+    return context.own(vk.OBJECT_TYPE_SEMAPHORE, made, None)
+
+
+def timestamp_pool(context: Context, count: uint32_t, name: Any = None) -> Handle:
+    info = vk.new_QueryPoolCreateInfo()
+    info.queryType, info.queryCount = vk.QUERY_TYPE_TIMESTAMP, count
+    made: uint64_t = 0
+    context.ensure()
+    context.check(context.api.CreateQueryPool(context.handle, address(info), NULL, address(made)), "make a timer")
+    context.api.ResetQueryPool(context.handle, made, 0, count)
+    return context.own(vk.OBJECT_TYPE_QUERY_POOL, made, name)
+
+
+def read_timestamp(pool: Handle, query: uint32_t) -> int | None:
+    """Ticks of `timestampPeriod` nanoseconds, or None if the query hasn't been written."""
+    context: Context = pool.context
+    ticks: uint64_t = 0
+    context.ensure()
+    flags = vk.QUERY_RESULT_64_BIT
+    result = context.api.GetQueryPoolResults(context.handle, pool.value, query, 1, 8, address(ticks), 8, flags)
+    return None if context.check(result, "read a timer") else ticks
+
+
+class CommandBuffer:
+    """Has a pool to itself, since resetting a whole pool is what drivers do fastest."""
+
+    pool: Handle
+    handle: int
+
+    def __init__(self, context: Context, family: uint32_t) -> None:
+        pool = vk.new_CommandPoolCreateInfo()
+        pool.flags, pool.queueFamilyIndex = vk.COMMAND_POOL_CREATE_TRANSIENT_BIT, family
+        buffer = vk.new_CommandBufferAllocateInfo()
+        buffer.commandBufferCount = 1
+        context.ensure()
+        result = context.api.CreateCommandPool(context.handle, address(pool), NULL, address(buffer.commandPool))
+        context.check(result, "make a command pool")
+        self.pool = context.own(vk.OBJECT_TYPE_COMMAND_POOL, buffer.commandPool, None)
+        result = context.api.AllocateCommandBuffers(context.handle, address(buffer), address(self.handle))
+        context.check(result, "make a command buffer")
+
+
+class Queue:
+    """Values on the timeline count its submits. Callers hold the submit lock, except to poll or wait."""
+
+    context: Context
+    idle: list[CommandBuffer]
+    role: str
+    handle: int
+    submitted: int
+    completed: int
+
+    def __init__(self, context: Context, role: str) -> None:
+        self.context, self.role, self.idle = context, role, []
+        self.index, self.family, self.allowed = (
+            list(context.families).index(role),
+            context.families[role],
+            ON_QUEUE[role],
+        )
+        self.timestamp_bits = context.instance.families(context.physical_device)[self.family].timestamp_bits
+        context.api.GetDeviceQueue(context.handle, self.family, 0, address(self.handle))
+        self.timeline = semaphore(context, True)
+
+    def command_buffer(self) -> CommandBuffer:
+        return self.idle.pop() if self.idle else CommandBuffer(self.context, self.family)
+
+    def recycle(self, commands: CommandBuffer) -> None:
+        """Takes back a command buffer that the GPU has finished with."""
+        if len(self.idle) < 16 and self.context.refusal is None:
+            result = self.context.api.ResetCommandPool(self.context.handle, commands.pool.value, 0)
+            if result == vk.SUCCESS:
+                self.idle.append(commands)
+
+    def submit(self, commands: CommandBuffer, waits: Sequence[Any], signals: Sequence[Any]) -> uint64_t:
+        """Waits and signals are (semaphore, value, stages), with value 0 for a binary one. Returns its own value."""
+        waiting = cython.declare(vk.SemaphoreSubmitInfo[32])
+        signalling = cython.declare(vk.SemaphoreSubmitInfo[32])
+        buffer = vk.new_CommandBufferSubmitInfo()
+        buffer.commandBuffer = commands.handle
+        info = vk.new_SubmitInfo2()
+        info.commandBufferInfoCount, info.pCommandBufferInfos = 1, address(buffer)
+        info.waitSemaphoreInfoCount, info.pWaitSemaphoreInfos = _fill(waiting, waits), waiting
+        own = (self.timeline, self.submitted + 1, ALL_COMMANDS)
+        info.signalSemaphoreInfoCount, info.pSignalSemaphoreInfos = _fill(signalling, [*signals, own]), signalling
+        with cython.nogil:
+            result = self.context.api.QueueSubmit2(self.handle, 1, address(info), 0)
+        self.context.check(result, "submit")
+        self.submitted += 1
+        return self.submitted
+
+    def poll(self) -> uint64_t:
+        """The value that the queue has reached."""
+        context: Context = self.context
+        context.ensure()
+        if self.completed < self.submitted:
+            value: uint64_t = 0
+            result = context.api.GetSemaphoreCounterValue(context.handle, self.timeline.value, address(value))
+            context.check(result, "read a semaphore")
+            self.completed = max(self.completed, min(value, self.submitted))
+        return self.completed
+
+    def wait(self, value: uint64_t, deadline: float | None = None) -> None:
+        """Waits in slices and without the GIL, so that Ctrl-C and other threads work. `deadline` is monotonic."""
+        context: Context = self.context
+        info = vk.new_SemaphoreWaitInfo()
+        info.semaphoreCount, info.pSemaphores, info.pValues = 1, address(self.timeline.value), address(value)
+        context.ensure()
+        while self.completed < value:
+            seconds: cython.double = WAIT_SLICE if deadline is None else min(WAIT_SLICE, max(deadline - monotonic(), 0))
+            with context, cython.nogil:
+                result = context.api.WaitSemaphores(context.handle, address(info), cython.cast(uint64_t, seconds * 1e9))
+            if context.check(result, "wait for the GPU") == vk.SUCCESS:
+                self.completed = max(self.completed, value)
+            elif deadline is not None and monotonic() >= deadline:
+                raise TimeoutError(f"The {self.role} queue has not finished that work yet.")
+            PyErr_CheckSignals()
+
+
+@cython.cfunc
+def _fill(infos: pointer[vk.SemaphoreSubmitInfo], given: Any) -> uint32_t:
+    count: uint32_t = 0
+    if len(given) > 32:
+        raise UsageError("One submit can draw to the images of 28 windows at most.")
+    for semaphore, value, stages in given:
+        infos[count] = vk.new_SemaphoreSubmitInfo()
+        infos[count].semaphore, infos[count].value, infos[count].stageMask = semaphore.value, value, stages
+        count += 1
+    return count
