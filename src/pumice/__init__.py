@@ -1,1 +1,59 @@
 """Vulkan 1.3 for Python: write commands in the order you mean, and every barrier is derived."""
+
+from pumice.commands.lists import Commands
+from pumice.commands.passes import Pass
+from pumice.commands.states import State
+from pumice.commands.submitter import Ticket
+from pumice.commands.timers import Timer
+from pumice.device import Device, Stats, adapters
+from pumice.errors import (
+    DeviceLostError,
+    Error,
+    FileFormatError,
+    OutOfMemoryError,
+    ShaderError,
+    UnsupportedError,
+    UsageError,
+    ValidationError,
+)
+from pumice.formats import Format
+from pumice.resources.buffer import Buffer
+from pumice.resources.sampler import Sampler
+from pumice.resources.texel_view import TexelView
+from pumice.resources.views import Image, Region, View
+from pumice.shaders.bindings import Bindings
+from pumice.shaders.pipeline import Pipeline
+from pumice.shaders.state import Blend, Stencil
+from pumice.vulkan.adapter import Adapter
+
+__version__ = "0.1.0"
+__all__ = [
+    "Adapter",
+    "Bindings",
+    "Blend",
+    "Buffer",
+    "Commands",
+    "Device",
+    "DeviceLostError",
+    "Error",
+    "FileFormatError",
+    "Format",
+    "Image",
+    "OutOfMemoryError",
+    "Pass",
+    "Pipeline",
+    "Region",
+    "Sampler",
+    "ShaderError",
+    "State",
+    "Stats",
+    "Stencil",
+    "TexelView",
+    "Ticket",
+    "Timer",
+    "UnsupportedError",
+    "UsageError",
+    "ValidationError",
+    "View",
+    "adapters",
+]

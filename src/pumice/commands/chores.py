@@ -1,0 +1,98 @@
+"""The work that a batch implies: zeroing what it finds blank, and fetching what another queue owns."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+from pumice.commands.pieces import format_of, pieces
+from pumice.errors import UsageError
+from pumice.formats import mip_size
+from pumice.sync import access
+from pumice.sync.planner import EXTERNAL_QUEUE, Chores
+from pumice.sync.track import COLOR
+from pumice.vulkan import transfers
+from pumice.vulkan.allocator import Allocator
+from pumice.vulkan.backing import Backing, own_buffer
+from pumice.vulkan.memory import ALL_BUFFER_USAGE
+from pumice.vulkan.queue import Queue
+from pumice.vulkan.stream import Stream
+from pumice.vulkan.transfers import Box
+
+ZEROS = 1 << 20
+_FAR = struct.pack("fI8x", 1, 0)  # a depth of 1 and a stencil of 0
+
+
+class Housekeeper:
+    def __init__(self, allocator: Allocator, queues: Sequence[Queue]) -> None:
+        self.allocator, self.queues = allocator, queues
+        self._zeros: Backing | None = None
+
+    def stream(self, queue: Queue) -> Stream:
+        stream = Stream(self.allocator.context, queue)
+        stream.implied = True
+        return stream
+
+    def elsewhere(self, chores: Chores, queue: Queue) -> list[Stream]:
+        """What other queues must do first. It changes the state, so the batch is surveyed again afterwards."""
+        errands: dict[Queue, Stream] = {}
+
+        def on(index: int) -> Stream:
+            other = self.queues[index]
+            if other not in errands:
+                errands[other] = self.stream(other)
+            return errands[other]
+
+        for track in chores.handed:
+            for handover in track.handovers:
+                if handover.dst_queue != queue.index:
+                    on(handover.dst_queue).acquire(track, handover)
+                    on(handover.dst_queue).step("acquire")
+        if not errands:
+            for owner, wanted in chores.foreign.items():
+                if owner == EXTERNAL_QUEUE:
+                    raise UsageError(f"{wanted[0].track.label} is with CUDA. Use it after the cuda() block.")
+                for use in wanted:
+                    on(owner).release(*use, queue.index)
+                on(owner).step("release")
+        if not errands and queue.role != "graphics":
+            blank: Any
+            for blank, begin, end in chores.blank:
+                if blank.is_image and (blank.shape.aspects != COLOR or blank.shape.samples > 1):
+                    self.zero(on(0), blank, begin, end)
+        return list(errands.values())
+
+    def prelude(self, chores: Chores, queue: Queue, acquired: set[object]) -> Stream | None:
+        """What goes at the front of the batch itself."""
+        stream = self.stream(queue)
+        for track in chores.handed:
+            if track not in acquired:
+                acquired.add(track)
+                for handover in track.handovers:
+                    stream.acquire(track, handover)
+                stream.step("acquire")
+        blank: Any
+        for blank, begin, end in chores.blank:
+            self.zero(stream, blank, begin, end)
+        return stream if len(stream) else None
+
+    def zero(self, stream: Stream, resource: Backing, begin: int, end: int) -> None:
+        if not resource.is_image:
+            transfers.fill(stream, resource, begin, end - begin, 0, "zero")
+            return
+        for part in resource.rectangles(begin, end):
+            aspects, mip, mips, layer, layers = part
+            if format_of(resource).compression or stream.queue.role == "transfer":  # where a clear is illegal
+                for level in range(mip, mip + mips):
+                    size = mip_size(resource.shape.size, level)
+                    self._copy_zeros(stream, Box(resource, aspects, level, layer, layers, (0, 0, 0), size, True))
+            else:
+                transfers.clear(stream, resource, part, bytes(16) if aspects == COLOR else _FAR, "zero")
+
+    def _copy_zeros(self, stream: Stream, box: Box) -> None:
+        self._zeros = self._zeros or own_buffer(self.allocator, ZEROS, ALL_BUFFER_USAGE, "device", True, False, "zeros")
+        stream.use(self._zeros, 0, ZEROS, access.COPY_READ)
+        for piece, _ in pieces(box, ZEROS):
+            transfers.copy_texels(stream, piece, (self._zeros.handle, 0), True)
+        stream.step("zero")

@@ -1,0 +1,88 @@
+"""Clears of colour, depth and stencil, on any part of an image."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import struct
+from typing import Any
+
+from pumice.arguments import listed, real, several, whole
+from pumice.commands.copies import copy_image
+from pumice.commands.recorder import Recorder
+from pumice.errors import UsageError
+from pumice.resources.home import own
+from pumice.resources.texels import Texels
+from pumice.sync.track import ASPECT_NAMES, COLOR, DEPTH, STENCIL
+from pumice.vulkan import transfers
+
+
+def color_value(texels: Texels, color: Any) -> bytes:
+    """A VkClearValue. One number stands for every channel; of fewer than four, the rest are 0, and alpha is 1."""
+    given = [color] * 4 if isinstance(color, numbers.Real) else several("A colour", color, 1, 4)
+    rgba = given + [0, 0, 0, 1][len(given) :]
+    format = texels.facts
+    if not format.is_integer:
+        infinite = format.numeric == "sfloat"
+        return struct.pack("4f", *(v if infinite and _is_special(v) else real("A colour", v) for v in rgba))
+    signed, bits = format.numeric == "sint", {letter: min(count, 32) for letter, count in format.components}
+    words = []
+    for letter, value in zip("RGBA", rgba, strict=True):
+        limit = 1 << bits.get(letter, 32) - signed
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
+        words.append(whole(f"A channel of {format}", value, -limit * signed, limit - 1))
+    return struct.pack("4i" if signed else "4I", *words)
+
+
+def _is_special(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, numbers.Rational) and not math.isfinite(value)
+
+
+def depth_value(texels: Texels, depth: Any, stencil: Any) -> bytes:
+    for aspect, value in ((DEPTH, depth), (STENCIL, stencil)):
+        if value is not None and not texels.aspects & aspect:
+            raise UsageError(f"{texels!r} has no {ASPECT_NAMES[aspect]} to clear.")
+    near = 0 if depth is None else real("A depth", depth, 0, 1)
+    return struct.pack("fI8x", near, 0 if stencil is None else whole("A stencil value", stencil, 0, 255))
+
+
+def clear(recorder: Recorder, images: Any, color: Any, depth: Any, stencil: Any) -> None:
+    with recorder:
+        recorder.need("compute", "clear an image")
+        for image in listed(images) if images is not None else [None]:
+            _clear(
+                recorder,
+                own(recorder.home, "image", image, Texels, "an image, a view or a region"),
+                color,
+                depth,
+                stencil,
+            )
+
+
+def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: Any) -> None:
+    aspects = DEPTH * (depth is not None) | STENCIL * (stencil is not None)
+    if color is None and not aspects:  # back to how a new image reads
+        aspects = texels.aspects
+        color, depth = 0 if aspects == COLOR else None, 1 if aspects & DEPTH else None
+    value = depth_value(texels, depth, stencil)
+    if color is None:
+        recorder.need("graphics", "clear depth or stencil")
+    elif texels.aspects != COLOR:
+        raise UsageError(f"{texels!r} has no colour. Clear it with depth= or stencil=.")
+    elif texels.facts.compression:
+        raise UsageError(f"{texels.label} is {texels.facts}, which can't be cleared to a colour. Write blocks to it.")
+    else:
+        aspects, value = COLOR, color_value(texels, color)
+
+    if texels.whole and texels.facts is texels.stored:
+        transfers.clear(
+            recorder.stream, texels.backing, (aspects, texels.mip, texels.mips, texels.layer, texels.layers), value
+        )
+        return
+    # Vulkan clears whole subresources, in the image's own format.
+    for level in texels.levels():
+        scratch = recorder.shop.image_like(level)
+        transfers.clear(recorder.stream, scratch.backing, (scratch.aspects, 0, 1, 0, scratch.layers), value)
+        copy_image(
+            recorder, scratch if aspects == scratch.aspects else scratch.view(aspect=ASPECT_NAMES[aspects]), level
+        )

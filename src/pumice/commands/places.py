@@ -1,0 +1,71 @@
+"""The sources and destinations of a command that takes several, and the rule that they lie apart."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from pumice.commands.recorder import Recorder
+from pumice.errors import UsageError
+from pumice.resources.buffer import Buffer
+from pumice.resources.home import own
+from pumice.resources.texels import Texels
+
+Place = Buffer | Texels
+Extents = tuple[tuple[int, int], ...]
+
+
+def each_pair(recorder: Recorder, src: Any, dst: Any, buffers: bool, record: Callable[[Any, Any], None]) -> None:
+    """Records a command for a source and a destination, or for two lists of them, all or nothing."""
+    with recorder:
+        many = isinstance(src, list | tuple)
+        if many != isinstance(dst, list | tuple) or (many and len(src) != len(dst)):
+            raise UsageError("Give one source and one destination, or two lists of equal length.")
+        kinds = (Buffer, Texels) if buffers else (Texels,)
+        wanted = "a buffer, " * buffers + "an image, a view or a region"
+        sources = [own(recorder.home, "src", place, kinds, wanted) for place in (src if many else [src])]
+        targets = [own(recorder.home, "dst", place, kinds, wanted) for place in (dst if many else [dst])]
+        _check_apart(sources, targets)
+        stream, first = recorder.stream, len(recorder.stream)
+        for source, target in zip(sources, targets, strict=True):
+            record(source, target)
+        # Regions of one mip would otherwise wait for each other, since it is tracked as a whole.
+        separate = {place.backing for place in sources}.isdisjoint(place.backing for place in targets)
+        if many and separate and stream is recorder.stream and len(stream) == first + len(sources):
+            stream.merge(first)
+
+
+def _extents(place: Place) -> list[tuple[object, Extents]]:
+    """What it covers: for each buffer, or plane of a mip, a (begin, end) along each axis."""
+    if isinstance(place, Buffer):
+        return [(place.backing, ((place.begin, place.begin + place.size),))]
+    box = place.box(place.aspects)
+    axes = (
+        *((start, start + length) for start, length in zip(box.offset, box.size, strict=True)),
+        (box.layer, box.layer + box.layers),
+    )
+    return [((box.image, box.mip, aspect), axes) for aspect in (1, 2, 4) if box.aspects & aspect]
+
+
+def _check_apart(sources: list[Place], targets: list[Place]) -> None:
+    written = {place.backing for place in targets}
+    if len(written) == len(targets) and written.isdisjoint(place.backing for place in sources):
+        return
+    groups: dict[object, dict[tuple[Extents, int], Place]] = defaultdict(dict)
+    for index, place in [*enumerate(targets, 1), *((0, place) for place in sources)]:
+        for key, extents in _extents(place):
+            groups[key][extents, index] = place
+    for group in groups.values():
+        active: list[tuple[Extents, int]] = []
+        for extents, index in sorted(group):
+            active = [other for other in active if other[0][0][1] > extents[0][0]]
+            for other in active:
+                if (index or other[1]) and all(
+                    a < d and c < b for (a, b), (c, d) in zip(extents, other[0], strict=True)
+                ):
+                    raise UsageError(
+                        f"{group[other].label} overlaps {group[extents, index].label}, and this command writes one of "
+                        "them. Keep them apart, or go through another resource."
+                    )
+            active.append((extents, index))

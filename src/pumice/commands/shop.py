@@ -1,0 +1,43 @@
+"""What commands make for their own use: pipelines, and scratch images and buffers."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pumice.commands.host import Host
+from pumice.resources.buffer import Buffer, Buffers
+from pumice.resources.images import new_image
+from pumice.resources.sampler import Samplers
+from pumice.resources.texels import Texels
+from pumice.resources.views import Image
+from pumice.shaders.pipeline import Pipeline, compute_pipeline
+
+SHADERS = Path(__file__).parent / "shaders"
+
+
+class Shop:
+    def __init__(self, home: Host) -> None:
+        self.home, self.buffers, self.samplers = home, Buffers(home), Samplers(home)
+        self._pipelines: dict[str, Pipeline] = {}
+
+    def compute(self, name: str) -> Pipeline:
+        """One of the library's own shaders."""
+        if name not in self._pipelines:
+            self._pipelines[name] = compute_pipeline(self.samplers, SHADERS / f"{name}.comp.spv", None, name)
+        return self._pipelines[name]
+
+    def buffer(self, size: int) -> Buffer:
+        return self.buffers.make(size, None, "device", None, False, False, "scratch")
+
+    def image_like(self, texels: Texels) -> Image:
+        """An image of its own with the size, layers and format that a view or a region shows."""
+        usage = "render" if texels.samples > 1 else "transfer"
+        return new_image(
+            self.home,
+            texels.size,
+            texels.format,
+            layers=texels.layers,
+            samples=texels.samples,
+            usage=usage,
+            name="scratch",
+        )

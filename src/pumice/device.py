@@ -1,0 +1,287 @@
+"""The device: it makes everything else."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pumice import formats
+from pumice.arguments import flag, name_of, whole
+from pumice.commands import loading
+from pumice.commands.host import Host
+from pumice.commands.lists import Commands, submit
+from pumice.commands.shop import Shop
+from pumice.commands.staging import SMALLEST_BUDGET
+from pumice.commands.submitter import Ticket
+from pumice.resources.buffer import Buffer
+from pumice.resources.images import new_image
+from pumice.resources.sampler import Sampler
+from pumice.resources.views import Image
+from pumice.shaders.compiler import Shader
+from pumice.shaders.pipeline import Pipeline, compute_pipeline, graphics_pipeline
+from pumice.shaders.state import Blend, Stencil
+from pumice.vulkan.adapter import Adapter, choose_adapter
+from pumice.vulkan.allocator import Allocator, HeapUse
+from pumice.vulkan.context import Context
+from pumice.vulkan.instance import Instance
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+_homes: weakref.WeakSet[Host] = weakref.WeakSet()
+
+
+def adapters() -> list[Adapter]:
+    """The GPUs that are installed."""
+    return Instance().adapters()
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What a device holds, and what it has done since it was made."""
+
+    objects: Mapping[str, int]
+    """Live Vulkan objects, by kind."""
+    heaps: tuple[HeapUse, ...]
+    allocations: int
+    """Live VkDeviceMemory objects."""
+    staging_bytes: int
+    """Memory allocated for uploads, which stays within the budget."""
+    barriers: int
+    """Calls of vkCmdPipelineBarrier2."""
+    submits: int
+    """Calls of vkQueueSubmit2."""
+
+
+class Device:
+    """One GPU. It picks a discrete one, then an integrated one, then the CPU.
+
+    `adapter`, or else `PUMICE_ADAPTER`, is an index or part of a name. `validate` turns on the Khronos layer with its
+    synchronization checks, whose messages raise `ValidationError`. `reorder=False` keeps commands in the order
+    recorded. `staging` is the budget for uploads, in bytes.
+    """
+
+    def __init__(
+        self,
+        adapter: int | str | Adapter | None = None,
+        *,
+        validate: bool = False,
+        reorder: bool = True,
+        staging: int = 64 << 20,
+        name: str | None = None,
+    ) -> None:
+        reorder, budget = flag("reorder", reorder), whole("staging", staging, SMALLEST_BUDGET, 4 << 30)
+        self.name = name_of(name)
+        instance = Instance(flag("validate", validate))
+        self.adapter = choose_adapter(instance.adapters(), adapter)
+        self.home = Host(Allocator(Context(instance, self.adapter)), reorder, budget)
+        self.shop = Shop(self.home)
+        self._submitter, self._make_buffer = self.home.submitter, self.shop.buffers.make
+        _homes.add(self.home)
+
+    @property
+    def handle(self) -> int:
+        """The VkDevice."""
+        self.home.context.ensure()
+        return int(self.home.context.handle)
+
+    def supports(self, format: str, *uses: str) -> bool:
+        """Whether a format has all these uses, or with none, whether there can be an image of it.
+
+        The uses are "sampled", "filter", "storage", "atomic", "render", "blend", "blit", "blit_src", "blit_dst" and
+        "transfer" for images, and "vertex", "uniform_texel" and "storage_texel" for buffers.
+        """
+        self.home.context.ensure()
+        return bool(self.home.support.allows(formats.info(format), *uses))
+
+    def buffer(
+        self,
+        data_or_size: Any,
+        *,
+        dtype: DTypeLike | None = None,
+        memory: str = "device",
+        usage: str | Iterable[str] | None = None,
+        shared: bool = False,
+        cuda: bool = False,
+        name: str | None = None,
+    ) -> Buffer:
+        """A buffer that holds host data, or zeros. An int is a size in bytes, and a tuple is a shape of `dtype`.
+
+        `memory` is "device", or "upload" or "readback", which can be mapped. `usage` narrows it to some of "vertex",
+        "index", "indirect", "uniform", "storage", "uniform_texel" and "storage_texel". `shared` lets all queues use
+        it with no hand-over, and `cuda` lets CUDA.
+        """
+        return self._make_buffer(data_or_size, dtype, memory, usage, shared, cuda, name)
+
+    def image(
+        self,
+        size_or_array: Any,
+        format: str | None = None,
+        *,
+        kind: str | None = None,
+        mips: int | bool = 1,
+        layers: int = 1,
+        cube: bool = False,
+        samples: int = 1,
+        view_formats: Sequence[str] = (),
+        usage: str | Iterable[str] | None = None,
+        shared: bool = False,
+        name: str | None = None,
+    ) -> Image:
+        """An image of zeros from a size of one to three numbers, or one that holds an array.
+
+        An array is (H, W), (H, W, C) or (N, H, W, C), unless `kind` says otherwise, and its dtype gives the default
+        format. `mips=True` is the full chain, generated if there is data. `layers` counts faces. `view_formats` are
+        the formats that views may have, beside the sRGB or UNORM twin. `usage` narrows it to some of "sampled",
+        "storage" and "render".
+        """
+        options: dict[str, Any] = {"kind": kind, "mips": mips, "layers": layers, "cube": cube, "samples": samples}
+        options |= {"view_formats": view_formats, "usage": usage, "shared": shared, "name": name}
+        if isinstance(size_or_array, tuple):
+            return new_image(self.home, size_or_array, format, **options)
+        return loading.from_array(self.shop, size_or_array, format, **options).now()
+
+    def load(
+        self,
+        path: str | os.PathLike[str] | bytes,
+        *,
+        mips: int | bool | None = None,
+        srgb: bool | None = None,
+        view_formats: Sequence[str] = (),
+        shared: bool = False,
+        name: str | None = None,
+    ) -> Image:
+        """The image in a DDS, KTX2 or picture file, or in the bytes of one.
+
+        By default it keeps the file's own mips, and `mips=True` completes the chain. 8-bit colour pictures are sRGB
+        unless `srgb=False`.
+        """
+        if name is None and isinstance(path, str | os.PathLike):
+            name = Path(path).name
+        return loading.from_file(self.shop, path, mips, srgb, view_formats=view_formats, shared=shared, name=name).now()
+
+    def sampler(
+        self,
+        filter: str | tuple[str, str] = "linear",
+        *,
+        mip_filter: str | None = None,
+        address: str | Sequence[str] = "clamp_to_edge",
+        anisotropy: float = 1,
+        compare: str | None = None,
+        min_lod: float = 0,
+        max_lod: float | None = None,
+        lod_bias: float = 0,
+        border: str = "transparent_black",
+        name: str | None = None,
+    ) -> Sampler:
+        """A sampler. Equal ones are one object.
+
+        `filter` is "linear" or "nearest", or one for magnifying and one for minifying. `address` is "clamp_to_edge",
+        "repeat", "mirrored_repeat", "clamp_to_border" or "mirror_clamp_to_edge", or one for each axis. `anisotropy`
+        is capped at the device's limit. `compare`, such as "less", makes a shadow sampler.
+        """
+        return self.shop.samplers.get(
+            filter, mip_filter, address, anisotropy, compare, min_lod, max_lod, lod_bias, border, name
+        )
+
+    def compute(
+        self, shader: Shader, *, constants: Mapping[Any, Any] | None = None, name: str | None = None
+    ) -> Pipeline:
+        """A compute pipeline. A shader is GLSL text, SPIR-V bytes, or the path of a GLSL, Slang or SPIR-V file.
+
+        `constants` are specialization constants, by name or id.
+        """
+        return compute_pipeline(self.shop.samplers, shader, constants, name)
+
+    def graphics(
+        self,
+        vertex: Shader,
+        fragment: Shader | None = None,
+        *,
+        topology: str | None = None,
+        cull: str | None = None,
+        front_face: str = "counter_clockwise",
+        depth_bias: float | Sequence[float] | None = None,
+        blend: str | Blend | Sequence[str | Blend | None] | None = None,
+        depth_test: str | bool = "less",
+        depth_write: bool | None = None,
+        stencil: Stencil | tuple[Stencil, Stencil] | None = None,
+        geometry: Shader | None = None,
+        tess_control: Shader | None = None,
+        tess_evaluation: Shader | None = None,
+        patch_points: int = 3,
+        constants: Mapping[Any, Any] | None = None,
+        name: str | None = None,
+    ) -> Pipeline:
+        """A graphics pipeline. Attachment formats come from the pass, and the vertex layout from the buffers.
+
+        `topology` is Vulkan's name, "triangle_list" by default. `cull` is "front" or "back". `depth_bias` is
+        (constant, slope, clamp), or shorter. `blend` is "alpha", "premultiplied", "add", a `Blend`, or one for each
+        attachment. Depth is written whenever it is tested, unless `depth_write` says otherwise.
+        """
+        shaders = {"vertex": vertex, "tess_control": tess_control, "tess_evaluation": tess_evaluation}
+        shaders |= {"geometry": geometry, "fragment": fragment}
+        state: dict[str, Any] = {
+            "topology": topology,
+            "patch_points": patch_points,
+            "cull": cull,
+            "front_face": front_face,
+        }
+        state |= {"depth_bias": depth_bias, "depth_test": depth_test, "depth_write": depth_write, "stencil": stencil}
+        return graphics_pipeline(self.shop.samplers, shaders, constants, name, blend=blend, **state)
+
+    def commands(self, queue: str = "graphics", *, name: str | None = None) -> Commands:
+        """A new list. "compute" and "transfer" fall back to the nearest queue that the device has."""
+        return Commands(self.shop, queue, name)
+
+    def submit(self, *lists: Commands) -> Ticket:
+        """Runs the lists in this order, whichever thread recorded them and when."""
+        ticket: Ticket = submit(self._submitter, lists)
+        return ticket
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Waits for all that has been submitted, or raises `TimeoutError`."""
+        self._submitter.everything().wait(timeout)
+
+    def stats(self) -> Stats:
+        """What the device holds, after freeing all that the GPU has finished with."""
+        submitter, context = self._submitter, self.home.context
+        submitter.retire()
+        held = context.objects(), self.home.allocator.heaps(), context.allocations, submitter.staging.pool.size
+        return Stats(*held, submitter.barriers, submitter.submits)
+
+    def close(self) -> None:
+        """Waits for the GPU, and destroys everything that the device has made."""
+        self.home.close()
+        self.home.context.instance.raise_messages()
+
+    def __enter__(self) -> Device:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        words = [f'"{self.name}"'] * bool(self.name) + [self.adapter.name] + ["(closed)"] * self.home.context.closed
+        return f"<Device {' '.join(words)}>"
+
+
+@atexit.register
+def _close_all() -> None:
+    """Drivers don't survive the interpreter's end with work in flight."""
+    for home in list(_homes):
+        home.close()
+
+
+def _abandon_all() -> None:
+    for home in list(_homes):
+        home.context.abandon()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)

@@ -1,0 +1,93 @@
+"""Host data as numpy sees it."""
+
+from typing import Any
+
+import numpy as np
+
+from pumice.arguments import shown
+from pumice.errors import UsageError
+
+Array = np.ndarray[Any, np.dtype[Any]]
+BYTE = np.dtype(np.uint8)
+_CPU, _PINNED = 1, 3  # DLPack's device types
+
+
+def is_raw(data: Any) -> bool:
+    """Whether it is plain bytes, which are always taken as they are."""
+    if isinstance(data, memoryview):
+        return data.format == "B" and data.ndim == 1
+    return isinstance(data, bytes | bytearray) or type(data).__name__ == "mmap"
+
+
+def on_a_gpu(data: Any) -> bool:
+    return hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] not in (_CPU, _PINNED)
+
+
+def as_array(data: Any) -> Array:
+    """An array of numbers in the machine's byte order, which shares the data's memory where it can."""
+    array = data if type(data) is np.ndarray else _converted(data)
+    dtype = array.dtype
+    if dtype.kind not in "biufc" and not _holds_numbers(dtype):
+        raise UsageError(f"An array of {dtype} can't go to the GPU. Use numbers, or structs of numbers.")
+    return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
+
+
+def as_dtype(dtype: Any) -> np.dtype[Any]:
+    try:
+        found: np.dtype[Any] = np.dtype(dtype)
+    except (TypeError, ValueError, SyntaxError):
+        raise TypeError(f"{shown(dtype)} is not a numpy dtype.") from None
+    if not (found.itemsize and found.base.isnative and _holds_numbers(found)):
+        raise UsageError(
+            f"A buffer can't hold {found}. Use numbers, or structs of numbers, in the machine's byte order."
+        )
+    return found
+
+
+def as_bytes(array: Array) -> Array:
+    return np.ascontiguousarray(array).reshape(-1).view(BYTE)
+
+
+def same_shape(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+    """Axes of length one don't count."""
+    return a == b or [n for n in a if n != 1] == [n for n in b if n != 1]
+
+
+def as_output(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], label: str) -> Array:
+    """The array behind `out=`, checked."""
+    array = out if type(out) is np.ndarray else _converted(out, copy=False)
+    if not array.flags.writeable:
+        raise UsageError("out= is read-only. Give an array that can be written.")
+    if is_raw(out) and array.flags.c_contiguous and array.size == np.prod(shape) * dtype.itemsize:
+        return array.view(dtype).reshape(shape)
+    if array.dtype != dtype or not same_shape(array.shape, shape):
+        raise UsageError(f"{label} reads as {shape} of {dtype}, but out= is {array.shape} of {array.dtype}.")
+    return array
+
+
+def _holds_numbers(dtype: np.dtype[Any]) -> bool:
+    dtype = dtype.base
+    return all(_holds_numbers(dtype[name]) for name in dtype.names) if dtype.names else dtype.kind in "biufcV"
+
+
+def _converted(data: Any, copy: bool = True) -> Array:
+    if isinstance(data, bytes):
+        return np.frombuffer(data, BYTE)
+    if on_a_gpu(data):
+        raise UsageError(
+            "That tensor is on a GPU. Write it to a buffer made with cuda=True, or bring it to the host with .cpu()."
+        )
+    try:
+        if hasattr(data, "__array__") and (copy or isinstance(data, np.ndarray) or hasattr(data, "data_ptr")):
+            return np.asarray(data)
+        return np.from_dlpack(data) if hasattr(data, "__dlpack__") else np.asarray(memoryview(data))
+    except TypeError as error:
+        if hasattr(data, "__array__") or hasattr(data, "__dlpack__"):
+            raise TypeError(f"numpy can't use this {type(data).__name__}: {error}") from None
+        raise TypeError(
+            f"Host data is an array, a tensor or bytes, not {shown(data)}. Wrap numbers as np.array(..., dtype)."
+        ) from None
+    except (RuntimeError, BufferError, ValueError) as error:
+        if isinstance(error, UsageError):
+            raise
+        raise UsageError(f"numpy can't use this {type(data).__name__}: {error}") from None

@@ -1,0 +1,29 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from pumice.vulkan.backing cimport Backing
+from pumice.vulkan.context cimport Context
+from pumice.vulkan.memory cimport Pool
+
+@cython.final
+cdef class Buffer:
+    cdef readonly object home, dtype, element
+    cdef readonly Backing backing
+    cdef readonly uint64_t begin, size
+    cdef object _shape
+    cdef bint is_range, shut
+    cdef uint64_t as_vertices, as_indices
+    cdef object __weakref__
+
+    cpdef ensure(self)
+    cdef tuple _result(self, out, dtype)
+
+@cython.final
+cdef class Buffers:
+    cdef object home
+    cdef Context context
+    cdef Pool pool
+    cdef uint64_t largest, largest_pooled
+
+    cpdef Buffer plain(self, uint64_t size)
+    cdef Buffer _wrap(self, Backing backing)

@@ -1,0 +1,310 @@
+"""Buffers and their byte ranges. A range is a `Buffer` too, over the same backing."""
+
+from __future__ import annotations
+
+import math
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.vulkan.backing import pooled_buffer
+from cython.cimports.pumice.vulkan.memory import Span
+
+from pumice._flag_table import BUFFER_USAGE
+from pumice.arguments import flag, mask, name_of, shown, whole
+from pumice.errors import UsageError, choose
+from pumice.resources.arrays import BYTE, Array, as_array, as_bytes, as_dtype, as_output, is_raw, same_shape
+from pumice.resources.texel_view import TexelView
+from pumice.vulkan.allocator import KINDS, Needs, amount
+from pumice.vulkan.backing import Backing, own_buffer
+from pumice.vulkan.context import Context
+from pumice.vulkan.memory import ALL_BUFFER_USAGE
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from numpy.typing import DTypeLike
+
+    from pumice.resources.home import Home
+
+_TRANSFER = BUFFER_USAGE["TRANSFER_SRC"] | BUFFER_USAGE["TRANSFER_DST"]
+USAGES = {"transfer": _TRANSFER} | {
+    name: BUFFER_USAGE[f"{name.upper()}_BUFFER"]
+    for name in ("vertex", "index", "indirect", "uniform", "storage", "uniform_texel", "storage_texel")
+}
+
+
+class Buffer:
+    """Bytes on the GPU, or a range of them. Made by `Device.buffer`."""
+
+    size: int
+    """In bytes."""
+    dtype: np.dtype[Any]
+    home: Home
+    backing: Backing
+    begin: int
+    element: Any  # the dtype of one row, which is one vertex; None if the bytes have no type
+    is_range: bool
+    shut: bool
+    as_vertices: int  # the last pass that noted each use
+    as_indices: int
+    _shape: Any
+
+    def __init__(self) -> None:
+        raise TypeError("Buffers are made by gpu.buffer().")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape that `read` gives."""
+        return self._shape or (self.size // self.dtype.itemsize,)
+
+    @property
+    def name(self) -> str | None:
+        return self.backing.name
+
+    @property
+    def label(self) -> str:
+        return self.backing.describe(self.begin, self.begin + self.size)
+
+    @property
+    def handle(self) -> int:
+        """The VkBuffer. A range lies at `offset` in it."""
+        self.ensure()
+        self.home.settle(self.backing)
+        return self.backing.whole_handle()
+
+    @property
+    def offset(self) -> int:
+        """Where this range starts in its buffer."""
+        return self.begin
+
+    def ensure(self) -> None:
+        self.backing.ensure()
+        if self.shut:
+            raise UsageError(f"{self.label} is closed. Close it after its last use.")
+
+    def need(self, usage: Any) -> None:
+        if not self.backing.usage & USAGES[usage]:
+            raise UsageError(f"{self.label} was made without {usage!r} usage. Add it to usage=, or leave that out.")
+
+    def __getitem__(self, where: slice) -> Buffer:
+        """A range in bytes. One that lies outside the buffer, or is empty, raises."""
+        self.ensure()
+        if not isinstance(where, slice) or where.step is not None:
+            raise TypeError(f"A buffer takes a range of bytes, as in buffer[16:64], not {shown(where)}.")
+        size: Any = self.size
+        first = 0 if where.start is None else whole("A range's start", where.start, -(1 << 62), 1 << 62)
+        last = size if where.stop is None else whole("A range's end", where.stop, -(1 << 62), 1 << 62)
+        begin, end = first + size * (first < 0), last + size * (last < 0)
+        if not 0 <= begin < end <= size:
+            problem = "is empty" if 0 <= end <= begin <= size else "lies outside it"
+            raise UsageError(f"{self.label} has {size:,} bytes, and the range {first}:{last} {problem}.")
+        part: Buffer = Buffer.__new__(Buffer)
+        part.home, part.backing, part.begin, part.size = self.home, self.backing, self.begin + begin, end - begin
+        part.is_range, part.dtype = True, BYTE
+        if self.element is not None and not begin % self.dtype.itemsize and not end % self.dtype.itemsize:
+            whole_rows = not begin % self.element.itemsize and not end % self.element.itemsize
+            part.dtype, part.element = self.dtype, self.element if whole_rows else _row(self.dtype, ())
+        return part
+
+    def view(self, format: str, *, name: str | None = None) -> TexelView:
+        """These bytes as texels of a format, for a `samplerBuffer` or an `imageBuffer`."""
+        return TexelView(self, format, name_of(name))
+
+    def fitted(self, data: Any) -> Array:
+        """Host data, checked against this buffer: contiguous, and exactly as long."""
+        self.ensure()
+        array = as_array(data)
+        if (
+            self.element is not None
+            and array.dtype is not self.dtype
+            and array.dtype != self.dtype
+            and not is_raw(data)
+        ):
+            raise UsageError(
+                f"{self.label} holds {self.dtype}, but the array is {array.dtype}. Convert it with astype."
+            )
+        if array.nbytes != self.size:
+            raise UsageError(
+                f"{self.label} has {self.size:,} bytes, but the data has {array.nbytes:,}, of shape {array.shape}. "
+                "To write a part, take a range: buffer[a:b]."
+            )
+        if array.ndim > 1 and len(self.shape) > 1 and not same_shape(array.shape, self.shape):
+            raise UsageError(f"{self.label} has shape {self.shape}, but the array has shape {array.shape}.")
+        return array if array.flags.c_contiguous else as_bytes(array)
+
+    def write(self, data: Any) -> None:
+        """Takes the data as it is now, after all that has been submitted. It doesn't wait for the GPU."""
+        self.home.write_range(self.backing, self.begin, self.fitted(data))
+
+    def read(self, *, out: Any = None, dtype: DTypeLike | None = None) -> Array:
+        """Waits for the GPU and returns the contents, in `out` if that is given."""
+        result, tight = self._result(out, dtype)
+        self.home.read_range(self.backing, self.begin, tight)
+        if tight is not result:
+            np.copyto(result, tight)
+        return result
+
+    def read_async(self, *, dtype: DTypeLike | None = None) -> Future[Array]:
+        """The contents as they are now, without waiting."""
+        result = self._result(None, dtype)[0]
+        return self.home.read_later((self.backing, self.begin), result, None)
+
+    def _result(self, out: Any, dtype: Any) -> tuple[Array, Array]:
+        """The array to return, and a contiguous one to read into."""
+        self.ensure()
+        if dtype is None and out is not None and self.element is None and isinstance(out, np.ndarray):
+            dtype = out.dtype
+        if dtype is None:
+            dtype, shape = self.dtype, self.shape
+        else:
+            dtype = as_dtype(dtype)
+            if self.size % dtype.itemsize:
+                raise UsageError(f"{self.label} has {self.size:,} bytes, which is no whole number of {dtype}.")
+            shape = self.shape if dtype == self.dtype else (self.size // dtype.itemsize, *dtype.shape)
+            dtype = dtype.base
+        if out is None:
+            result = np.empty(shape, dtype)
+            return result, result
+        if len(shape) == 1 and isinstance(out, np.ndarray) and out.size == shape[0]:
+            shape = out.shape
+        result = as_output(out, shape, dtype, self.label)
+        return result, result if result.flags.c_contiguous else np.empty(result.shape, dtype)
+
+    def map(self) -> AbstractContextManager[Array]:
+        """A `with` block that yields an array over upload or readback memory, and keeps the GPU from the buffer."""
+        self.ensure()
+        if not self.backing.ledger.host_visible:
+            raise UsageError(
+                f'{self.label} is in device memory, which can\'t be mapped. Make it with memory="upload" or '
+                '"readback", or use read and write.'
+            )
+        return _mapped(self)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        if copy is False:
+            raise UsageError(f"{self.label} is on the GPU, so it can't become an array without a copy.")
+        return self.read() if dtype is None else self.read().astype(dtype, copy=False)
+
+    def close(self) -> None:
+        """Frees the memory once the GPU has finished with it. Closing a range leaves its buffer open."""
+        if self.is_range:
+            self.shut = True
+            self.backing.context.closes += 1
+        else:
+            self.backing.close()
+
+    def __enter__(self) -> Buffer:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        typed = "" if self.element is None else f", {self.shape} of {self.dtype}"
+        state = ", closed" if self.shut or self.backing.closed else ", mappable" * self.backing.host_visible
+        return f"<Buffer {self.label.removeprefix('buffer ')}: {amount(self.size)}{typed}{state}>"
+
+
+@contextmanager
+def _mapped(buffer: Any) -> Iterator[Array]:
+    buffer.ensure()
+    with buffer.home.mapped(buffer.backing, buffer.begin, buffer.size) as memory:
+        array = memory.view(buffer.dtype).reshape(buffer.shape)
+        try:
+            yield array
+        finally:
+            array.flags.writeable = False
+
+
+@lru_cache(maxsize=1024)
+def _row(dtype: Any, shape: Any) -> Any:
+    """Equal rows give one object, so that a draw can compare them by identity."""
+    return np.dtype((dtype, shape)) if shape and dtype.itemsize * math.prod(shape) <= 1 << 16 else dtype
+
+
+class Buffers:
+    """Makes a device's buffers.
+
+    Small plain ones share their block's VkBuffer, which costs no Vulkan call. That is safe only with
+    robustBufferAccess2: under core robustness, a stray write may land anywhere in the VkBuffer.
+    """
+
+    context: Context
+
+    def __init__(self, home: Any) -> None:
+        self.home, self.context = home, home.context
+        self.pool = home.allocator.pool("device", home.allocator.buffer_types, "buffers")
+        self.largest: int = self.context.limits["maxBufferSize"]
+        self.largest_pooled: int = 1 << 18 if "robustBufferAccess2" in self.context.features else 0
+
+    def plain(self, size: uint64_t) -> Buffer:
+        """Device memory with every usage and no name."""
+        self.context.ensure()
+        if size > self.largest_pooled:
+            return self._wrap(own_buffer(self.home.allocator, size, ALL_BUFFER_USAGE, "device", False, False, None))
+        span: Span = self.pool.take(size, 256, None)
+        if span is None:
+            span = self.home.allocator.allocate(Needs(size, 256, self.home.allocator.buffer_types), "device", None)
+        return self._wrap(pooled_buffer(span, size))
+
+    def _wrap(self, backing: Backing) -> Buffer:
+        buffer: Buffer = Buffer.__new__(Buffer)
+        buffer.home, buffer.backing, buffer.size, buffer.dtype = self.home, backing, backing.ledger.length, BYTE
+        return buffer
+
+    def make(self, source: Any, dtype: Any, memory: Any, usage: Any, shared: Any, cuda: Any, name: Any) -> Buffer:
+        defaults = dtype is usage is name is None and shared is cuda is False and type(memory) is str
+        if defaults and memory == "device" and type(source) is int and 0 < source <= self.largest_pooled:
+            return self.plain(source)
+
+        self.context.ensure()
+        choose("memory", memory, KINDS)
+        shared, cuda, name = flag("shared", shared), flag("cuda", cuda), name_of(name)
+        bits = ALL_BUFFER_USAGE if usage is None else mask("usage", usage, USAGES) | _TRANSFER
+        data, size, dtype, shape = _contents(source, None if dtype is None else as_dtype(dtype))
+        self.home.allocator.check_size(min(size, 1 << 64), self.largest, name)
+        buffer: Buffer
+        if memory == "device" and bits == ALL_BUFFER_USAGE and not (shared or cuda or name):
+            buffer = self.plain(size)
+        else:
+            buffer = self._wrap(own_buffer(self.home.allocator, size, bits, memory, shared, cuda, name))
+        if dtype is not None:
+            buffer.dtype, buffer._shape, buffer.element = dtype, shape, _row(dtype, shape[1:])
+        if memory != "device":
+            span: Span = buffer.backing.span
+            span.store(0, np.broadcast_to(BYTE.type(0), size) if data is None else data)
+            buffer.backing.define()
+        elif data is not None:
+            self.home.write_range(buffer.backing, 0, data if data.flags.c_contiguous else as_bytes(data))
+        return buffer
+
+
+def _contents(source: Any, dtype: Any) -> tuple[Any, Any, Any, Any]:
+    """The data, the size in bytes, the dtype and the shape of a new buffer. Plain bytes have no dtype."""
+    data = shape = None
+    if isinstance(source, tuple):
+        shape = tuple([whole("A buffer's shape", length, 0, 1 << 62) for length in source])
+        dtype = BYTE if dtype is None else dtype
+        size = math.prod(shape) * dtype.itemsize
+        if len(shape) > 30:
+            raise UsageError(f"A buffer can have 30 axes, not {len(shape)}.")
+    elif isinstance(source, int | np.integer) and not isinstance(source, bool):
+        size = whole("A buffer's size", source, 0, 1 << 62)
+    else:
+        data = as_array(source)
+        size = data.nbytes
+        if not is_raw(source):
+            if dtype is not None and dtype != data.dtype:
+                raise UsageError(f"The array is {data.dtype}, but dtype= says {dtype}. Convert it with astype.")
+            dtype, shape = data.dtype, data.shape
+    if not size:
+        raise UsageError("A buffer can't be empty. Give it at least one byte.")
+    if dtype is None:
+        return data, size, None, None
+    if shape is None and size % dtype.itemsize:
+        raise UsageError(f"{size:,} bytes are no whole number of {dtype}. For a count, give a shape: ({size},).")
+    return data, size, dtype.base, (shape or (size // dtype.itemsize,)) + dtype.shape

@@ -1,0 +1,43 @@
+"""What resources need from the command machinery, which lies above them."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from pumice.arguments import shown
+from pumice.errors import UsageError
+from pumice.resources.arrays import Array
+from pumice.resources.support import Support
+from pumice.vulkan.allocator import Allocator
+from pumice.vulkan.backing import Backing
+from pumice.vulkan.context import Context
+from pumice.vulkan.transfers import Box
+
+
+class Home(Protocol):
+    """A resource's device. Arrays have been checked: bytes for a buffer, and [z, y, x, channel] for a box."""
+
+    context: Context
+    allocator: Allocator
+    support: Support
+
+    def write_range(self, buffer: Backing, offset: int, data: Array) -> None: ...
+    def read_range(self, buffer: Backing, offset: int, out: Array) -> None: ...
+    def write_box(self, box: Box, data: Array) -> None: ...
+    def read_box(self, box: Box, out: Array) -> None: ...
+    def read_later(self, source: Box | tuple[Backing, int], out: Array, finish: Any) -> Future[Array]: ...
+    def mapped(self, buffer: Backing, offset: int, size: int) -> AbstractContextManager[Array]: ...
+    def settle(self, resource: Backing) -> None: ...
+
+
+def own(home: Home, parameter: str, value: Any, kinds: type | tuple[type, ...], wanted: str) -> Any:
+    """The argument, once it is known to be of the right kind, open, and of this device."""
+    if not isinstance(value, kinds):
+        raise TypeError(f"{parameter} takes {wanted}, not {shown(value)}.")
+    found: Any = value
+    if found.home is not home:
+        raise UsageError(f"{found.label}, given as {parameter}, belongs to another device. Copy it through the host.")
+    found.ensure()
+    return found

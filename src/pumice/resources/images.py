@@ -1,0 +1,155 @@
+"""Makes images: from a size, from an array, or in the shape of a texture file."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pumice import formats
+from pumice.arguments import flag, listed, mask, name_of, several, whole
+from pumice.errors import UnsupportedError, UsageError, choose
+from pumice.formats import FormatInfo
+from pumice.resources.arrays import Array, as_array, is_raw
+from pumice.resources.home import Home
+from pumice.resources.support import USAGES, Wish
+from pumice.resources.views import KINDS, Image, dimensions_of
+from pumice.sync.track import COLOR, DEPTH, STENCIL
+from pumice.vulkan.backing import ImageShape, own_image
+
+if TYPE_CHECKING:
+    from pumice.files import Texture
+
+
+def aspects_of(format: FormatInfo) -> int:
+    return COLOR if format.is_color else DEPTH * format.has_depth | STENCIL * format.has_stencil
+
+
+def new_image(
+    home: Home,
+    size: Any,
+    format: Any,
+    *,
+    kind: Any = None,
+    mips: Any = 1,
+    layers: Any = 1,
+    cube: Any = False,
+    samples: Any = 1,
+    view_formats: Any = (),
+    usage: Any = None,
+    shared: Any = False,
+    name: Any = None,
+    swizzle: str = "rgba",
+) -> Image:
+    """An image of zeros."""
+    home.context.ensure()
+    sides = [whole("An image's size", side, 1) for side in several("An image's size", size, 1, 3)]
+    facts = formats.info("r8g8b8a8_unorm" if format is None else format)
+    layers, samples, name = whole("layers", layers, 1), whole("samples", samples, 1, 64), name_of(name)
+    if kind is not None:
+        choose("kind", kind, KINDS)
+    cube = flag("cube", cube) or kind in ("cube", "cube_array")
+    layers = 6 if cube and layers == 1 else layers
+    width, height, depth = sides + [1] * (3 - len(sides))
+    most_mips = formats.full_mips((width, height, depth))
+    mips = (most_mips if mips else 1) if isinstance(mips, bool | np.bool_) else whole("mips", mips, 1)
+
+    for broken, rule in (
+        (mips > most_mips, f"An image of size {tuple(sides)} has {most_mips} mips at most, not {mips}"),
+        (samples & (samples - 1), f"samples must be a power of two, not {samples}"),
+        (
+            samples > 1 and (len(sides) != 2 or mips > 1 or cube),
+            "A multisampled image is 2D, with one mip, and no cube",
+        ),
+        (len(sides) == 3 and layers > 1, "A 3D image has no layers"),
+        (cube and (len(sides) != 2 or width != height), f"A cube's faces are square, not {tuple(sides)}"),
+        (cube and layers % 6, f"A cube's layers count its faces, so they are a multiple of 6, not {layers}"),
+        (kind and dimensions_of(kind) != len(sides), f"kind={kind!r} doesn't suit a size of {tuple(sides)}"),
+        (kind in ("1d", "2d") and layers > 1, f"kind={kind!r} has one layer, not {layers}"),
+        (kind == "cube" and layers > 6, f"kind='cube' has 6 layers, not {layers}"),
+    ):
+        if broken:
+            raise UsageError(f"{rule}.")
+    if samples > 1 and layers > 1 and "multisampleArrayImage" not in home.context.features:
+        raise UnsupportedError("This device has no multisampled arrays.")
+
+    others = tuple(map(formats.info, listed(view_formats)))
+    bits = None if usage is None else mask("usage", usage, USAGES)
+    offer = home.support.offer(Wish(facts, others, len(sides), cube, samples, bits))
+    limits = offer.limits
+    largest = tuple(limits["maxExtent"].values())[: len(sides)]
+    if any(side > most for side, most in zip(sides, largest, strict=True)):
+        raise UnsupportedError(
+            f"On this device, such an image of {facts} can be {largest} at most, not {tuple(sides)}."
+        )
+    for noun, count, most in (("layers", layers, limits["maxArrayLayers"]), ("mips", mips, limits["maxMipLevels"])):
+        if count > most:
+            raise UnsupportedError(f"On this device, such an image of {facts} has {most} {noun} at most, not {count}.")
+    columns, rows = facts.blocks(width, height)
+    home.allocator.check_size(
+        columns * rows * depth * layers * samples * facts.block_bytes, limits["maxResourceSize"], name
+    )
+
+    shape = ImageShape(
+        offer.formats,
+        len(sides),
+        (width, height, depth),
+        mips,
+        layers,
+        samples,
+        aspects_of(facts),
+        offer.usage,
+        offer.flags,
+    )
+    if kind is None:
+        kind = ("cube" if cube else f"{len(sides)}d") + "_array" * (layers > (6 if cube else 1))
+    return Image(home, own_image(home.allocator, shape, flag("shared", shared), name), facts, kind, swizzle)
+
+
+def image_for_array(home: Home, data: Any, format: Any, **options: Any) -> tuple[Image, Array]:
+    """An image in the shape of an array, and the texels to write to it."""
+    if is_raw(data):
+        raise UsageError("Plain bytes have no shape. Make the image from a size, then write them to it.")
+    array = as_array(data)
+    kind, cube = options.pop("kind", None), flag("cube", options.get("cube", False))
+    given = whole("layers", options.pop("layers", 1), 1)
+    if kind is None:
+        layered = array.ndim == 4 or cube or given > 1
+        dimensions, axes = (1, 1) if array.ndim == 1 else (2, 2 + layered)
+    else:
+        choose("kind", kind, KINDS)
+        dimensions = dimensions_of(kind)
+        layered = kind not in ("1d", "2d", "3d")
+        axes = dimensions + layered
+    if array.ndim not in (axes, axes + 1) or not array.size:
+        raise UsageError(
+            f"An array of shape {array.shape} is no {f'{kind!r} ' * bool(kind)}image. "
+            "Give (H, W), (H, W, C) or (N, H, W, C), or say what it is with kind=."
+        )
+    channels = array.shape[axes] if array.ndim > axes else 1
+    layers = array.shape[0] if layered else 1
+    if given not in (1, layers) or (cube and layers % 6):
+        raise UsageError(
+            f"The array has {layers} layers, which doesn't suit {'a cube' if cube else f'layers={given}'}."
+        )
+    facts = formats.for_array(array.dtype, 4 if channels == 3 else channels) if format is None else formats.info(format)
+    size = [side * block for side, block in zip(reversed(array.shape[layered:axes]), (*facts.block, 1), strict=False)]
+    if kind is None and layered and not cube:
+        kind = "2d_array"
+    image = new_image(home, size, facts.format, kind=kind, layers=layers, **options)
+    return image, image.fitted(array)
+
+
+def image_for_texture(home: Home, texture: Texture, mips: int, **options: Any) -> Image:
+    array = texture.array or texture.layers > (6 if texture.cube else 1)
+    kind = "cube" if texture.cube else f"{texture.dimensions}d"
+    return new_image(
+        home,
+        texture.size[: texture.dimensions],
+        texture.format.format,
+        kind=kind + "_array" * (array and kind != "3d"),
+        mips=mips,
+        layers=texture.layers,
+        swizzle=texture.swizzle,
+        **options,
+    )

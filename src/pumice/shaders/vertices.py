@@ -1,0 +1,155 @@
+"""Derives a vertex layout from the dtypes of the buffers and the inputs of the shader.
+
+Fields go to inputs by name if every input has one, and otherwise in location order. A plain array is one attribute,
+or, if it is the only one and inputs are left over, holds them all side by side. Bytes without a dtype hold the inputs'
+own types.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pumice import formats
+from pumice.errors import UnsupportedError, UsageError
+from pumice.resources.home import Home
+from pumice.shaders.module import Module, Varying
+
+Element = np.dtype[Any] | None
+_KINDS = {"f": "float", "i": "int", "u": "uint"}
+
+
+class Field(NamedTuple):
+    source: int  # which buffer
+    name: str
+    offset: int
+    dtype: np.dtype[Any]
+    length: int
+
+
+class Source(NamedTuple):
+    """How the pipeline steps through one buffer. An `extent` of 0 means that no input reads it."""
+
+    stride: int
+    extent: int
+    alignment: int
+
+
+class VertexLayout(NamedTuple):
+    sources: list[Source]
+    buffers: list[dict[str, int]]
+    attributes: list[dict[str, int]]
+
+
+def vertex_layout(
+    home: Home, shader: Module, per_vertex: Sequence[Element], per_instance: Sequence[Element]
+) -> VertexLayout:
+    elements = [*per_vertex, *per_instance]
+    inputs = sorted(shader.inputs, key=lambda varying: varying.location)
+    limits = home.context.limits
+    if len(elements) > min(32, limits["maxVertexInputBindings"]):
+        raise UsageError(
+            f"A draw can have {min(32, limits['maxVertexInputBindings'])} vertex buffers, not {len(elements)}."
+        )
+    strides = [0 if element is None else element.itemsize for element in elements]
+    named = {field.name: field for index, element in enumerate(elements) for field in _fields(index, element)}
+    if all(varying.name in named for varying in inputs):
+        fields = [named[varying.name] for varying in inputs]
+    else:
+        fields = _in_order(shader, inputs, elements, strides)
+
+    attributes = []
+    extents, alignments = [0] * len(elements), [1] * len(elements)
+    for varying, field in zip(inputs, fields, strict=False):
+        format = _format(home, varying, field)
+        if field.offset % field.dtype.itemsize or strides[field.source] % field.dtype.itemsize:
+            raise UsageError(
+                f"The {field.dtype} values for `{varying.name}` are not aligned. Make the dtype with align=True."
+            )
+        for slot in range(varying.slots):
+            place = {"location": varying.location + slot, "offset": field.offset + slot * format.block_bytes}
+            attributes.append(place | {"binding": field.source, "format": format.value})
+            extents[field.source] = max(extents[field.source], place["offset"] + format.block_bytes)
+        alignments[field.source] = max(alignments[field.source], field.dtype.itemsize)
+    used = [index for index, extent in enumerate(extents) if extent]
+    for limit, values in (
+        (min(32, limits["maxVertexInputAttributes"]) - 1, [attribute["location"] for attribute in attributes]),
+        (limits["maxVertexInputAttributeOffset"], [attribute["offset"] for attribute in attributes]),
+        (limits["maxVertexInputBindingStride"], [strides[index] for index in used]),
+    ):
+        if max(values, default=0) > limit:
+            raise UnsupportedError(
+                f"The vertices of {shader.label} have a location, an offset or a size of {max(values)}, and this "
+                f"device allows {limit}. Use several buffers, or read a storage buffer."
+            )
+    if len({attribute["location"] for attribute in attributes}) < len(attributes):
+        raise UnsupportedError(f"Two inputs of {shader.label} share a location. Give each its own.")
+    buffers = [
+        {"binding": index, "stride": strides[index], "inputRate": int(index >= len(per_vertex))} for index in used
+    ]
+    return VertexLayout(list(map(Source, strides, extents, alignments)), buffers, attributes)
+
+
+def _fields(source: int, element: Element) -> list[Field]:
+    if element is None or not element.names or not element.fields:
+        return []
+    parts = [(name, *element.fields[name][:2]) for name in element.names]
+    return [Field(source, name, offset, dtype.base, math.prod(dtype.shape)) for name, dtype, offset in parts]
+
+
+def _in_order(shader: Module, inputs: list[Varying], elements: list[Element], strides: list[int]) -> list[Field]:
+    """A field for each input. It settles the strides of flat arrays, which only the shader can tell."""
+    structured = [_fields(index, element) for index, element in enumerate(elements)]
+    plain = structured.count([])
+    surplus = len(inputs) - plain - sum(map(len, structured))
+    if surplus > 0 and plain != 1:
+        given = [field.name for fields in structured for field in fields] + ["an array"] * plain
+        raise UsageError(
+            f"{shader.label} has the inputs {', '.join(f'`{varying.name}`' for varying in inputs)}, but the vertex "
+            f"buffers give {', '.join(given) or 'none'}. Pass them as vertices= or per_instance=."
+        )
+    fields: list[Field] = []
+    for index, element in enumerate(elements):
+        if structured[index]:
+            fields += structured[index]
+            continue
+        fed = inputs[len(fields) : len(fields) + 1 + max(surplus, 0)]
+        if element is not None and element.shape and len(fed) == 1:
+            fields.append(Field(index, "", 0, element.base, math.prod(element.shape)))
+            continue
+        offset = 0
+        for varying in fed:
+            dtype = np.dtype(f"{varying.kind}{varying.bits // 8}") if element is None else element.base
+            fields.append(Field(index, "", offset, dtype, varying.components * varying.slots))
+            offset += dtype.itemsize * fields[-1].length
+        if element is not None and element.shape and fed and offset != element.itemsize:
+            raise UsageError(
+                f"A vertex has {math.prod(element.shape)} numbers, but {', '.join(f'`{v.name}`' for v in fed)} take "
+                f"{offset // element.base.itemsize}. Use a structured array to say where each is."
+            )
+        strides[index] = offset
+    return fields
+
+
+def _format(home: Home, varying: Varying, field: Field) -> formats.FormatInfo:
+    dtype = field.dtype
+    feeds = (
+        f"`{varying.name}` is {_KINDS[varying.kind]}, but it is fed {field.length} of {dtype}"
+        + f" ({field.name!r})" * bool(field.name)
+    )
+    if dtype.itemsize > 4 or varying.bits == 64:
+        raise UsageError(f"{feeds}. Vertex attributes have 32 bits at most; convert with astype.")
+    if dtype.kind not in "fiu" or (dtype.kind != varying.kind and (varying.kind != "f" or dtype.itemsize == 4)):
+        raise UsageError(f"{feeds}. Convert the array, or change the input's type.")
+    channels, rest = divmod(field.length, varying.slots)
+    if rest or not 1 <= channels <= 4:
+        raise UsageError(f"{feeds}, and it takes {varying.components * varying.slots}.")
+    format = formats.for_array(
+        dtype, channels, None if varying.kind == "f" else "sint" if dtype.kind == "i" else "uint"
+    )
+    if not home.support.allows(format, "vertex"):
+        raise UnsupportedError(f"{feeds}, and this device has no {format} vertices. Pad them to four.")
+    return format

@@ -1,0 +1,88 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import pumice
+from support import glsl
+
+
+def test_lists_run_in_the_order_submitted_and_again(gpu):
+    a, b = gpu.buffer((1,), dtype="u4"), gpu.buffer((1,), dtype="u4")
+    add = gpu.compute(glsl.ADD)
+
+    def record(source, target):
+        commands = gpu.commands()
+        commands.dispatch(add.bind(source=source, target=target), 1)
+        return commands
+
+    with ThreadPoolExecutor(2) as pool:
+        back, forth = pool.map(record, (b, a), (a, b))
+    gpu.submit(forth, back, forth)
+    ticket = gpu.submit(back)
+    ticket.wait()
+    assert ticket.done
+    assert (a.read()[0], b.read()[0]) == (4, 3)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_work_follows_a_resource_from_queue_to_queue(gpu, shared):
+    a, b = (gpu.buffer((1,), dtype="u4", shared=shared) for _ in range(2))
+    image = gpu.image((1, 1), "r32_uint", shared=shared)
+    bindings = gpu.compute(glsl.ADD).bind(source=a, target=b)
+    for _ in range(3):
+        with gpu.commands("compute") as cmd:
+            cmd.dispatch(bindings, 1)
+        with gpu.commands("transfer") as cmd:
+            cmd.copy(b, image)
+        with gpu.commands() as cmd:
+            cmd.copy(image, a)
+    assert a.read()[0] == 3
+
+
+def test_an_exception_drops_the_block(gpu):
+    buffer = gpu.buffer(4)
+    with pytest.raises(KeyError), gpu.commands() as cmd:
+        cmd.fill(buffer, 7)
+        raise KeyError
+    assert not buffer.read().any()
+
+
+def test_a_list_still_runs_after_its_resources_are_closed(gpu):
+    source, target = gpu.buffer(np.uint32([5])), gpu.buffer((1,), dtype="u4")
+    pipeline, commands = gpu.compute(glsl.ADD), gpu.commands()
+    commands.dispatch(pipeline.bind(source=source, target=target), 1)
+    source.close()
+    pipeline.close()
+    del source, pipeline
+    gpu.submit(commands)
+    assert target.read()[0] == 6
+
+
+@pytest.mark.parametrize("action", ["write", "read", "map", "submit"])
+def test_nothing_overtakes_an_open_block(gpu, action):
+    buffer = gpu.buffer(512, memory="readback", name="points")
+
+    def act(part):
+        if action == "submit":
+            with gpu.commands() as nested:
+                nested.fill(part, 1)
+        elif action == "map":
+            with part.map():
+                pass
+        else:
+            part.write(bytes(256)) if action == "write" else part.read()
+
+    with gpu.commands() as cmd:
+        cmd.fill(buffer[:256], 7)
+        act(buffer[256:])
+        with pytest.raises(pumice.UsageError, match=rf'"points" bytes 0:256 is written .* this {action} .* cmd\.write'):
+            act(buffer[:256])
+    assert buffer.read(dtype="u4")[0] == 7
+
+
+def test_a_read_may_pass_a_block_that_only_reads(gpu):
+    buffer = gpu.buffer(b"abcd")
+    with gpu.commands() as cmd:
+        cmd.copy(buffer, gpu.buffer(4))
+        assert buffer.read().tobytes() == b"abcd"
