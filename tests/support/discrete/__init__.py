@@ -45,11 +45,12 @@ def build():
         return None
     command = ["cc", "-O2", "-Wall", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,nodelete"]
     command += [f"-I{headers.parents[1]}", f'-DLAVAPIPE_PATH="{lavapipe}"']
-    inputs = [command, [path.read_bytes() for path in sorted(_SOURCES.glob("*.[ch]"))]]
+    libraries = {"driver": "./driver.so", "lavapipe": lavapipe}  # relative, so that a copied tree loads its own
+    inputs = [command, libraries, [path.read_bytes() for path in sorted(_SOURCES.glob("*.[ch]"))]]
     folder = _SOURCES.parents[2] / "build/discrete" / hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
     if not (folder / "driver.so").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        for name, library in {"driver": folder / "driver.so", "lavapipe": lavapipe}.items():
+        for name, library in libraries.items():
             manifest = {"file_format_version": "1.0.0", "ICD": {"library_path": str(library), "api_version": "1.3.0"}}
             (folder / f"{name}.json").write_text(json.dumps(manifest))
         with tempfile.TemporaryDirectory(dir=folder) as scratch:  # so that no other process loads half a file
