@@ -3,6 +3,7 @@
 from pumice.files.blocks import decode
 from pumice.files.conversion import convert, make_usable
 from pumice.files.picture_writer import encode_png
+from pumice.files.resampling import resize, with_mips
 from pumice.files.storage import describe, read, write
 from pumice.files.texels import from_float, to_float
 from pumice.files.texture import Texture
@@ -16,6 +17,8 @@ __all__ = [
     "from_float",
     "make_usable",
     "read",
+    "resize",
     "to_float",
+    "with_mips",
     "write",
 ]
