@@ -1,0 +1,67 @@
+"""Matrices for Vulkan's clip space, where y points down and depth runs from 0 to 1."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+
+@dataclass
+class Orbit:
+    """A camera that circles a target. Angles are in radians, and at yaw 0 it looks along −z."""
+
+    target: Floats
+    yaw: float
+    pitch: float
+    distance: float
+    spread: float = 0.25  # the tangent of half the vertical field of view
+
+    @property
+    def axes(self) -> Floats:
+        level = math.cos(self.pitch)
+        return axes_facing((level * math.sin(self.yaw), math.sin(self.pitch), level * math.cos(self.yaw)))
+
+    @property
+    def eye(self) -> Floats:
+        return self.target + self.distance * self.axes[2:].ravel()
+
+    def view_projection(self, aspect: float) -> Floats:
+        """Depth is 1 at the near plane and 0 at infinity, which suits floats and needs no far plane."""
+        view = np.eye(4)
+        view[:3, :3], view[:3, 3] = self.axes, -self.axes @ self.eye
+        x, y, near = 1 / (self.spread * aspect), -1 / self.spread, self.distance / 100
+        return np.array([[x, 0, 0, 0], [0, y, 0, 0], [0, 0, 0, near], [0, 0, -1, 0]]) @ view
+
+    def fit(self, points: Floats, aspect: float) -> None:
+        """Moves to where the points just fill the picture."""
+        x, y, z = self.axes @ (points - self.target).T
+        self.distance = float(np.max(z + np.maximum(abs(x) / aspect, abs(y)) * 1.1 / self.spread))
+
+    def turn(self, right: float, down: float) -> None:
+        self.yaw -= right
+        self.pitch = min(max(self.pitch + down, -1.5), 1.5)
+
+    def pan(self, right: float, down: float) -> None:
+        """Drags the scene by fractions of the picture's height."""
+        self.target = self.target + np.array([-right, down, 0]) @ self.axes * (2 * self.spread * self.distance)
+
+    def zoom(self, steps: float) -> None:
+        self.distance = min(max(self.distance * 0.9**steps, 0.01), 500)
+
+
+def axes_facing(back: ArrayLike) -> Floats:
+    """The rows right, up and back of an upright viewer who stands in that direction."""
+    back = np.asarray(back, float) / np.linalg.norm(np.asarray(back, float))
+    right = np.array([back[2], 0, -back[0]]) / math.hypot(back[0], back[2])
+    return np.array([right, np.cross(back, right), back])
+
+
+def light_projection(direction: ArrayLike, radius: float) -> Floats:
+    """The parallel projection of a ball around the origin, as a light in that direction sees it."""
+    matrix = np.eye(4)
+    matrix[:3, :3] = np.diag([1, -1, -0.5]) @ axes_facing(direction) / radius
+    matrix[2, 3] = 0.5
+    return matrix
