@@ -1,0 +1,213 @@
+"""Draws a scene: shadow maps, a multisampled HDR pass, bloom, tone mapping and a scaling blit.
+
+Every pass here reads what an earlier one wrote, and none of them says so. Pumice derives the barriers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import pumice
+from pumice.viewer.camera import light_projection
+from pumice.viewer.scene import SLOTS, Array, Material, Mesh, Picture, Scene, Shape
+
+SHADERS = Path(__file__).parent / "shaders"
+HDR = "r16g16b16a16_sfloat"
+SKY_SHADOWS = 16  # as in scene.frag
+
+
+@dataclass(eq=False)
+class Batch:
+    """Shapes that differ only in their transforms."""
+
+    mesh: Mesh
+    material: Material
+    mirrored: bool
+    casts_shadow: bool
+    transforms: Array
+
+
+class Renderer:
+    def __init__(self, gpu: pumice.Device, scene: Scene, supersample: float) -> None:
+        self.gpu, self.scene, self.supersample = gpu, scene, supersample
+        self.batches = _batches(scene.shapes)
+        meshes = dict.fromkeys(batch.mesh for batch in self.batches)
+        self.buffers = {mesh: (gpu.buffer(mesh.vertices), gpu.buffer(mesh.indices)) for mesh in meshes}
+        self.images: dict[Picture, pumice.View] = {}
+        self.blank = gpu.image((1, 1), "r8g8b8a8_unorm", name="blank")
+        self.bound: dict[Batch, tuple[pumice.Bindings, dict[str, object]]] = {}
+        self.pipelines: dict[object, pumice.Pipeline] = {}
+
+        self.sky = _sky(gpu)
+        self.sun_shadow = gpu.image((2048, 2048), "d16_unorm", name="sun shadow")
+        self.sky_shadows = gpu.image((256, 256), "d16_unorm", layers=SKY_SHADOWS, name="sky shadows")
+        self.sun_matrix = light_projection(scene.lighting.sun_direction, scene.radius)
+        self.sky_matrices = [light_projection(_sky_direction(i), scene.radius) for i in range(SKY_SHADOWS)]
+        self.shadows_stale = True
+        self.solid_shadow = gpu.graphics(SHADERS / "shadow.vert.spv")
+        self.holey_shadow = gpu.graphics(SHADERS / "shadow.vert.spv", SHADERS / "shadow.frag.spv")
+        self.targets: Targets | None = None
+
+    def add_image(self, picture: Picture, image: pumice.Image) -> None:
+        """Uses a picture from the next frame on. Until then its materials do without."""
+        self.images[picture] = image.view(layer=0, kind="2d")
+        for batch in self.batches:
+            if any(map.picture is picture for map in batch.material.maps.values()):
+                self.bound.pop(batch, None)
+                self.shadows_stale |= _has_holes(batch.material)
+
+    def draw(self, cmd: pumice.Commands, output: pumice.Image) -> None:
+        width, height = output.size[:2]
+        size = max(round(width * self.supersample), 1), max(round(height * self.supersample), 1)
+        if self.targets is None or self.targets.size != size:
+            self.targets = Targets(self.gpu, size)
+        if self.shadows_stale:  # lights and shapes stand still
+            self._draw_shadow(cmd, self.sun_shadow.view(), self.sun_matrix)
+            for layer, matrix in enumerate(self.sky_matrices):
+                self._draw_shadow(cmd, self.sky_shadows.view(layer=layer), matrix)
+            self.shadows_stale = False
+        self._draw_scene(cmd, self.targets, width / height)
+        self.targets.finish(cmd, self.scene)
+        cmd.blit(self.targets.hdr, output)
+
+    def _draw_shadow(self, cmd: pumice.Commands, depth: pumice.View, matrix: Array) -> None:
+        with cmd.render(depth=depth, clear_depth=1, name="shadow") as p:
+            p.uniforms(light=matrix)
+            for batch in self.batches:
+                if not batch.casts_shadow:
+                    continue
+                if _has_holes(batch.material):
+                    p.uniforms(material=self._material_block(batch.material))
+                    self._draw_batch(p, batch, self.holey_shadow.bind(color_map=self._map(batch.material, "color")))
+                else:
+                    self._draw_batch(p, batch, self.solid_shadow)
+
+    def _draw_scene(self, cmd: pumice.Commands, targets: Targets, aspect: float) -> None:
+        camera = self.scene.camera
+        eye = camera.eye
+
+        def order(batch: Batch) -> tuple[bool, float]:
+            """Opaque shapes as they come, then blended ones from back to front."""
+            if not batch.material.blend:
+                return False, 0
+            return True, -math.dist(eye, batch.transforms[0, :3] @ batch.mesh.centre)
+
+        with cmd.render(
+            targets.samples, targets.depth, clear=(0, 0, 0, 0), clear_depth=0, resolve=targets.hdr, name="scene"
+        ) as p:
+            p.uniforms(
+                camera={"to_clip": camera.view_projection(aspect), "eye": eye},
+                lighting=vars(self.scene.lighting),
+                shadows={"sun": self.sun_matrix, "sky": np.array(self.sky_matrices), "radius": self.scene.radius},
+            )
+            for batch in sorted(self.batches, key=order):
+                if batch not in self.bound:
+                    self.bound[batch] = self._bind(batch), self._material_block(batch.material)
+                bindings, material = self.bound[batch]
+                p.uniforms(material=material)
+                self._draw_batch(p, batch, bindings)
+
+    def _draw_batch(self, p: pumice.Pass, batch: Batch, bindings: pumice.Bindings | pumice.Pipeline) -> None:
+        vertices, indices = self.buffers[batch.mesh]
+        objects = {"object": batch.transforms}
+        p.draw_each(bindings, len(batch.mesh.indices), uniforms=objects, vertices=vertices, indices=indices)
+
+    def _bind(self, batch: Batch) -> pumice.Bindings:
+        material = batch.material
+        state = batch.mesh.topology, batch.mirrored, material.double_sided, material.blend
+        if state not in self.pipelines:
+            self.pipelines[state] = self.gpu.graphics(
+                SHADERS / "scene.vert.spv",
+                SHADERS / "scene.frag.spv",
+                topology=batch.mesh.topology,
+                cull=None if material.double_sided else "back",
+                front_face="clockwise" if batch.mirrored else "counter_clockwise",
+                blend="premultiplied" if material.blend else None,
+                depth_test="greater_or_equal",
+                depth_write=not material.blend,
+            )
+        compare = self.gpu.sampler(compare="less_or_equal", address="clamp_to_border", border="opaque_white")
+        return self.pipelines[state].bind(
+            sun_shadow=(self.sun_shadow, compare),
+            sky_shadows=(self.sky_shadows, compare),
+            sky=self.sky,
+            **{f"{slot}_map": self._map(material, slot) for slot in SLOTS},
+        )
+
+    def _map(self, material: Material, slot: str) -> pumice.Image | tuple[pumice.View, pumice.Sampler]:
+        map = material.maps.get(slot)
+        if map is None or map.picture not in self.images:
+            return self.blank
+        return self.images[map.picture], self.gpu.sampler(**map.sampler)
+
+    def _material_block(self, material: Material) -> dict[str, object]:
+        present = sum(1 << SLOTS.index(slot) for slot, map in material.maps.items() if map.picture in self.images)
+        block = {name: value for name, value in vars(material).items() if name not in ("maps", "double_sided")}
+        if "emissive" in material.maps and material.maps["emissive"].picture not in self.images:
+            block["emissive"] = (0, 0, 0)  # or the whole shape would glow while it waits
+        return block | {"present": present}
+
+
+class Targets:
+    """The images that follow the size of the picture, and the compute passes over them."""
+
+    def __init__(self, gpu: pumice.Device, size: tuple[int, int]) -> None:
+        self.size = size
+        self.samples = gpu.image(size, HDR, samples=4, name="samples")
+        self.depth = gpu.image(size, "d32_sfloat", samples=4, name="depth")
+        self.hdr = gpu.image(size, HDR, name="hdr")
+        half = max(size[0] // 2, 1), max(size[1] // 2, 1)
+        bloom = gpu.image(half, HDR, mips=max(min(half).bit_length() - 3, 1), name="bloom")
+
+        blur = gpu.compute(SHADERS / "bloom.comp.spv")
+        mips = [bloom.view(mip=mip) for mip in range(bloom.mips)]
+        down = [(source, target, 0.0) for source, target in zip([self.hdr.view(), *mips], mips, strict=False)]
+        up = [(source, target, 0.2) for target, source, _ in reversed(down[1:])]
+        self.blurs = [
+            (blur.bind(source=source, target=target), target.size, keep) for source, target, keep in down + up
+        ]
+        self.tone = gpu.compute(SHADERS / "tone.comp.spv").bind(scene=self.hdr, bloom=mips[0])
+
+    def finish(self, cmd: pumice.Commands, scene: Scene) -> None:
+        """Blurs the light down the bloom's mips and up again, then tone-maps `hdr` in place."""
+        for bindings, size, keep in self.blurs:
+            cmd.dispatch(bindings, threads=size, push={"keep": keep})
+        top, bottom = scene.backdrop
+        cmd.dispatch(self.tone, threads=self.size, push={"top": top, "bottom": bottom, "glow": scene.bloom})
+
+
+def _batches(shapes: list[Shape]) -> list[Batch]:
+    groups = defaultdict(list)
+    determinants = np.linalg.det(np.array([shape.transform for shape in shapes]))
+    for shape, determinant in zip(shapes, determinants, strict=True):
+        casts_shadow = shape.casts_shadow and shape.mesh.topology == "triangle_list"
+        alone = shape if shape.material.blend else None  # so that it can be sorted
+        groups[shape.mesh, shape.material, bool(determinant < 0), casts_shadow, alone].append(shape.transform)
+    return [Batch(*key[:4], np.array(transforms, np.float32)) for key, transforms in groups.items()]
+
+
+def _has_holes(material: Material) -> bool:
+    return material.blend or material.cutoff > 0
+
+
+def _sky_direction(index: int) -> tuple[float, float, float]:
+    """A golden spiral over the upper half of the sky."""
+    height = 0.15 + 0.85 * (index + 0.5) / SKY_SHADOWS
+    level = math.sqrt(1 - height * height)
+    return level * math.cos(2.4 * index), height, level * math.sin(2.4 * index)
+
+
+def _sky(gpu: pumice.Device) -> pumice.Image:
+    """The cube map that lights the scene. Each mip is blurred for a rougher surface."""
+    sky = gpu.image((128, 128), HDR, cube=True, mips=5, name="sky")
+    blur = gpu.compute(SHADERS / "sky.comp.spv")
+    with gpu.commands() as cmd:
+        for mip in range(sky.mips):
+            faces, side = sky.view(mip=mip, kind="2d_array"), 128 >> mip
+            cmd.dispatch(blur.bind(faces=faces), threads=(side, side, 6), push={"roughness": mip / (sky.mips - 1)})
+    return sky
