@@ -1,0 +1,5 @@
+import sys
+
+from pumice.cli import main
+
+sys.exit(main())
