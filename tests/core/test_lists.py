@@ -86,3 +86,19 @@ def test_a_read_may_pass_a_block_that_only_reads(gpu):
     with gpu.commands() as cmd:
         cmd.copy(buffer, gpu.buffer(4))
         assert buffer.read().tobytes() == b"abcd"
+
+
+def test_a_device_and_its_buffers_may_die_in_one_cycle(adapter, run_script):
+    run_script("""if True:
+        import gc, pumice
+        gc.disable()
+        for close in (True, False):
+            gpu = pumice.Device()
+            cycle = [gpu.buffer(64), gpu.buffer(64, name="own"), gpu.image((4, 4), "r8_unorm")]
+            cycle = [gpu, *cycle]
+            cycle.append(cycle)
+            if close:
+                gpu.close()
+            del gpu, cycle
+            gc.collect()
+    """)

@@ -1,9 +1,7 @@
-cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
 from pumice.sync.records cimport Cell, Ledger, Rectangle
 
-@cython.no_gc
 cdef class Track:
     cdef Ledger ledger
     cdef readonly object name, handovers

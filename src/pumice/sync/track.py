@@ -35,6 +35,8 @@ class Handover(NamedTuple):
     dst_queue: int
 
 
+@cython.no_gc
+@cython.cclass
 class Track:
     """A resource's identity, state and lifetime. Subclasses add the Vulkan objects."""
 

@@ -1,11 +1,9 @@
-cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
 from pumice.sync.track cimport Track
 from pumice.vulkan.context cimport Context, Handle
 from pumice.vulkan.memory cimport Span
 
-@cython.no_gc
 cdef class Backing(Track):
     cdef readonly Context context
     cdef readonly Span span

@@ -47,6 +47,8 @@ class ViewShape(NamedTuple):
     layers: int
 
 
+@cython.no_gc
+@cython.cclass
 class Backing(Track):
     context: Context
     span: Span

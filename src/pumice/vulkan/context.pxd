@@ -5,7 +5,6 @@ from pumice.vulkan cimport vk
 from pumice.vulkan.instance cimport Instance
 
 @cython.final
-@cython.no_gc_clear
 cdef class Context:
     cdef vk.Api api
     cdef readonly Instance instance
@@ -34,7 +33,6 @@ cdef class Context:
     cdef void _destroy(self, int kind, uint64_t value) noexcept nogil
 
 @cython.final
-@cython.no_gc
 cdef class Handle:
     cdef readonly Context context
     cdef readonly uint64_t value

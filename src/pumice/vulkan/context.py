@@ -40,6 +40,8 @@ UNWANTED_FEATURES = ("sparse", "bufferDeviceAddress", "protectedMemory", "privat
 _KIND_NAMES = {value: name.lower().removesuffix("_khr") for name, value in OBJECT_TYPES.items()}
 
 
+@cython.no_gc_clear
+@cython.cclass
 class Context:
     api: vk.Api
     family_numbers: Any
@@ -268,6 +270,8 @@ def _link(at: uintptr_t) -> pointer[vk.BaseOutStructure]:
     return link
 
 
+@cython.no_gc
+@cython.cclass
 class Handle:
     context: Context
     value: int

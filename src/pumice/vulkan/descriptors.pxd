@@ -5,7 +5,6 @@ from pumice.vulkan.context cimport Context, Handle
 from pumice.vulkan.memory cimport Block
 
 @cython.final
-@cython.no_gc
 cdef class Layout:
     cdef readonly Handle pipeline_layout
     cdef Handle set_layout
@@ -17,7 +16,6 @@ cdef class Layout:
     cdef uint64_t take_set(self) except 0
 
 @cython.final
-@cython.no_gc
 cdef class DescriptorSet:
     cdef readonly Layout layout
     cdef uint64_t handle

@@ -47,6 +47,8 @@ class Descriptor(NamedTuple):
     sampler: int = 0
 
 
+@cython.no_gc
+@cython.cclass
 class Layout:
     def __init__(self, context: Context, slots: Sequence[Any], push_stages: uint32_t, push_size: uint32_t) -> None:
         self.context, self.slots, self.push_stages, self.push_size = context, slots, push_stages, push_size
@@ -124,6 +126,8 @@ class _Lease:
             self.layout.idle.append(self.handle)
 
 
+@cython.no_gc
+@cython.cclass
 class DescriptorSet:
     """Immutable contents. If some are in the uniform ring, it is written at submit, and again when the ring moves."""
 

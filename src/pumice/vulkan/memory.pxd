@@ -5,7 +5,6 @@ from pumice.vulkan.context cimport Context, Handle
 from pumice.vulkan.tlsf cimport Tlsf
 
 @cython.final
-@cython.no_gc
 cdef class Block:
     cdef readonly Handle memory, buffer
     cdef readonly uint64_t size
@@ -14,7 +13,6 @@ cdef class Block:
     cdef bint dedicated, coherent
 
 @cython.final
-@cython.no_gc
 cdef class Pool:
     cdef readonly Context context
     cdef readonly int memory_type, heap
@@ -30,7 +28,6 @@ cdef class Pool:
     cdef Block _allocate(self, uint64_t size, void *extras, bint with_buffer)
 
 @cython.final
-@cython.no_gc
 cdef class Span:
     cdef Pool pool
     cdef readonly Block block

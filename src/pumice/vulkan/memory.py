@@ -59,6 +59,8 @@ def buffer_memory_types(context: Context) -> int:
     return int(needs.memoryRequirements.memoryTypeBits)
 
 
+@cython.no_gc
+@cython.cclass
 class Block:
     memory: Handle
     buffer: Handle  # over the whole block, for staging and for small buffers to share; None for images
@@ -69,6 +71,8 @@ class Block:
     coherent: bool
 
 
+@cython.no_gc
+@cython.cclass
 class Pool:
     """Blocks of one memory type for one kind of `contents`: "images", "buffers" or "host buffers".
 
@@ -179,6 +183,8 @@ def _size_of(block: Block) -> int:
     return block.size
 
 
+@cython.no_gc
+@cython.cclass
 class Span:
     pool: Pool
     block: Block

@@ -8,7 +8,6 @@ from pumice.vulkan.backing cimport Backing
 from pumice.vulkan.context cimport Context, Handle
 
 @cython.final
-@cython.no_gc_clear
 cdef class Stream(StepList):
     cdef readonly Context context
     cdef readonly list keep, ring_sets, staged

@@ -37,6 +37,8 @@ def next_serial() -> uint64_t:
     return _serials
 
 
+@cython.no_gc_clear
+@cython.cclass
 class Stream(StepList):
     uniforms: Bytes  # (size, bytes) records, which are spread out to the device's alignment at each submit
     uniform_size: int

@@ -4,7 +4,6 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from pumice.vulkan.chunks cimport Chunks
 
 @cython.final
-@cython.no_gc
 cdef class Tlsf:
     cdef Chunks chunks
     cdef int32_t unused

@@ -18,6 +18,8 @@ from cython.cimports.pumice.vulkan.chunks import Chunk, Chunks
 GRANULE = cython.declare(uint64_t, 256)
 
 
+@cython.no_gc
+@cython.cclass
 class Tlsf:
     chunks: Chunks
     unused: int32_t
