@@ -10,6 +10,7 @@ from cython import cast
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.pumice.commands.recorder import Recorder
 from cython.cimports.pumice.commands.submitter import Submitter, Ticket
+from cython.cimports.pumice.commands.turn import Turn, take
 from cython.cimports.pumice.resources.buffer import Buffer
 
 from pumice.arguments import name_of, shown
@@ -35,12 +36,14 @@ class Commands:
     """
 
     recorder: Recorder
+    turn: Turn
     thread: Any  # that entered its `with` block
     name = cython.declare(object, visibility="readonly")
     __weakref__ = cython.declare(object)
 
     def __init__(self, shop: Any, queue: Any, name: Any) -> None:
         self.recorder = Recorder(shop, queue)
+        self.turn = self.recorder.turn
         self.name = None if name is None else name_of(name)
 
     @property
@@ -103,30 +106,39 @@ class Commands:
             usable = usable and not (a.backing.ledger.closed or b.backing.ledger.closed)
             apart = a.backing is not b.backing or a.begin + a.size <= b.begin or b.begin + b.size <= a.begin
             if usable and apart and a.size == b.size:
-                recorder.ready()
-                recorder.stream.copy_buffer(a.backing, a.begin, b.backing, b.begin, a.size)
+                take(self.turn)
+                try:
+                    recorder.ready()
+                    recorder.stream.copy_buffer(a.backing, a.begin, b.backing, b.begin, a.size)
+                finally:
+                    self.turn.users = 0
                 return
-        copies.copy(recorder, src, dst, row_pitch, rows)
+        with self.turn:
+            copies.copy(recorder, src, dst, row_pitch, rows)
 
     def blit(
         self, src: Texels | Sequence[Texels], dst: Texels | Sequence[Texels], *, filter: Any = "linear", flip: Any = ""
     ) -> None:
         """Scales and converts. `filter` is "linear" or "nearest", and `flip` is "x", "y" or "xy"."""
-        blits.blit(self.recorder, src, dst, filter, flip)
+        with self.turn:
+            blits.blit(self.recorder, src, dst, filter, flip)
 
     def resolve(self, src: Texels | Sequence[Texels], dst: Texels | Sequence[Texels]) -> None:
         """Averages the samples of a multisampled image into a plain one."""
-        blits.resolve(self.recorder, src, dst)
+        with self.turn:
+            blits.resolve(self.recorder, src, dst)
 
     def clear(
         self, image: Texels | Sequence[Texels], color: Any = None, *, depth: Any = None, stencil: Any = None
     ) -> None:
         """Sets every mip of an image, a view, a region or a list of them. With no value, it reads as new again."""
-        clears.clear(self.recorder, image, color, depth, stencil)
+        with self.turn:
+            clears.clear(self.recorder, image, color, depth, stencil)
 
     def fill(self, buffer: Any, value: Any) -> None:
         """Sets every 32-bit word to an int, or to a float's bits."""
-        copies.fill(self.recorder, buffer, value)
+        with self.turn:
+            copies.fill(self.recorder, buffer, value)
 
     def write(
         self,
@@ -137,7 +149,8 @@ class Commands:
         rows: SupportsIndex | None = None,
     ) -> None:
         """Takes the data as it is now, and lands it at this point of the list."""
-        copies.write(self.recorder, dst, data, row_pitch, rows)
+        with self.turn:
+            copies.write(self.recorder, dst, data, row_pitch, rows)
 
     def generate_mips(self, image: View, *, alpha: Any = None) -> None:
         """Fills every mip after the first, in linear light.
@@ -145,7 +158,8 @@ class Commands:
         `alpha="weighted"` keeps the colour of transparent texels out. A number does so too, and keeps the share of
         texels whose alpha passes that cutoff.
         """
-        mips.generate_mips(self.recorder, image, alpha)
+        with self.turn:
+            mips.generate_mips(self.recorder, image, alpha)
 
     def uniforms(self, /, **blocks: Any) -> None:
         """Values for uniform blocks that bindings leave out, for the rest of the list.
@@ -153,8 +167,12 @@ class Commands:
         Each is a dict of members, an array for a block of one member, or `bytes`, which are fastest. It is packed by
         the shader's layout, so that numpy's `M @ v` equals GLSL's `M * v`.
         """
-        self.recorder.ready()
-        self.recorder.set_uniforms(blocks)
+        take(self.turn)
+        try:
+            self.recorder.ready()
+            self.recorder.set_uniforms(blocks)
+        finally:
+            self.turn.users = 0
 
     def dispatch(
         self, bindings: Bindings | Pipeline, groups: Any = None, *, threads: Any = None, push: Any = None
@@ -163,7 +181,11 @@ class Commands:
 
         `threads` instead rounds up by the shader's local size. `push` takes what `uniforms` does.
         """
-        self.recorder.dispatch(bindings, groups, threads, push)
+        take(self.turn)
+        try:
+            self.recorder.dispatch(bindings, groups, threads, push)
+        finally:
+            self.turn.users = 0
 
     def render(
         self,
@@ -192,38 +214,54 @@ class Commands:
 
     def transition(self, resource: Buffer | View, state: State, *, queue: Any = None) -> None:
         """Makes a resource ready for untracked use in that state. With `queue`, hands it to that queue now."""
-        escape.transition(self.recorder, resource, state, queue)
+        with self.turn:
+            escape.transition(self.recorder, resource, state, queue)
 
     def barrier(
         self, src: Any, dst: Any, *, resource: Buffer | View | None = None, layout: Any = None, by_region: Any = False
     ) -> None:
         """A barrier from `src` to `dst`, each (stages, accesses) by Vulkan's names: global, or for one resource."""
-        escape.barrier(self.recorder, src, dst, resource, layout, by_region)
+        with self.turn:
+            escape.barrier(self.recorder, src, dst, resource, layout, by_region)
 
     def raw(
         self, callback: Callable[[int], object], uses: Mapping[Any, State] | Sequence[tuple[Any, State]] = ()
     ) -> None:
         """Calls `callback(VkCommandBuffer)` at each submit, with each resource of `uses` in its state."""
-        escape.raw(self.recorder, callback, uses)
+        with self.turn:
+            escape.raw(self.recorder, callback, uses)
 
 
 @cython.ccall
 def submit(submitter: Submitter, lists: Any) -> Ticket:
     streams: list[Any] = []
     commands: Commands
-    for given in lists:
-        if type(given) is not Commands:
-            raise TypeError(f"submit takes lists from gpu.commands(), not {shown(given)}.")
-        commands = given
-        if commands.recorder.submitter is not submitter:
-            raise UsageError(f"{commands!r} belongs to another device.")
-        commands.recorder.ready()
-        if commands.thread is not None:
-            raise UsageError("A list in a `with` block is submitted when the block ends, so don't submit it inside.")
-        if commands.recorder.timers:
-            raise UsageError("A timer is still open in this list. Leave its `with` block first.")
-        streams += commands.recorder.streams
-    ticket: Ticket = submitter.submit(streams) if streams else submitter.everything()
+    shared: cython.Py_ssize_t = 0
+    try:
+        for given in lists:
+            commands = _submittable(submitter, given)
+            commands.turn.share()
+            shared += 1
+            streams += commands.recorder.streams
+        ticket: Ticket = submitter.submit(streams) if streams else submitter.everything()
+    finally:
+        for index in range(shared):
+            cast(Commands, lists[index]).turn.users -= 1
     for commands in lists:
         commands.recorder.receipt[0] = ticket
     return ticket
+
+
+@cython.cfunc
+def _submittable(submitter: Submitter, given: Any) -> Commands:
+    if type(given) is not Commands:
+        raise TypeError(f"submit takes lists from gpu.commands(), not {shown(given)}.")
+    commands: Commands = given
+    if commands.recorder.submitter is not submitter:
+        raise UsageError(f"{commands!r} belongs to another device.")
+    commands.recorder.ready()
+    if commands.thread is not None:
+        raise UsageError("A list in a `with` block is submitted when the block ends, so don't submit it inside.")
+    if commands.recorder.timers:
+        raise UsageError("A timer is still open in this list. Leave its `with` block first.")
+    return commands

@@ -16,6 +16,7 @@ from cython import address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.commands.recorder import Recorder, as_count
+from cython.cimports.pumice.commands.turn import Turn, take
 from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.shaders.bindings import Bindings, Variant
 from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN, Use
@@ -48,6 +49,7 @@ class Pass:
     """Draws to a set of attachments. Made by `Commands.render`, and used as a `with` block."""
 
     recorder: Recorder
+    turn: Turn
     context: Context
     stream: Stream  # None unless the pass is open
     attachments: Any
@@ -79,29 +81,31 @@ class Pass:
 
     def __init__(self, recorder: Recorder, attachments: Any, viewport: Any, name: Any) -> None:
         self.recorder, self.context, self.attachments, self.name = recorder, recorder.context, attachments, name
-        self.targets = attachments.targets
+        self.targets, self.turn = attachments.targets, recorder.turn
         box = (0, 0, attachments.width, attachments.height) if viewport is None else viewport
         self.first_viewport = checked_viewport(self.context.limits, box)
 
     def __enter__(self) -> Pass:
         if self.ended or self.stream is not None:
             raise UsageError("A pass is entered once. Call cmd.render again for another.")
-        self.recorder.ready()
-        self.stream, self.first_step = self.recorder.stream, len(self.recorder.stream)
-        self.overlaps = Overlaps(self.stream, self.stream.uses.count)
-        self.recorder.refusal = IN_PASS
-        self._forget()
-        try:
-            self._begin()
-        except BaseException:
-            self._end(False)
-            raise
+        with self.turn:
+            self.recorder.ready()
+            self.stream, self.first_step = self.recorder.stream, len(self.recorder.stream)
+            self.overlaps = Overlaps(self.stream, self.stream.uses.count)
+            self.recorder.refusal = IN_PASS
+            self._forget()
+            try:
+                self._begin()
+            except BaseException:
+                self._end(False)
+                raise
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         """An exception drops the whole pass, and leaves the rest of the list."""
         if self.stream is not None:
-            self._end(kind is None)
+            with self.turn:
+                self._end(kind is None)
 
     def close(self) -> None:
         """Ends the pass, as leaving its block does."""
@@ -118,20 +122,26 @@ class Pass:
     def uniforms(self, /, **blocks: Any) -> None:
         """Values for uniform blocks, for the rest of the list. See `Commands.uniforms`."""
         self._ready()
-        self.fresh_uniforms = True
-        self.recorder.set_uniforms(blocks)
+        take(self.turn)
+        try:
+            self.fresh_uniforms = True
+            self.recorder.set_uniforms(blocks)
+        finally:
+            self.turn.users = 0
 
     def viewport(self, x: Any, y: Any, width: Any, height: Any, min_depth: Any = 0, max_depth: Any = 1) -> None:
         """Where later draws land, in pixels. A negative height flips y."""
         self._ready()
-        self._set_viewport(checked_viewport(self.context.limits, (x, y, width, height, min_depth, max_depth)))
+        with self.turn:
+            self._set_viewport(checked_viewport(self.context.limits, (x, y, width, height, min_depth, max_depth)))
 
     def scissor(self, x: SupportsIndex, y: SupportsIndex, width: SupportsIndex, height: SupportsIndex) -> None:
         """Later draws touch only this rectangle."""
         self._ready()
         given = {"x": x, "y": y, "width": width, "height": height}
-        left, top, across, down = [whole(name, number, 0, (1 << 30) - 1) for name, number in given.items()]
-        self._set_scissor(left, top, across, down)
+        with self.turn:
+            left, top, across, down = [whole(name, number, 0, (1 << 30) - 1) for name, number in given.items()]
+            self._set_scissor(left, top, across, down)
 
     def draw(
         self,
@@ -149,6 +159,7 @@ class Pass:
     ) -> None:
         """Draws `count` vertices, or as many `indices`. `vertices` and `per_instance` take a buffer or a list."""
         self._ready()
+        take(self.turn)
         stream: Stream = self.stream
         uses_before: cython.Py_ssize_t = stream.uses.count
         ops_before: cython.Py_ssize_t = stream.ops.count
@@ -163,6 +174,8 @@ class Pass:
         except BaseException:
             self._undo(uses_before, ops_before)
             raise
+        finally:
+            self.turn.users = 0
 
     def draw_each(
         self,
@@ -181,6 +194,7 @@ class Pass:
     ) -> None:
         """One draw for each row of `push`, and of each array in `uniforms={"block": rows}`, with no Python loop."""
         self._ready()
+        take(self.turn)
         uses_before: cython.Py_ssize_t = self.stream.uses.count
         ops_before: cython.Py_ssize_t = self.stream.ops.count
         try:
@@ -196,6 +210,8 @@ class Pass:
         except BaseException:
             self._undo(uses_before, ops_before)
             raise
+        finally:
+            self.turn.users = 0
 
     def draw_indirect(
         self,
@@ -214,6 +230,7 @@ class Pass:
         first, base vertex, first instance).
         """
         self._ready()
+        take(self.turn)
         uses_before: cython.Py_ssize_t = self.stream.uses.count
         ops_before: cython.Py_ssize_t = self.stream.ops.count
         try:
@@ -234,6 +251,8 @@ class Pass:
         except BaseException:
             self._undo(uses_before, ops_before)
             raise
+        finally:
+            self.turn.users = 0
 
     # Beginning and ending
 

@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
 from pumice.commands.submitter cimport Submitter
+from pumice.commands.turn cimport Turn
 from pumice.shaders.bindings cimport Bindings, Feed
 from pumice.vulkan.context cimport Context
 from pumice.vulkan.stream cimport Stream
@@ -17,6 +18,7 @@ cdef class Recorder:
     cdef readonly object home, shop, role, queue, receipt
     cdef readonly Context context
     cdef readonly Stream stream
+    cdef readonly Turn turn
     cdef readonly list streams
     cdef public object refusal
     cdef public int timers

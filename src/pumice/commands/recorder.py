@@ -18,6 +18,7 @@ from cython.cimports.pumice.sync.steps import Overlaps
 from cython.cimports.pumice.vulkan import ops, vk
 
 from pumice.arguments import several, shown, whole
+from pumice.commands.turn import Turn
 from pumice.errors import UsageError, choose
 from pumice.resources.home import own
 from pumice.shaders.bindings import Bindings, Feed
@@ -57,7 +58,7 @@ class Recorder:
         self.context.ensure()
         self.queue = choose("queue", role, self.submitter.roles)
         self.stream = Stream(self.context, self.queue)
-        self.streams = [self.stream]
+        self.streams, self.turn = [self.stream], Turn()
         self.uniforms: dict[str, Uniform] = {}
         self.watchers: list[Overlaps] = []
         self.marks: list[tuple[int, int]] = []
@@ -78,8 +79,9 @@ class Recorder:
     def close(self, refusal: str) -> None:
         """Lets go of the streams, which any submission that is still running holds too."""
         self.refusal = refusal
-        self.streams, self.watchers, self.uniforms = [], [], {}
-        self.stream = Stream(self.context, self.queue)
+        if self.turn.users >= 0:  # a call that is under way still writes to them
+            self.streams, self.watchers, self.uniforms = [], [], {}
+            self.stream = Stream(self.context, self.queue)
 
     def cut(self) -> None:
         """Goes on in a new stream, so that a submit can end a batch here."""
@@ -129,6 +131,8 @@ class Recorder:
     def hold(self, bindings: Bindings) -> None:
         """Keeps alive what the ops of these bindings point to."""
         stream: Stream = self.stream
+        if bindings.shut:
+            bindings.ensure(self.context)
         if bindings.kept_by != stream.serial:
             bindings.kept_by = stream.serial
             stream.keep.append(bindings.set)
@@ -145,6 +149,8 @@ class Recorder:
         for index in range(count):
             feed = bindings.feeds[index]
             offsets[index] = ops.UNMOVED if feed is None else self._feed(bindings, cast(Feed, feed))
+        if bindings.shut:  # by code that ran while an argument was converted
+            bindings.ensure(self.context)
         op = cast(pointer[ops.Bind], self.stream.op(ops.BIND, point, sizeof(ops.Bind) + 4 * count))
         op.layout, op.set, op.count = bindings.layout, address(bindings.set.handle), count
         for index in range(count):

@@ -24,7 +24,7 @@ class Timer:
     def __enter__(self) -> Timer:
         if self._stamps or self._recorder is None:
             raise UsageError("A timer is entered once. Call cmd.timer again for another.")
-        with self._recorder as recorder:
+        with self._recorder.turn, self._recorder as recorder:
             recorder.stream.begin_label(self.name)
             self._stamp(recorder)
             recorder.timers += 1
@@ -33,7 +33,7 @@ class Timer:
     def __exit__(self, *exception: object) -> None:
         if self._stamps == 1 and self._recorder is not None:
             if self._recorder.streams:  # or the list is closed, and will never run
-                with self._recorder as recorder:
+                with self._recorder.turn, self._recorder as recorder:
                     recorder.stream.end_label()
                     self._stamp(recorder)
                     recorder.timers -= 1

@@ -12,7 +12,7 @@ cdef class StepList:
     cdef public uint64_t host_reads
     cdef public bint implied
     cdef int submits
-    cdef Py_ssize_t submitted_steps
+    cdef Py_ssize_t submitted_steps, cuts
     cdef readonly dict origins
 
     cdef int writable(self) except -1
@@ -23,7 +23,7 @@ cdef class StepList:
 @cython.final
 cdef class Overlaps:
     cdef StepList steps
-    cdef Py_ssize_t first
+    cdef Py_ssize_t first, cuts
     cdef dict latest
     cdef Links links
 

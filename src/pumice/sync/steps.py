@@ -79,6 +79,7 @@ class StepList:
     implied: cython.bint  # work on behalf of other lists, which still run if a resource was closed after recording
     submits: cython.int  # how many are encoding it right now, without the GIL
     submitted_steps: cython.Py_ssize_t
+    cuts: cython.Py_ssize_t  # how often it was shortened, which makes what an `Overlaps` knows stale
 
     def __cinit__(self) -> None:
         self.origins: dict[int, Origin] = {}
@@ -123,6 +124,7 @@ class StepList:
 
     def cut(self, uses: cython.Py_ssize_t, ops: cython.Py_ssize_t) -> None:
         self.ops.count = ops
+        self.cuts += 1
         while self.uses.count > uses:
             self.uses.count -= 1
             track: Track = cast(Track, self.uses.at[self.uses.count].ledger.track)
@@ -189,16 +191,19 @@ class Overlaps:
     """
 
     links: Links
+    cuts: cython.Py_ssize_t
 
     def __init__(self, steps: StepList, first: cython.Py_ssize_t = 0) -> None:
         self.steps = steps
-        self.first = first
+        self.first, self.cuts = first, steps.cuts
         self.latest: dict[Track, int] = {}
 
     def __dealloc__(self) -> None:
         free(self.links.at)
 
     def catch_up(self) -> None:
+        if self.cuts != self.steps.cuts:
+            self.restart()
         index: cython.Py_ssize_t
         for index in range(self.first + self.links.count, self.steps.uses.count):
             use: pointer[Use] = self.steps.uses.at + index
@@ -214,7 +219,7 @@ class Overlaps:
     def restart(self) -> None:
         """Catches up afresh, after the list was cut or changed."""
         self.latest.clear()
-        self.links.count = 0
+        self.links.count, self.cuts = 0, self.steps.cuts
         self.catch_up()
 
     def find(self, use: pointer[Use], same_step: cython.bint) -> cython.Py_ssize_t:
