@@ -17,6 +17,8 @@ from pumice.errors import (
     ValidationError,
 )
 from pumice.formats import Format
+from pumice.frames.loop import Frame
+from pumice.frames.window import Window
 from pumice.resources.buffer import Buffer
 from pumice.resources.sampler import Sampler
 from pumice.resources.texel_view import TexelView
@@ -24,6 +26,7 @@ from pumice.resources.views import Image, Region, View
 from pumice.shaders.bindings import Bindings
 from pumice.shaders.pipeline import Pipeline
 from pumice.shaders.state import Blend, Stencil
+from pumice.streaming.progress import Streaming
 from pumice.vulkan.adapter import Adapter
 
 __version__ = "0.1.0"
@@ -38,6 +41,7 @@ __all__ = [
     "Error",
     "FileFormatError",
     "Format",
+    "Frame",
     "Image",
     "OutOfMemoryError",
     "Pass",
@@ -48,6 +52,7 @@ __all__ = [
     "State",
     "Stats",
     "Stencil",
+    "Streaming",
     "TexelView",
     "Ticket",
     "Timer",
@@ -55,5 +60,6 @@ __all__ = [
     "UsageError",
     "ValidationError",
     "View",
+    "Window",
     "adapters",
 ]

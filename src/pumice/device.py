@@ -5,7 +5,8 @@ from __future__ import annotations
 import atexit
 import os
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,8 @@ from pumice.commands.lists import Commands, submit
 from pumice.commands.shop import Shop
 from pumice.commands.staging import SMALLEST_BUDGET
 from pumice.commands.submitter import Ticket
+from pumice.frames.loop import Frame, frames
+from pumice.frames.window import Window
 from pumice.resources.buffer import Buffer
 from pumice.resources.images import new_image
 from pumice.resources.sampler import Sampler
@@ -25,6 +28,8 @@ from pumice.resources.views import Image
 from pumice.shaders.compiler import Shader
 from pumice.shaders.pipeline import Pipeline, compute_pipeline, graphics_pipeline
 from pumice.shaders.state import Blend, Stencil
+from pumice.streaming.progress import Streaming
+from pumice.streaming.streamer import Streamer
 from pumice.vulkan.adapter import Adapter, choose_adapter
 from pumice.vulkan.allocator import Allocator, HeapUse
 from pumice.vulkan.context import Context
@@ -82,6 +87,7 @@ class Device:
         self.home = Host(Allocator(Context(instance, self.adapter)), reorder, budget)
         self.shop = Shop(self.home)
         self._submitter, self._make_buffer = self.home.submitter, self.shop.buffers.make
+        self._streamer = Streamer(self.shop, budget)
         _homes.add(self.home)
 
     @property
@@ -165,6 +171,32 @@ class Device:
             name = Path(path).name
         return loading.from_file(self.shop, path, mips, srgb, view_formats=view_formats, shared=shared, name=name).now()
 
+    def stream(
+        self,
+        source: Any,
+        *,
+        mips: int | bool | None = None,
+        srgb: bool | None = None,
+        format: str | None = None,
+        kind: str | None = None,
+        view_formats: Sequence[str] = (),
+        usage: str | Iterable[str] | None = None,
+        shared: bool = False,
+        name: str | None = None,
+    ) -> Future[Image]:
+        """Loads an image in the background. The future can be cancelled, and awaited in asyncio.
+
+        `source` is a path or a file's bytes as for `load`, an array as for `image`, or a function that returns any of
+        them on a loader thread. An array must stay unchanged until the future is done.
+        """
+        options: dict[str, Any] = {"view_formats": view_formats, "usage": usage, "shared": shared, "name": name}
+        return self._streamer.stream(source, mips=mips, srgb=srgb, format=format, kind=kind, **options)
+
+    @property
+    def streaming(self) -> Streaming:
+        """How far `stream` has come, and its budget for each frame."""
+        return self._streamer.progress
+
     def sampler(
         self,
         filter: str | tuple[str, str] = "linear",
@@ -243,6 +275,13 @@ class Device:
         """Runs the lists in this order, whichever thread recorded them and when."""
         ticket: Ticket = submit(self._submitter, lists)
         return ticket
+
+    def frames(self, window: Window | None = None, *, count: int | None = None, in_flight: int = 2) -> Iterator[Frame]:
+        """Yields frames until there have been `count`, or the window closes. Each is presented when the loop moves on.
+
+        A frame begins once fewer than `in_flight`, from 1 to 4, are unfinished on the GPU.
+        """
+        return frames(self._streamer, window, count, in_flight)
 
     def wait(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted, or raises `TimeoutError`."""

@@ -1,0 +1,1 @@
+"""The frame loop, and windows to show its frames in."""

@@ -1,0 +1,213 @@
+"""The window that users hold."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Protocol, Self
+
+from pumice.arguments import flag, several, shown, whole
+from pumice.commands.host import Host
+from pumice.errors import UsageError, choose
+from pumice.formats import Format
+from pumice.frames.panes import GlfwPane, Pane
+from pumice.frames.presenter import Presenter
+from pumice.vulkan.swapchain import ensure_presents, native_surface
+
+HANDLES = {
+    "xlib": ("Display*", "Window"),
+    "xcb": ("xcb_connection_t*", "xcb_window_t"),
+    "wayland": ("wl_display*", "wl_surface*"),
+    "win32": ("HINSTANCE", "HWND"),
+    "metal": ("CAMetalLayer*",),
+}
+_orphans: list[Presenter] = []
+
+
+class Gpu(Protocol):
+    home: Host
+
+
+class Window:
+    """A window on the desktop, for `Device.frames`. Its input changes only when a frame begins.
+
+    `size` is in the desktop's units, so the window has more pixels on a HiDPI display. With `srgb`, the frame's image
+    takes linear colour and encodes it; without, it shows the numbers as they are.
+    """
+
+    def __init__(
+        self,
+        gpu: Gpu,
+        size: Sequence[int] = (1280, 720),
+        title: str = "Pumice",
+        *,
+        vsync: bool = True,
+        srgb: bool = True,
+        resizable: bool = True,
+    ) -> None:
+        home, options = _home_of(gpu), (flag("vsync", vsync), flag("srgb", srgb))
+        pane = GlfwPane(_size(home, size, 1), _title(title), flag("resizable", resizable))
+        self._start(Presenter(home, pane, partial(pane.surface, home.context), *options), title)
+
+    @classmethod
+    def headless(cls, gpu: Gpu, size: Sequence[int] = (1280, 720), *, vsync: bool = True, srgb: bool = True) -> Self:
+        """A real swapchain that shows nothing, for tests. It needs VK_EXT_headless_surface."""
+        home = _home_of(gpu)
+        return cls._around(home, size, partial(native_surface, home.context, "headless"), vsync, srgb)
+
+    @classmethod
+    def from_handles(
+        cls, gpu: Gpu, system: str, *handles: int, size: Sequence[int], vsync: bool = True, srgb: bool = True
+    ) -> Self:
+        """Draws in another toolkit's window, which must stay open until this is closed. Input stays with the toolkit.
+
+        `system` is "xlib" (Display*, Window), "xcb" (connection, window), "wayland" (display, surface), "win32"
+        (HINSTANCE, HWND) or "metal" (CAMetalLayer*), and the handles are ints. Call `resize` when its size changes.
+        """
+        home, names = _home_of(gpu), choose("system", system, HANDLES)
+        if len(handles) != len(names):
+            raise TypeError(f"{system!r} takes {' and '.join(names)} as ints, not {shown(handles)}.")
+        values = [whole(name, handle, 1, (1 << 64) - 1) for name, handle in zip(names, handles, strict=True)]
+        return cls._around(home, size, partial(native_surface, home.context, system, *values), vsync, srgb)
+
+    @classmethod
+    def _around(cls, home: Host, size: Any, surface: Callable[[], int], vsync: Any, srgb: Any) -> Self:
+        window = cls.__new__(cls)
+        window._start(
+            Presenter(home, Pane(_size(home, size, 0)), surface, flag("vsync", vsync), flag("srgb", srgb)), ""
+        )
+        return window
+
+    def _start(self, presenter: Presenter, title: str) -> None:
+        self._presenter, self._input, self._title = presenter, presenter.pane.input, title
+        weakref.finalize(self, _dropped, presenter, threading.get_ident()).atexit = False
+        while _orphans and threading.current_thread() is threading.main_thread():
+            _orphans.pop().close()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """In pixels, as are all sizes and positions here."""
+        return self._pane().size()
+
+    @property
+    def scale(self) -> float:
+        """Pixels for each of the desktop's units: 2 on many HiDPI displays."""
+        return self._pane().scale()
+
+    @property
+    def format(self) -> Format:
+        """The format of its frames' images."""
+        return self._presenter.format.format
+
+    @property
+    def title(self) -> str:
+        return self._title
+
+    @title.setter
+    def title(self, title: str) -> None:
+        self._pane().retitle(_title(title))
+        self._title = title
+
+    @property
+    def vsync(self) -> bool:
+        """Whether frames wait for the display."""
+        return self._presenter.vsync
+
+    @vsync.setter
+    def vsync(self, vsync: bool) -> None:
+        self._presenter.vsync = flag("vsync", vsync)
+
+    @property
+    def mouse(self) -> tuple[float, float]:
+        """The pointer's (x, y) from the top left corner."""
+        return self._input.mouse
+
+    @property
+    def mouse_delta(self) -> tuple[float, float]:
+        """How far the pointer has moved since the last frame."""
+        return self._input.mouse_delta
+
+    @property
+    def scroll(self) -> float:
+        """The wheel's steps since the last frame. Up is positive."""
+        return self._input.scroll
+
+    @property
+    def buttons(self) -> frozenset[str]:
+        """Those of "left", "right", "middle", "back" and "forward" that are down."""
+        return self._input.buttons.held
+
+    @property
+    def clicked(self) -> frozenset[str]:
+        """The buttons that went down since the last frame."""
+        return self._input.buttons.pressed
+
+    @property
+    def keys(self) -> frozenset[str]:
+        """The keys that are down, by their places on a US keyboard: "w", "1", "space", "escape", "left_shift"."""
+        return self._input.keys.held
+
+    @property
+    def pressed(self) -> frozenset[str]:
+        """The keys that went down since the last frame."""
+        return self._input.keys.pressed
+
+    @property
+    def closed(self) -> bool:
+        return not self._presenter.wanted
+
+    def resize(self, size: Sequence[int]) -> None:
+        """Asks for that many pixels, from the next frame on. Frames pause while a side is 0."""
+        self._pane().resize(_size(self._presenter.home, size, 0))
+
+    def close(self) -> None:
+        """Ends its frame loop. A frame that has begun can still be finished."""
+        self._presenter.wanted = False
+        if not self._presenter.looping:
+            self._presenter.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._presenter.close()
+
+    def __repr__(self) -> str:
+        words = [f'"{self.title}"'] * bool(self.title)
+        words.append("(closed)" if self.closed else "×".join(map(str, self.size)))
+        return f"<Window {' '.join(words)}>"
+
+    def _pane(self) -> Pane:
+        self._presenter.home.context.ensure()
+        if self._presenter.closed:
+            raise UsageError("This window is closed.")
+        return self._presenter.pane
+
+
+def _dropped(presenter: Presenter, thread: int) -> None:
+    """The collector can run on any thread, and in the middle of a submit. Then closing is left for later."""
+    if threading.get_ident() == thread and not presenter.home.submitter.lock._is_owned():
+        presenter.close()
+    elif not presenter.closed:
+        _orphans.append(presenter)
+
+
+def _home_of(gpu: Any) -> Host:
+    if not hasattr(gpu, "frames") or not isinstance(home := getattr(gpu, "home", None), Host):
+        raise TypeError(f"A window takes a Device first, not {shown(gpu)}.")
+    ensure_presents(home.context)
+    return home
+
+
+def _size(home: Host, size: Any, least: int) -> tuple[int, int]:
+    most = home.context.limits["maxImageDimension2D"]
+    width, height = (whole("A window's size", side, least, most) for side in several("size", size, 2, 2))
+    return width, height
+
+
+def _title(title: Any) -> str:
+    if not isinstance(title, str):
+        raise TypeError(f"title takes text, not {shown(title)}.")
+    return title.encode(errors="replace").decode().replace("\0", " ")  # a file's name may not be valid Unicode

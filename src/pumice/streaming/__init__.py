@@ -1,0 +1,1 @@
+"""Loads images in the background, without stalling a frame."""

@@ -1,0 +1,60 @@
+"""Threads that start when there is work, and end when there has been none for a while.
+
+`ThreadPoolExecutor` won't do: at exit it runs every queued job before `atexit` can close the device.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+LINGER = 1.0  # seconds
+
+
+class Crew:
+    """Runs jobs in the order added. A job must not raise. An idle thread holds nothing but the crew."""
+
+    def __init__(self, name: str, most: int) -> None:
+        self.name, self.most = name, most
+        self._jobs: deque[Callable[[], None]] = deque()
+        self._threads: set[threading.Thread] = set()
+        self._changed = threading.Condition(threading.Lock())
+        self._idle = 0
+        self._dismissed = False
+
+    def add(self, job: Callable[[], None]) -> None:
+        with self._changed:
+            if len(self._jobs) >= self._idle and len(self._threads) < self.most:
+                thread = threading.Thread(target=self._work, name=self.name, daemon=True)
+                thread.start()
+                self._threads.add(thread)
+            self._jobs.append(job)
+            self._changed.notify()
+
+    def dismiss(self) -> None:
+        """Drops the jobs that have not begun, and waits for the rest."""
+        with self._changed:
+            self._dismissed = True
+            dropped, self._jobs = self._jobs, deque()
+            self._changed.notify_all()
+            others = self._threads - {threading.current_thread()}
+        dropped.clear()
+        for thread in others:
+            thread.join()
+
+    def _work(self) -> None:
+        while job := self._next():
+            job()
+            del job
+
+    def _next(self) -> Callable[[], None] | None:
+        with self._changed:
+            if not self._jobs:
+                self._idle += 1
+                self._changed.wait_for(lambda: self._jobs or self._dismissed, LINGER)
+                self._idle -= 1
+            if self._jobs:
+                return self._jobs.popleft()
+            self._threads.discard(threading.current_thread())
+            return None

@@ -1,0 +1,60 @@
+"""Decides when the next piece of a stream may go.
+
+Streams hold half of staging at most, so that a frame's own writes find room. While a frame loop runs, they also get a
+budget of bytes for each frame, which bounds both the GPU's time and the loaders' share of the GIL. The budget lapses
+when frames stop coming, so waiting for a stream inside a frame can't deadlock.
+"""
+
+from __future__ import annotations
+
+import threading
+from time import monotonic
+
+BUDGET = 16 << 20
+STALL = 0.25  # seconds without a new frame, after which the loop counts as stopped
+
+
+class Pacer:
+    def __init__(self, room: int) -> None:
+        self.budget = BUDGET
+        self._room, self._staged, self._spent = room, 0, 0
+        self._lapses_at = 0.0
+        self._drawing_thread: int | None = None
+        self._stopped = False
+        self._changed = threading.Condition()  # re-entrant, since the collector can end a frame loop anywhere
+        self._line = threading.Lock()  # only the first in line wakes for each change, and a large piece gets its turn
+
+    def admit(self, size: int) -> None:
+        with self._line, self._changed:
+            while not self._stopped:
+                if self._staged and self._staged + size > self._room:
+                    self._changed.wait()
+                elif self._spent and self._spent + size > self.budget and (left := self._lapses_at - monotonic()) > 0:
+                    self._changed.wait(left)
+                else:
+                    break
+            self._staged += size
+            self._spent += size
+
+    def landed(self, size: int) -> None:
+        with self._changed:
+            self._staged -= size
+            self._changed.notify()
+
+    def frame(self) -> None:
+        """A frame begins."""
+        with self._changed:
+            self._spent, self._lapses_at, self._drawing_thread = 0, monotonic() + STALL, threading.get_ident()
+            self._changed.notify()
+
+    def rest(self) -> None:
+        """The calling thread won't begin a frame for now. If it is the one that draws, there is nothing to protect."""
+        if self._lapses_at and self._drawing_thread == threading.get_ident():
+            with self._changed:
+                self._lapses_at = 0
+                self._changed.notify()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify()

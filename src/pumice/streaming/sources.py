@@ -1,0 +1,61 @@
+"""What can be streamed. The arguments are checked at the call, and the slow work is left for a loader."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pumice import formats
+from pumice.arguments import flag, name_of, whole
+from pumice.commands import loading
+from pumice.commands.loading import Load
+from pumice.commands.shop import Shop
+from pumice.errors import UsageError
+from pumice.resources.arrays import Array, as_array, is_raw
+
+
+class Source(NamedTuple):
+    load: Callable[[], Load]
+    name: str | None
+    size: int  # in bytes, or 0 if it must be decoded first
+
+
+def source_of(shop: Shop, given: Any, mips: Any, srgb: Any, format: Any, kind: Any, **options: Any) -> Source:
+    name = options["name"] = name_of(options["name"])
+    srgb = None if srgb is None else flag("srgb", srgb)
+    if mips is not None and not isinstance(mips, bool | np.bool_):
+        mips = whole("mips", mips, 1)
+    if format is not None:
+        formats.info(format)
+    if callable(given):
+        return Source(lambda: source_of(shop, given(), mips, srgb, format, kind, **options).load(), name, 0)
+    if isinstance(given, str | os.PathLike):
+        given = Path(given).absolute()  # the working folder may change before a loader gets to it
+        name = options["name"] = name or given.name
+    elif not is_raw(given):
+        array = as_array(given)
+        load = partial(_from_array, shop, array, srgb, format, kind=kind, mips=mips or 1, **options)
+        return Source(load, name, array.nbytes)
+    else:
+        given = given if isinstance(given, bytes) else memoryview(given)
+    if format is not None or kind is not None:
+        raise UsageError("format= and kind= describe an array. A file has its own, and srgb= says how to read it.")
+    return Source(partial(loading.from_file, shop, given, mips, srgb, **options), name, 0)
+
+
+def _from_array(shop: Shop, array: Array, srgb: bool | None, format: Any, **options: Any) -> Load:
+    if srgb is not None:
+        if format is None and srgb:
+            if array.dtype != np.uint8 or array.ndim < 2 or array.shape[-1] not in (3, 4):
+                raise UsageError(
+                    f"srgb=True is for RGB or RGBA in uint8, not {array.shape} of {array.dtype}. Give format= instead."
+                )
+            format = "r8g8b8a8_srgb"
+        elif format is not None and srgb != (formats.info(format).numeric == "srgb"):
+            raise UsageError(f"srgb={srgb} contradicts format='{format}'. Leave one of them out.")
+    return loading.from_array(shop, array, format, **options)

@@ -1,0 +1,173 @@
+"""Takes images from their sources to the graphics queue.
+
+    loader threads                       transfer queue       the lander thread          graphics queue
+    decode, make the image, stage  ──>   copy, release  ──>   sees that it is done  ──>  acquire, make mips
+
+The host waits between the two queues, so no frame ever stands behind a semaphore for a copy that is still running.
+A future completes once the last part is submitted, because every later use is ordered after that.
+"""
+
+from __future__ import annotations
+
+import os
+import traceback
+import weakref
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from pumice.commands.loading import Load
+from pumice.commands.pieces import pieces
+from pumice.commands.shop import Shop
+from pumice.commands.submitter import Ticket
+from pumice.errors import UsageError
+from pumice.resources.support import SAMPLED
+from pumice.resources.views import Image
+from pumice.streaming.crew import Crew
+from pumice.streaming.pacer import Pacer
+from pumice.streaming.progress import Item, Streaming
+from pumice.streaming.sources import Source, source_of
+from pumice.sync import access
+from pumice.sync.track import COLOR
+from pumice.vulkan import transfers
+from pumice.vulkan.queue import Queue
+from pumice.vulkan.stream import Stream
+
+DECODERS = max(2, min((os.cpu_count() or 1) - 1, 8))
+# Arrays need no decoding, and a large copy has threads of its own. More would only queue up for the GIL.
+STAGERS = 3
+
+
+class Shipment(NamedTuple):
+    """One submit of copies. An item's last one carries the image, and what the graphics queue must then do."""
+
+    item: Item
+    size: int
+    ticket: Ticket
+    image: Image | None
+    arrival: list[Stream]
+
+
+class Streamer:
+    def __init__(self, shop: Shop, staging: int) -> None:
+        self.shop, self.context, self.submitter = shop, shop.home.context, shop.home.submitter
+        self.pacer = Pacer(staging // 2)
+        self.progress = Streaming(self.pacer)
+        self._decoders, self._stagers = Crew("pumice decoder", DECODERS), Crew("pumice stager", STAGERS)
+        self._lander = Crew("pumice lander", 1)
+        self._shipments: deque[Shipment] = deque()
+        self._closed = False
+        shop.home.on_close.append(weakref.WeakMethod(self.close))
+
+    def stream(self, given: Any, **options: Any) -> Item:
+        self.context.ensure()
+        source = source_of(self.shop, given, **options)
+        item = self.progress._begin(f'"{source.name}"' if source.name else "an image", source.size)
+        try:
+            if self._closed:
+                raise UsageError("The device is closed.")
+            (self._stagers if source.size else self._decoders).add(partial(self._load, item, source))
+        except BaseException:
+            item.cancel()
+            raise
+        return item
+
+    def close(self) -> None:
+        self._closed = True
+        for item in list(self.progress._open):
+            self.progress._settle(item, UsageError(f"The device was closed before {item.label} arrived."))
+        self.pacer.stop()
+        for crew in self._decoders, self._stagers, self._lander:
+            crew.dismiss()
+        self._shipments.clear()
+
+    def _fail(self, item: Item, error: BaseException) -> None:
+        traceback.clear_frames(error.__traceback__)  # or the future would keep the image and its texels
+        self.progress._settle(item, error)
+
+    # On the loaders
+
+    def _load(self, item: Item, source: Source) -> None:
+        try:
+            if not item.done():
+                self._upload(item, source.load())
+        except BaseException as error:
+            del source
+            self._fail(item, error)
+
+    def _upload(self, item: Item, load: Load) -> None:
+        left = sum(texels.nbytes for _, texels in load.parts)
+        self.progress._measure(item, left)
+        queue = self.submitter.roles["transfer" if load.image.aspects == COLOR else "graphics"]
+        for copies, size in self._copies(load, queue):
+            left -= size
+            arrival = [] if left else [self._hand_over(load, copies), *load.mips]
+            self.pacer.admit(size)
+            try:
+                if item.done():
+                    return
+                ticket = self.submitter.submit([copies])
+                self._shipments.append(Shipment(item, size, ticket, None if left else load.image, arrival))
+                size = 0
+            finally:
+                if size:
+                    self.pacer.landed(size)
+            self._lander.add(self._land)
+
+    def _copies(self, load: Load, queue: Queue) -> Iterator[tuple[Stream, int]]:
+        """Streams that each fit through staging and into one frame's budget, with the bytes of their texels."""
+        limit = min(self.submitter.staging.piece, self.pacer.budget)
+        stream, size = Stream(self.context, queue), 0
+        for box, texels in load.parts:
+            for piece, index in pieces(box, limit):
+                part = texels[index]
+                if size and stream.staged_size + part.nbytes > limit:
+                    yield stream, size
+                    stream, size = Stream(self.context, queue), 0
+                transfers.copy_texels(stream, piece, (0, stream.stage(part)), True)
+                stream.step("stream")
+                size += part.nbytes
+        yield stream, size
+
+    def _hand_over(self, load: Load, copies: Stream) -> Stream:
+        """Ends the copies with a release, and returns the first use on the graphics queue, which acquires."""
+        image, graphics = load.image.backing, self.submitter.roles["graphics"]
+        if load.mips or not image.usage & SAMPLED:
+            use = access.BLIT_READ, access.TRANSFER_SRC
+        else:
+            use = access.SAMPLED_READ["fragment"], access.READ_ONLY
+        arrival = Stream(self.context, graphics)
+        releasing = copies.queue is not graphics and not image.shared
+        for begin, end in image.ranges(load.image.aspects, 0, load.parts[-1][0].mip + 1, 0, load.image.layers):
+            arrival.use(image, begin, end, *use)
+            if releasing:
+                copies.release(image, begin, end, *use, graphics.index)
+        arrival.step("stream")
+        if releasing:
+            copies.step("stream")
+        return arrival
+
+    # On the lander
+
+    def _land(self) -> None:
+        """Waits for the oldest shipment, and hands over all that have landed by then in one submit."""
+        if not self._shipments:
+            return
+        landed = [self._shipments.popleft()]
+        try:
+            try:
+                landed[0].ticket.wait()
+                while self._shipments and self._shipments[0].ticket.done:
+                    landed.append(self._shipments.popleft())
+            finally:
+                self.pacer.landed(sum(shipment.size for shipment in landed))
+            if arrivals := [stream for shipment in landed for stream in shipment.arrival]:
+                self.submitter.submit(arrivals)
+        except Exception as error:
+            while landed:
+                self._fail(landed.pop().item, error)
+        for item, size, _, image, _ in landed:
+            self.progress._advance(item, size)
+            if image is not None:
+                self.progress._settle(item, image)
