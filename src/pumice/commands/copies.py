@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from pumice.arguments import real, whole
-from pumice.commands.pieces import pieces
+from pumice.commands.pieces import format_of, pieces
 from pumice.commands.places import each_pair
 from pumice.commands.recorder import Recorder
 from pumice.errors import UsageError
+from pumice.formats import FormatInfo
 from pumice.resources.arrays import Array, as_bytes
 from pumice.resources.buffer import Buffer
 from pumice.resources.home import own
@@ -20,6 +21,8 @@ from pumice.resources.texels import Texels, plane_format
 from pumice.sync import access
 from pumice.sync.track import COLOR
 from pumice.vulkan import transfers
+from pumice.vulkan.stream import Stream
+from pumice.vulkan.transfers import Box
 
 LARGEST_UPDATE = 65536
 
@@ -73,14 +76,8 @@ def _texels(recorder: Recorder, texels: Texels, buffer: Buffer, to_image: bool, 
     tight = needed == np.prod(texels.grid) * plane.block_bytes
     pairs = access.COPY_READ if to_image else access.COPY_WRITE
     stream.use(backing, buffer.begin, buffer.begin + needed, pairs, 0, tight and not to_image)
-    # A buffer that shares a VkBuffer starts at a multiple of 256, which doesn't suit 3, 6 or 12 bytes.
-    memory = (
-        (backing.whole_handle(), buffer.begin)
-        if backing.offset % alignment
-        else (backing.handle, backing.offset + buffer.begin)
-    )
     spacing = (0, 0) if tight else (pitch // plane.block_bytes * across, height * down)
-    transfers.copy_texels(stream, texels.box(), memory, to_image, *spacing)
+    transfers.copy_texels(stream, texels.box(), _memory(buffer, plane), to_image, *spacing)
     stream.step("copy")
 
 
@@ -122,11 +119,25 @@ def copy_image(recorder: Recorder, source: Texels, target: Texels) -> None:
 
 def _through_buffer(recorder: Recorder, source: Texels, target: Texels, aspect: int) -> None:
     size = int(np.prod(source.grid)) * plane_format(source.facts, aspect).block_bytes
-    scratch, stream = recorder.shop.buffer(size).backing, recorder.stream
-    for texels, to_image in ((source, False), (target, True)):
-        stream.use(scratch, 0, size, access.COPY_READ if to_image else access.COPY_WRITE, 0, not to_image)
-        transfers.copy_texels(stream, texels.box(aspect), (scratch.handle, 0), to_image)
-        stream.step("copy")
+    scratch = recorder.shop.buffer(size)
+    copy_packed(recorder.stream, source.box(aspect), scratch, False)
+    copy_packed(recorder.stream, target.box(aspect), scratch, True)
+
+
+def copy_packed(stream: Stream, box: Box, buffer: Buffer, to_image: bool, command: str = "copy") -> None:
+    """Copies between a box and an aligned range that its texels fill, unchecked."""
+    pairs = access.COPY_READ if to_image else access.COPY_WRITE
+    stream.use(buffer.backing, buffer.begin, buffer.begin + buffer.size, pairs, 0, not to_image)
+    transfers.copy_texels(stream, box, _memory(buffer, plane_format(format_of(box.image), box.aspects)), to_image)
+    stream.step(command)
+
+
+def _memory(buffer: Buffer, plane: FormatInfo) -> tuple[int, int]:
+    """A buffer that shares a VkBuffer starts at a multiple of 256, which doesn't suit texels of 3, 6 or 12 bytes."""
+    backing = buffer.backing
+    if backing.offset % plane.block_bytes:
+        return backing.whole_handle(), buffer.begin
+    return backing.handle, backing.offset + buffer.begin
 
 
 def fill(recorder: Recorder, target: Any, value: Any) -> None:

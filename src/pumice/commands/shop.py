@@ -18,13 +18,14 @@ SHADERS = Path(__file__).parent / "shaders"
 class Shop:
     def __init__(self, home: Host) -> None:
         self.home, self.buffers, self.samplers = home, Buffers(home), Samplers(home)
-        self._pipelines: dict[str, Pipeline] = {}
+        self._pipelines: dict[tuple[str, tuple[int, ...]], Pipeline] = {}
 
-    def compute(self, name: str) -> Pipeline:
-        """One of the library's own shaders."""
-        if name not in self._pipelines:
-            self._pipelines[name] = compute_pipeline(self.samplers, SHADERS / f"{name}.comp.spv", None, name)
-        return self._pipelines[name]
+    def compute(self, name: str, *constants: int) -> Pipeline:
+        """One of the library's own shaders, with its specialization constants in the order of their ids."""
+        if (name, constants) not in self._pipelines:
+            path, values = SHADERS / f"{name}.comp.spv", dict(enumerate(constants))
+            self._pipelines[name, constants] = compute_pipeline(self.samplers, path, values, name)
+        return self._pipelines[name, constants]
 
     def buffer(self, size: int) -> Buffer:
         return self.buffers.make(size, None, "device", None, False, False, "scratch")

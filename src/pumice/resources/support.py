@@ -65,6 +65,7 @@ class Support:
         self.context = context
         self._features: dict[FormatInfo, tuple[int, int]] = {}
         self._offers: dict[Wish, Offer] = {}
+        self._averages: dict[FormatInfo, bool] = {}
 
     def has(self, format: FormatInfo, *features: str, in_buffers: bool = False) -> bool:
         """Whether the format has all these VkFormatFeatureFlagBits2."""
@@ -87,6 +88,13 @@ class Support:
             needed = ["DEPTH_STENCIL_ATTACHMENT" if name == "COLOR_ATTACHMENT" else name for name in needed]
         only_buffers = bool(uses) and set(uses) <= _BUFFER_USES.keys()
         return only_buffers or self.has(format, "TRANSFER_SRC", "TRANSFER_DST", *needed)
+
+    def averages_by_blit(self, format: FormatInfo) -> bool:
+        """Whether a chain of linear blits keeps the mean. In coarse channels, their rounding would add up."""
+        if format not in self._averages:
+            fine = format.is_color and format.numeric != "ufloat" and all(bits >= 8 for _, bits in format.components)
+            self._averages[format] = fine and not format.is_integer and self.allows(format, "blit", "filter")
+        return self._averages[format]
 
     def usage_of(self, format: FormatInfo) -> int:
         """What a view of this format can be used for."""

@@ -132,7 +132,7 @@ def _between(stream: Stream, code: cython.int, src: Any, dst: Any) -> pointer[op
     return op
 
 
-def blit(stream: Stream, src: Any, dst: Any, linear: cython.bint, flip: Any = "", command: Any = "blit") -> None:
+def blit(stream: Stream, src: Any, dst: Any, linear: cython.bint, flip: Any = "") -> None:
     _use(stream, src, access.BLIT_READ, access.TRANSFER_SRC, False)
     _use(stream, dst, access.BLIT_WRITE, access.TRANSFER_DST, True)
     op = cast(pointer[ops.Blit], stream.op(ops.BLIT, linear, sizeof(ops.Blit)))
@@ -140,7 +140,39 @@ def blit(stream: Stream, src: Any, dst: Any, linear: cython.bint, flip: Any = ""
     op.dst, op.region.dstSubresource = dst.image.handle, _layers(dst)
     _corners(op.region.srcOffsets, src, flip)
     _corners(op.region.dstOffsets, dst, "")
-    stream.end_step(command)
+    stream.end_step("blit")
+
+
+def blit_chain(
+    stream: Stream, image: Backing, first: uint32_t, count: uint32_t, layer: uint32_t, layers: uint32_t
+) -> None:
+    """Blits `count` times, each from a whole mip of a 1D or 2D colour image to the next."""
+    size: vk.Extent3D = _extent(image.shape.size)
+    mip: uint32_t
+    for mip in range(first, first + count):
+        above: uint64_t = mip * image.ledger.layers + layer
+        below: uint64_t = above + image.ledger.layers
+        stream.add(address(image.ledger), above, above + layers, access.BLIT_READ, access.TRANSFER_SRC, False)
+        stream.add(address(image.ledger), below, below + layers, access.BLIT_WRITE, access.TRANSFER_DST, True)
+        op = cast(pointer[ops.Blit], stream.op(ops.BLIT, True, sizeof(ops.Blit)))
+        op.src = op.dst = image.ledger.handle
+        _whole_mip(address(op.region.srcSubresource), op.region.srcOffsets, size, mip, layer, layers)
+        _whole_mip(address(op.region.dstSubresource), op.region.dstOffsets, size, mip + 1, layer, layers)
+        stream.end_step("generate_mips")
+
+
+@cython.cfunc
+def _whole_mip(
+    part: pointer[vk.ImageSubresourceLayers],
+    corners: pointer[vk.Offset3D],
+    size: vk.Extent3D,
+    mip: uint32_t,
+    layer: uint32_t,
+    layers: uint32_t,
+) -> None:
+    part.aspectMask, part.mipLevel, part.baseArrayLayer, part.layerCount = vk.IMAGE_ASPECT_COLOR_BIT, mip, layer, layers
+    corners[0] = vk.new_Offset3D()
+    corners[1].x, corners[1].y, corners[1].z = max(1, size.width >> mip), max(1, size.height >> mip), 1
 
 
 @cython.cfunc
