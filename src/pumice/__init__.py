@@ -20,6 +20,7 @@ from pumice.formats import Format
 from pumice.frames.loop import Frame
 from pumice.frames.window import Window
 from pumice.resources.buffer import Buffer
+from pumice.resources.home import CudaArray
 from pumice.resources.sampler import Sampler
 from pumice.resources.texel_view import TexelView
 from pumice.resources.views import Image, Region, View
@@ -36,6 +37,7 @@ __all__ = [
     "Blend",
     "Buffer",
     "Commands",
+    "CudaArray",
     "Device",
     "DeviceLostError",
     "Error",

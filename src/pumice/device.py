@@ -21,6 +21,7 @@ from pumice.commands.staging import SMALLEST_BUDGET
 from pumice.commands.submitter import Ticket
 from pumice.frames.loop import Frame, frames
 from pumice.frames.window import Window
+from pumice.interop.exchange import Exchange
 from pumice.resources.buffer import Buffer
 from pumice.resources.images import new_image
 from pumice.resources.sampler import Sampler
@@ -85,6 +86,8 @@ class Device:
         instance = Instance(flag("validate", validate))
         self.adapter = choose_adapter(instance.adapters(), adapter)
         self.home = Host(Allocator(Context(instance, self.adapter)), reorder, budget)
+        self.home.exchange = Exchange(self.home.submitter)
+        self.home.on_close.append(weakref.WeakMethod(self.home.exchange.close))
         self.shop = Shop(self.home)
         self._submitter, self._make_buffer = self.home.submitter, self.shop.buffers.make
         self._streamer = Streamer(self.shop, budget)
@@ -120,7 +123,7 @@ class Device:
 
         `memory` is "device", or "upload" or "readback", which can be mapped. `usage` narrows it to some of "vertex",
         "index", "indirect", "uniform", "storage", "uniform_texel" and "storage_texel". `shared` lets all queues use
-        it with no hand-over, and `cuda` lets CUDA.
+        it with no hand-over, and `cuda` lets CUDA have it in a `with buffer.cuda()` block.
         """
         return self._make_buffer(data_or_size, dtype, memory, usage, shared, cuda, name)
 

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from pumice.commands.pieces import format_of, pieces
-from pumice.errors import UsageError
 from pumice.formats import mip_size
 from pumice.sync import access
 from pumice.sync.planner import EXTERNAL_QUEUE, Chores
-from pumice.sync.track import COLOR
+from pumice.sync.track import COLOR, Handover
 from pumice.vulkan import transfers
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.backing import Backing, own_buffer
@@ -51,11 +50,10 @@ class Housekeeper:
                     on(handover.dst_queue).step("acquire")
         if not errands:
             for owner, wanted in chores.foreign.items():
-                if owner == EXTERNAL_QUEUE:
-                    raise UsageError(f"{wanted[0].track.label} is with CUDA. Use it after the cuda() block.")
-                for use in wanted:
-                    on(owner).release(*use, queue.index)
-                on(owner).step("release")
+                if owner != EXTERNAL_QUEUE:
+                    for use in wanted:
+                        on(owner).release(*use, queue.index)
+                    on(owner).step("release")
         if not errands and queue.role != "graphics":
             blank: Any
             for blank, begin, end in chores.blank:
@@ -72,10 +70,18 @@ class Housekeeper:
                 for handover in track.handovers:
                     stream.acquire(track, handover)
                 stream.step("acquire")
+        for lent in _from_cuda(chores):
+            everything = access.ANY_READ | access.ANY_WRITE
+            stream.acquire(lent, Handover(0, lent.length, everything, 0, 0, EXTERNAL_QUEUE, queue.index))
+            stream.step("acquire")
         blank: Any
         for blank, begin, end in chores.blank:
             self.zero(stream, blank, begin, end)
         return stream if len(stream) else None
+
+    def waits(self, chores: Chores) -> list[Any]:
+        """The semaphores that the prelude needs."""
+        return [lent.share.wait() for lent in _from_cuda(chores)]
 
     def zero(self, stream: Stream, resource: Backing, begin: int, end: int) -> None:
         if not resource.is_image:
@@ -96,3 +102,8 @@ class Housekeeper:
         for piece, _ in pieces(box, ZEROS):
             transfers.copy_texels(stream, piece, (self._zeros.handle, 0), True)
         stream.step("zero")
+
+
+def _from_cuda(chores: Chores) -> list[Any]:
+    """The buffers that CUDA had last. It takes and returns them whole."""
+    return list(dict.fromkeys([use.track for use in chores.foreign.get(EXTERNAL_QUEUE, ())]))

@@ -40,6 +40,7 @@ class Host:
     readback = cython.declare(object, visibility="readonly")
     waiter = cython.declare(object, visibility="readonly")
     on_close = cython.declare(list, visibility="readonly")
+    exchange = cython.declare(object, visibility="public")  # set by the device
     __weakref__ = cython.declare(object)
 
     def __init__(self, allocator: Any, reorder: cython.bint, budget: uint64_t) -> None:

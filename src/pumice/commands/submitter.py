@@ -260,7 +260,7 @@ class Submitter:
             acquired = set() if acquired is None else acquired
             if (prelude := self.housekeeper.prelude(chores, queue, acquired)) is None:
                 break
-            lists = [prelude, *lists]
+            lists, waits = [prelude, *lists], [*waits, *self.housekeeper.waits(chores)]
         self._execute(queue, staged, waits, signals)
 
     def _execute(self, queue: Queue, staged: Span | None, waits: Any, signals: Any) -> None:

@@ -75,7 +75,8 @@ def _converted(data: Any, copy: bool = True) -> Array:
         return np.frombuffer(data, BYTE)
     if on_a_gpu(data):
         raise UsageError(
-            "That tensor is on a GPU. Write it to a buffer made with cuda=True, or bring it to the host with .cpu()."
+            "That tensor is on a GPU. Make a buffer with cuda=True, call its write(tensor), and cmd.copy from there. "
+            "Or bring it to the host with .cpu()."
         )
     try:
         if hasattr(data, "__array__") and (copy or isinstance(data, np.ndarray) or hasattr(data, "data_ptr")):

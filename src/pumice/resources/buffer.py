@@ -16,7 +16,7 @@ from cython.cimports.pumice.vulkan.memory import Span
 from pumice._flag_table import BUFFER_USAGE
 from pumice.arguments import flag, mask, name_of, shown, whole
 from pumice.errors import UsageError, choose
-from pumice.resources.arrays import BYTE, Array, as_array, as_bytes, as_dtype, as_output, is_raw, same_shape
+from pumice.resources.arrays import BYTE, Array, as_array, as_bytes, as_dtype, as_output, is_raw, on_a_gpu, same_shape
 from pumice.resources.texel_view import TexelView
 from pumice.vulkan.allocator import KINDS, Needs, amount
 from pumice.vulkan.backing import Backing, own_buffer
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import DTypeLike
 
-    from pumice.resources.home import Home
+    from pumice.resources.home import CudaArray, Home
 
 _TRANSFER = BUFFER_USAGE["TRANSFER_SRC"] | BUFFER_USAGE["TRANSFER_DST"]
 USAGES = {"transfer": _TRANSFER} | {
@@ -137,8 +137,15 @@ class Buffer:
         return array if array.flags.c_contiguous else as_bytes(array)
 
     def write(self, data: Any) -> None:
-        """Takes the data as it is now, after all that has been submitted. It doesn't wait for the GPU."""
-        self.home.write_range(self.backing, self.begin, self.fitted(data))
+        """Takes the data as it is now, after all that has been submitted. It doesn't wait for the GPU.
+
+        A buffer made with `cuda=True` also takes a CUDA tensor, which is copied on its library's current stream.
+        """
+        if self.backing.share is not None and on_a_gpu(data):
+            self.ensure()
+            self.home.exchange.write(self, data)
+        else:
+            self.home.write_range(self.backing, self.begin, self.fitted(data))
 
     def read(self, *, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         """Waits for the GPU and returns the contents, in `out` if that is given."""
@@ -184,6 +191,26 @@ class Buffer:
             )
         return _mapped(self)
 
+    def cuda(self, stream: Any = None) -> AbstractContextManager[CudaArray]:
+        """A `with` block in which CUDA has the buffer. It yields the memory, for `torch.from_dlpack` or CuPy's.
+
+        The block's work runs after all that has been submitted, and before all that is submitted later; the host
+        waits for neither. `stream` is where that work goes, by default torch's or CuPy's current one.
+        """
+        self.ensure()
+        if self.backing.share is None:
+            raise UsageError(f"{self.label} is not shared with CUDA. Make it with gpu.buffer(..., cuda=True).")
+        return self.home.exchange.lend(self, stream)  # type: ignore[no-any-return]
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None
+    ) -> Any:
+        """Inside a `cuda` block, the memory itself. Elsewhere, a copy on the host."""
+        return self.home.exchange.capsule(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.home.exchange.device_of(self)  # type: ignore[no-any-return]
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         if copy is False:
             raise UsageError(f"{self.label} is on the GPU, so it can't become an array without a copy.")
@@ -206,6 +233,7 @@ class Buffer:
     def __repr__(self) -> str:
         typed = "" if self.element is None else f", {self.shape} of {self.dtype}"
         state = ", closed" if self.shut or self.backing.closed else ", mappable" * self.backing.host_visible
+        state += ", shared with CUDA" * (self.backing.share is not None)
         return f"<Buffer {self.label.removeprefix('buffer ')}: {amount(self.size)}{typed}{state}>"
 
 
@@ -265,6 +293,13 @@ class Buffers:
         choose("memory", memory, KINDS)
         shared, cuda, name = flag("shared", shared), flag("cuda", cuda), name_of(name)
         bits = ALL_BUFFER_USAGE if usage is None else mask("usage", usage, USAGES) | _TRANSFER
+        driver = tensor = None
+        if cuda:
+            if memory != "device":
+                raise UsageError(f"CUDA shares device memory, not {memory} memory. Leave memory= out.")
+            driver = self.home.exchange.cuda(bits)
+            if on_a_gpu(source):
+                tensor, source = source, self.home.exchange.contents(source, driver)
         data, size, dtype, shape = _contents(source, None if dtype is None else as_dtype(dtype))
         self.home.allocator.check_size(min(size, 1 << 64), self.largest, name)
         buffer: Buffer
@@ -274,7 +309,11 @@ class Buffers:
             buffer = self._wrap(own_buffer(self.home.allocator, size, bits, memory, shared, cuda, name))
         if dtype is not None:
             buffer.dtype, buffer._shape, buffer.element = dtype, shape, _row(dtype, shape[1:])
-        if memory != "device":
+        if cuda:
+            self.home.exchange.share(buffer.backing, driver)
+        if tensor is not None:
+            buffer.write(tensor)
+        elif memory != "device":
             span: Span = buffer.backing.span
             span.store(0, np.broadcast_to(BYTE.type(0), size) if data is None else data)
             buffer.backing.define()

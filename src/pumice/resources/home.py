@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+import numpy as np
+
 from pumice.arguments import shown
 from pumice.errors import UsageError
 from pumice.resources.arrays import Array
@@ -22,6 +24,7 @@ class Home(Protocol):
     context: Context
     allocator: Allocator
     support: Support
+    exchange: Any  # for CUDA and DLPack
 
     def write_range(self, buffer: Backing, offset: int, data: Array) -> None: ...
     def read_range(self, buffer: Backing, offset: int, out: Array) -> None: ...
@@ -30,6 +33,28 @@ class Home(Protocol):
     def read_later(self, source: Box | tuple[Backing, int], out: Array, finish: Any) -> Future[Array]: ...
     def mapped(self, buffer: Backing, offset: int, size: int) -> AbstractContextManager[Array]: ...
     def settle(self, resource: Backing) -> None: ...
+
+
+class CudaArray(Protocol):
+    """A buffer's memory inside its `cuda` block, for `torch.from_dlpack`, `cupy.from_dlpack` and their like."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def pointer(self) -> int:
+        """The CUdeviceptr, in the primary context."""
+
+    @property
+    def stream(self) -> int:
+        """The CUstream on which the memory is ready."""
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
 
 
 def own(home: Home, parameter: str, value: Any, kinds: type | tuple[type, ...], wanted: str) -> Any:

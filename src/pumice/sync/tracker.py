@@ -82,7 +82,7 @@ def _want(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython
         elif use.kind == sync.ACQUIRE:
             _wait_for_users(plan, cell)
             _note_write(plan, cell, use.access)
-            cell.visible, cell.owner = use.access, plan.queue
+            cell.visible, cell.owner = use.access, sync.NOBODY if use.ledger.shared else plan.queue
         else:
             _assume(plan, cell, use.access)
         slot = following
@@ -180,6 +180,8 @@ def _release(plan: pointer[Plan], use: pointer[Use], first: uint32_t, last: uint
     barrier.masks = _masks(cell.read or own_write, 0 if cell.read else own_write, 0, 0)
     barrier.old_layout, barrier.dst_queue, barrier.hazard = cell.layout, use.peer, sync.OWNER_CHANGE
     _emit(plan, address(barrier))
+    if use.ledger.shared:  # any queue may have used it
+        _wait_for_users(plan, cell)
     _note_write(plan, cell, 0)
     cell.layout, cell.owner = use.layout, use.peer
     return 0

@@ -11,6 +11,7 @@ cdef class Backing(Track):
     cdef readonly uint32_t usage
     cdef readonly object shape
     cdef dict views
+    cdef public object share
 
     cpdef ensure(self)
     cdef _bind(self, allocator, kind, bint export)

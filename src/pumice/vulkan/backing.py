@@ -56,9 +56,10 @@ class Backing(Track):
     usage: int
     shape: ImageShape
     views: dict[ViewShape, Handle]
+    share: Any  # CUDA's side of a buffer made with cuda=True
 
     def dispose(self) -> None:
-        self.views = self.owned = self.span = None  # type: ignore[assignment]
+        self.views = self.owned = self.span = self.share = None  # type: ignore[assignment]
 
     def close(self) -> None:
         self.context.closes += 1
@@ -153,6 +154,11 @@ class Backing(Track):
     def texel_view(self, format: cython.int, usage: uint32_t, offset: uint64_t, size: uint64_t, name: Any) -> Handle:
         """A view must suit every texel usage of its VkBuffer, so a narrower `usage` takes an alias."""
         texel_usage: uint32_t = vk.BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | vk.BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT
+        if self.share is not None and usage != self.usage & texel_usage:
+            raise UsageError(
+                f"{self.label} is shared with CUDA, so a view must suit all its texel usages, and this format lacks "
+                'one. Make it with a usage= that has only one of "uniform_texel" and "storage_texel".'
+            )
         alias = None if usage == self.usage & texel_usage else self._alias(usage)
         info = vk.new_BufferViewCreateInfo()
         info.format, info.range = format, size

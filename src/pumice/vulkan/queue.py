@@ -13,7 +13,6 @@ from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
 
-from pumice.errors import UsageError
 from pumice.sync.access import ON_QUEUE
 
 ALL_COMMANDS = vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT
@@ -106,8 +105,9 @@ class Queue:
 
     def submit(self, commands: CommandBuffer, waits: Sequence[Any], signals: Sequence[Any]) -> uint64_t:
         """Waits and signals are (semaphore, value, stages), with value 0 for a binary one. Returns its own value."""
-        waiting = cython.declare(vk.SemaphoreSubmitInfo[32])
-        signalling = cython.declare(vk.SemaphoreSubmitInfo[32])
+        room = bytearray((len(waits) + len(signals) + 1) * cython.sizeof(vk.SemaphoreSubmitInfo))
+        waiting = cython.cast(pointer[vk.SemaphoreSubmitInfo], cython.cast(cython.p_char, room))
+        signalling = waiting + len(waits)
         buffer = vk.new_CommandBufferSubmitInfo()
         buffer.commandBuffer = commands.handle
         info = vk.new_SubmitInfo2()
@@ -152,8 +152,6 @@ class Queue:
 @cython.cfunc
 def _fill(infos: pointer[vk.SemaphoreSubmitInfo], given: Any) -> uint32_t:
     count: uint32_t = 0
-    if len(given) > 32:
-        raise UsageError("One submit can draw to the images of 28 windows at most.")
     for semaphore, value, stages in given:
         infos[count] = vk.new_SemaphoreSubmitInfo()
         infos[count].semaphore, infos[count].value, infos[count].stageMask = semaphore.value, value, stages

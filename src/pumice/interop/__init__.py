@@ -1,0 +1,1 @@
+"""Sharing buffers with CUDA, through DLPack."""
