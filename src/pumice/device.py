@@ -16,6 +16,7 @@ from pumice.arguments import flag, name_of, whole
 from pumice.commands import loading
 from pumice.commands.host import Host
 from pumice.commands.lists import Commands, submit
+from pumice.commands.passes import Pass
 from pumice.commands.shop import Shop
 from pumice.commands.staging import SMALLEST_BUDGET
 from pumice.commands.submitter import Ticket
@@ -26,6 +27,8 @@ from pumice.resources.buffer import Buffer
 from pumice.resources.images import new_image
 from pumice.resources.sampler import Sampler
 from pumice.resources.views import Image
+from pumice.sealing import seal
+from pumice.shaders.bindings import Bindings
 from pumice.shaders.compiler import Shader
 from pumice.shaders.pipeline import Pipeline, compute_pipeline, graphics_pipeline
 from pumice.shaders.state import Blend, Stencil
@@ -39,6 +42,7 @@ from pumice.vulkan.instance import Instance
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
+seal(Bindings, Buffer, Commands, Pass, Ticket)
 _homes: weakref.WeakSet[Host] = weakref.WeakSet()
 
 

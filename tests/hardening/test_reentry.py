@@ -3,6 +3,9 @@
 An argument's `__index__` or `__array__` stands for all such code: finalisers, signal handlers and other threads.
 """
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -89,3 +92,61 @@ def test_a_failed_dispatch_is_forgotten_by_a_read_that_saw_it(gpu):
             cmd.dispatch(gpu.compute(STORE).bind(target=buffer), 1, push=Meddling(np.ones(3, "u4"), other.read))
         buffer.write(np.array([5], "u4"))
     assert buffer.read()[0] == 5
+
+
+@pytest.mark.parametrize("memory", ["device", "upload", "readback"])
+def test_a_buffer_that_is_closed_during_a_write(gpu, memory):
+    buffer = gpu.buffer((4,), dtype="f4", memory=memory)
+    with refused("closed"):
+        buffer.write(Meddling(WHITE, buffer.close))
+
+
+def test_a_buffer_that_is_closed_while_it_is_bound(gpu):
+    buffer = gpu.buffer(4, name="own VkBuffer")
+
+    class Closing(list):
+        def __iter__(self):
+            yield gpu.buffer(4)
+            buffer.close()
+
+    declarations = "layout(binding = 0) buffer A { uint x; } a; layout(binding = 1) buffer B { uint x; } b[1];"
+    bindings = gpu.compute(glsl.compute(declarations, "a.x = b[0].x;")).bind(a=buffer, b=Closing())
+    with refused("closed"):
+        gpu.commands().dispatch(bindings, 1)
+
+
+def test_a_resource_that_only_a_failed_dispatch_used_can_be_closed(gpu):
+    declarations = "layout(binding = 0) buffer A { uint x; } a; layout(binding = 1) uniform B { uint x; } b;"
+    pipeline = gpu.compute(glsl.compute(declarations, "a.x = b.x;"))
+    unused, used = gpu.buffer(4, name="own VkBuffer"), gpu.buffer((1,), dtype="u4")
+    with gpu.commands() as cmd:
+        with refused("needs the uniform block"):
+            cmd.dispatch(pipeline.bind(a=unused), 1)
+        unused.close()
+        cmd.uniforms(b=9)
+        cmd.dispatch(pipeline.bind(a=used), 1)
+    assert used.read()[0] == 9
+
+
+@pytest.mark.parametrize("kind", ["Bindings", "Buffer", "Commands", "Pass", "Ticket"])
+def test_a_compiled_class_has_no_blank_instance(kind):
+    kind = getattr(pumice, kind)
+    for make in (kind, lambda: kind.__new__(kind), lambda: object.__new__(kind), lambda: type("Child", (kind,), {})):
+        with pytest.raises(TypeError):
+            make()
+
+
+def test_copies_and_pickles_share_nothing_that_is_freed_twice(gpu):
+    image, cmd = gpu.image(np.full((1, 1, 4), 3, np.uint8)), gpu.commands()
+    pipeline = gpu.compute(STORE)
+    compiled = [gpu.buffer(4), cmd, cmd.render(image), gpu.submit(cmd), pipeline.bind(target=gpu.buffer(4))]
+    for thing in compiled:
+        with pytest.raises(TypeError):
+            copy.copy(thing)
+    for thing in [*compiled, gpu, image, image.view(), pipeline, gpu.sampler(), cmd.timer()]:
+        for duplicate in (copy.deepcopy, pickle.dumps, lambda thing: pickle.dumps(thing, 0)):
+            with pytest.raises(TypeError):
+                duplicate(thing)
+    twin = copy.copy(image)
+    del image, compiled
+    assert (twin.read() == 3).all()

@@ -70,8 +70,7 @@ class Host:
         size: uint64_t = data.nbytes
         submitter.check_order("write", buffer, offset, offset + size, ANY_WRITE)
         if buffer.ledger.host_visible and self._is_idle(buffer, offset, offset + size):
-            span: Span = buffer.span
-            span.invalidate(offset, offset + size)  # a flush writes whole atoms, so their other bytes must be current
+            span: Span = buffer.memory()
             span.store(offset, data)
         elif size <= submitter.piece:
             self._upload(buffer, offset, data, False)
@@ -122,7 +121,7 @@ class Host:
         size: uint64_t = out.nbytes
         self.submitter.check_order("read", buffer, offset, offset + size, ANY_READ)
         if buffer.ledger.host_visible:
-            span: Span = buffer.span
+            span: Span = buffer.memory()
             self._await(buffer, offset, offset + size, False)
             span.load(offset, out)
         elif size <= self.submitter.piece:
@@ -224,7 +223,7 @@ class Host:
 
 @contextlib.contextmanager
 def _mapped(host: Any, buffer: Any, offset: Any, size: Any) -> Iterator[Array]:
-    span = buffer.span
+    span = buffer.memory()
     host.bar(buffer, offset, offset + size)
     try:
         span.invalidate(offset, offset + size)
@@ -259,6 +258,6 @@ def _runs(box: Any) -> Any:
 @cython.cfunc
 def _atoms(buffer: Backing, begin: uint64_t, end: uint64_t) -> Any:
     """The range that flushing this one writes."""
-    if buffer.span.block.coherent:
+    if buffer.memory().block.coherent:
         return begin, end
     return begin // 256 * 256, min((end + 255) // 256 * 256, buffer.ledger.length)

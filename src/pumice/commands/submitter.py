@@ -341,8 +341,8 @@ class Submitter:
     def retire(self) -> None:
         """Lets go of all that the GPU has finished with."""
         queue: Queue
+        self.context.ensure()  # in a forked child, the lock may be held by a thread that isn't there
         with self.lock:
-            self.context.ensure()
             for queue in self.queues:
                 flight = self.flights[queue.index]
                 if flight and cast(Submission, flight[0]).value > queue.completed:

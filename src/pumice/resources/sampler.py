@@ -23,8 +23,13 @@ class Sampler:
     """How a shader filters and wraps an image. Made by `Device.sampler`."""
 
     def __init__(self, home: Home, state: SamplerState, name: str | None) -> None:
-        self.home, self.state, self.name = home, state, name
+        self.state, self.name = state, name
         self.owned: Handle = sampler(home.context, state, name)
+        self._home = weakref.ref(home)  # work in flight holds samplers, and must not keep a dropped device alive
+
+    @property
+    def home(self) -> Home | None:
+        return self._home()
 
     @property
     def handle(self) -> int:
@@ -41,7 +46,7 @@ class Sampler:
         return bool(self.state.mag_filter or self.state.min_filter or self.state.mip_filter)
 
     def ensure(self) -> None:
-        self.home.context.ensure()
+        self.owned.context.ensure()
 
     def close(self) -> None:
         """Does nothing, since other code may hold the same sampler. It is destroyed when the last reference goes."""

@@ -51,7 +51,8 @@ class Bindings:
         self.program, self.name, self.context = program, name, linked.home.context
         self.feeds = tuple([feed and Feed(*feed) for feed in filled.feeds])
         self.fed = any(self.feeds)
-        self.set = DescriptorSet(linked.layout, filled.contents, filled.keep, self.fed)
+        resources = [record.backing for record in filled.uses]
+        self.set = DescriptorSet(linked.layout, filled.contents, filled.keep, resources, self.fed)
         self.layout, self.push_stages = linked.layout.pipeline_layout.value, linked.layout.push_stages
         self.push, self.push_size = linked.push, linked.push.size if linked.push else 0
         self.compute = program.compute

@@ -14,6 +14,7 @@ cdef class Backing(Track):
     cdef public object share
 
     cpdef ensure(self)
+    cpdef Span memory(self)
     cdef _bind(self, allocator, kind, bint export)
 
 cpdef Backing pooled_buffer(Span span, uint64_t size)

@@ -71,6 +71,16 @@ class Backing(Track):
         if self.ledger.closed:
             raise UsageError(f"{self.label} is closed. Close it after its last use.")
 
+    def memory(self) -> Span:
+        """Its span, for a caller to hold: any Python code that runs may close the resource."""
+        self.ensure()
+        return self.span
+
+    @property
+    def gone(self) -> bool:
+        """Whether it is closed and no list uses it, so that its handles may be dead."""
+        return bool(self.ledger.closed and not self.ledger.pins)
+
     @property
     def handle(self) -> int:
         return int(self.ledger.handle)
@@ -121,10 +131,8 @@ class Backing(Track):
         alias: Handle = make_buffer(context, _padded(self.ledger.length), usage, self.ledger.shared, NULL, None)
         needs = vk.new_MemoryRequirements()
         context.api.GetBufferMemoryRequirements(context.handle, alias.value, address(needs))
-        self.ensure()
-        result = context.api.BindBufferMemory(
-            context.handle, alias.value, self.span.block.memory.value, self.span.offset
-        )
+        span: Span = self.memory()
+        result = context.api.BindBufferMemory(context.handle, alias.value, span.block.memory.value, span.offset)
         context.check(result, "bind memory")
         return alias
 

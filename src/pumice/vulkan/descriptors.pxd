@@ -19,6 +19,6 @@ cdef class Layout:
 cdef class DescriptorSet:
     cdef readonly Layout layout
     cdef uint64_t handle
-    cdef object contents, keep
+    cdef object contents, keep, resources
     cdef uint64_t ring_serial
     cdef object lease

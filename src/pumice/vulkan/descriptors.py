@@ -135,8 +135,10 @@ class DescriptorSet:
     ring_serial: int
     lease: object
 
-    def __init__(self, layout: Layout, contents: Sequence[Any], keep: object, in_ring: cython.bint) -> None:
-        self.layout, self.contents, self.keep = layout, contents, keep
+    def __init__(
+        self, layout: Layout, contents: Sequence[Any], keep: object, resources: Sequence[Any], in_ring: cython.bint
+    ) -> None:
+        self.layout, self.contents, self.keep, self.resources = layout, contents, keep, resources
         if contents and not in_ring:
             self._write(0)
 
@@ -154,6 +156,9 @@ class DescriptorSet:
         lease: _Lease = _Lease()
         lease.layout = self.layout
         lease.handle = self.layout.take_set()
+        for resource in self.resources:
+            if resource.gone:  # then no command uses this set, or ever can
+                return
         buffer = vk.new_DescriptorBufferInfo()
         image = vk.new_DescriptorImageInfo()
         write = vk.new_WriteDescriptorSet()

@@ -21,6 +21,7 @@ cdef class Pool:
     cdef readonly bint emptied
     cdef readonly list blocks
     cdef Tlsf free
+    cdef object atoms
     cdef object __weakref__
 
     cpdef Span take(self, uint64_t size, uint64_t alignment, label)

@@ -6,6 +6,7 @@ When to add a block, and how large, is the caller's policy.
 
 from __future__ import annotations
 
+import threading
 from typing import Any
 
 import cython
@@ -87,7 +88,7 @@ class Pool:
         self.context, self.memory_type, self.contents = context, memory_type, contents
         self.heap: int = context.memory_types[memory_type][1]
         self.blocks: list[Block] = []
-        self.free = Tlsf()
+        self.free, self.atoms = Tlsf(), threading.RLock()
 
     def take(self, size: uint64_t, alignment: uint64_t, label: Any) -> Span:
         """A span from the blocks that there are, or None."""
@@ -214,10 +215,19 @@ class Span:
 
     def store(self, offset: uint64_t, array: Any) -> None:
         """Copies in the elements of an array with any strides, tightly, and flushes them."""
-        self._copy(offset, array, True)
+        if self.block.coherent:
+            self._copy(offset, array, True)
+            return
+        # A flush writes whole atoms. Their other bytes must be current, and no thread may invalidate them meanwhile.
+        with self.pool.atoms:
+            self._sync(offset, offset + array.nbytes, False)
+            self._copy(offset, array, True)
+            self._sync(offset, offset + array.nbytes, True)
 
     def load(self, offset: uint64_t, array: Any) -> None:
         """The reverse of `store`."""
+        if not self.block.coherent:
+            self.invalidate(offset, offset + array.nbytes)
         self._copy(offset, array, False)
 
     def _copy(self, offset: uint64_t, array: Any, storing: cython.bint) -> None:
@@ -228,8 +238,6 @@ class Span:
             mapped: cython.p_void = self.block.mapped + self.offset + offset
             target: cython.p_void = mapped if storing else view.buf
             source: cython.p_void = view.buf if storing else mapped
-            if not storing:
-                self.invalidate(offset, offset + view.len)
             context.ensure()
             if not PyBuffer_IsContiguous(address(view), 67):  # "C"
                 tight = np.ndarray(array.shape, array.dtype, self.array(), offset)
@@ -239,8 +247,6 @@ class Span:
             else:
                 with context:
                     copier.copy(target, source, view.len)
-            if storing:
-                self.flush(offset, offset + view.len)
         finally:
             PyBuffer_Release(address(view))
 
@@ -252,7 +258,8 @@ class Span:
     def invalidate(self, begin: uint64_t, end: uint64_t) -> None:
         """Lets the host see what the device wrote to that range."""
         if not self.block.coherent:
-            self._sync(begin, end, False)
+            with self.pool.atoms:
+                self._sync(begin, end, False)
 
     def _sync(self, begin: uint64_t, end: uint64_t, flush: cython.bint) -> None:
         context: Context = self.pool.context
