@@ -13,6 +13,7 @@ bint: TypeAlias = bool
 char: Any
 double: TypeAlias = Any
 int: TypeAlias = Any
+long: TypeAlias = Any
 uint: TypeAlias = Any
 Py_buffer: TypeAlias = Any
 float: Any

@@ -102,3 +102,14 @@ def test_a_device_and_its_buffers_may_die_in_one_cycle(adapter, run_script):
             del gpu, cycle
             gc.collect()
     """)
+
+
+def test_a_large_batch_is_encoded_in_parts_that_keep_its_order(gpu):
+    add, count = gpu.compute(glsl.ADD), 301
+    pairs = [[gpu.buffer((1,), dtype="u4") for _ in range(2)] for _ in range(3)]
+    with gpu.commands() as cmd:
+        for a, b in pairs:
+            links = add.bind(source=a, target=b), add.bind(source=b, target=a)
+            for index in range(count):
+                cmd.dispatch(links[index % 2], 1)
+    assert [b.read()[0] for _, b in pairs] == [count] * 3

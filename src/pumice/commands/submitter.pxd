@@ -3,16 +3,15 @@ from libc.stdint cimport uint64_t
 
 from pumice.sync.planner cimport Planner
 from pumice.vulkan.context cimport Context
-from pumice.vulkan.encoder cimport Encoder
+from pumice.vulkan.batch cimport BatchEncoder
 from pumice.vulkan.memory cimport Span
-from pumice.vulkan.queue cimport CommandBuffer, Queue
+from pumice.vulkan.queue cimport Queue
 from pumice.vulkan.stream cimport Stream
 
 @cython.final
 cdef class Submission:
     cdef readonly uint64_t value
-    cdef CommandBuffer commands
-    cdef list keep
+    cdef list buffers, keep
 
 @cython.final
 cdef class Ticket:
@@ -31,7 +30,7 @@ cdef class Submitter:
     cdef Stream writes
     cdef uint64_t pending_bytes, pending_steps, piece
     cdef Planner planner
-    cdef Encoder encoder
+    cdef BatchEncoder encoder
     cdef bint busy
     cdef object __weakref__
 

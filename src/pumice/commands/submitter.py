@@ -27,8 +27,8 @@ from pumice.commands.staging import Staging, UniformRing, aligned
 from pumice.errors import UsageError
 from pumice.sync import access as accesses
 from pumice.sync.planner import PlannedStep, Planner, Reason
+from pumice.vulkan.batch import BatchEncoder
 from pumice.vulkan.context import Context, Handle
-from pumice.vulkan.encoder import Encoder
 from pumice.vulkan.memory import Span
 from pumice.vulkan.queue import ALL_COMMANDS, CommandBuffer, Queue, timestamp_pool
 from pumice.vulkan.stream import Stream
@@ -52,7 +52,7 @@ class Batch(NamedTuple):
 
 class Submission:
     value: int
-    commands: CommandBuffer
+    buffers: list[CommandBuffer]
     keep: list[Any]
 
 
@@ -101,7 +101,7 @@ class Submitter:
         self.roles["transfer"] = own.get("transfer", self.roles["compute"])
         self.flights: list[deque[Submission]] = [deque() for _ in self.queues]
         self.lock = threading.RLock()
-        self.planner, self.encoder = Planner(reorder), Encoder(self.context)
+        self.planner, self.encoder = Planner(reorder), BatchEncoder(self.context)
         self.staging, self.ring = Staging(allocator, "upload", budget), UniformRing(allocator)
         self.piece: int = self.staging.piece
         self.housekeeper = Housekeeper(allocator, self.queues)
@@ -272,11 +272,11 @@ class Submitter:
         times = timestamp_pool(self.context, levels) if levels and queue.timestamp_bits else None
         submission: Submission = Submission.__new__(Submission)
         submission.keep = [lists, staged, uniforms, times, waits, signals]
-        submission.commands = queue.command_buffer()
+        submission.buffers = []
         other: Queue
         try:
             calls = self.encoder.encode(
-                planner, submission.commands.handle, uniforms, self._locate(lists, staged), times
+                planner, queue, submission.buffers, uniforms, self._locate(lists, staged), times
             )
             waits, opened = list(waits), []
             for index in range(QUEUES):
@@ -287,9 +287,10 @@ class Submitter:
                 if stages := planner.entry_stages(image):
                     waits.append((semaphore, 0, stages))
                     opened.append(image)
-            submission.value = queue.submit(submission.commands, waits, signals)
+            submission.value = queue.submit(submission.buffers, waits, signals)
         except BaseException:
-            queue.recycle(submission.commands)
+            for commands in submission.buffers:
+                queue.recycle(commands)
             raise
         self.flights[queue.index].append(submission)
         explained = planner.explain() if levels else None
@@ -348,7 +349,8 @@ class Submitter:
                 if flight and cast(Submission, flight[0]).value > queue.completed:
                     queue.poll()
                 while flight and cast(Submission, flight[0]).value <= queue.completed:
-                    queue.recycle(cast(Submission, flight.popleft()).commands)
+                    for commands in cast(Submission, flight.popleft()).buffers:
+                        queue.recycle(commands)
         if self.context.emptied:
             self.context.emptied = False
             self.allocator.trim()

@@ -11,13 +11,18 @@ cdef class Encoder:
     cdef vk.Api *api
     cdef uintptr_t commands
     cdef uint64_t pipeline
-    cdef ops.Sources sources
+    cdef Plan *plan
+    cdef ops.Source *sources
+    cdef Py_ssize_t first, last
+    cdef uint64_t queries
+    cdef int result
     cdef ops.MemoryBarriers memory
     cdef ops.BufferBarriers buffers
     cdef ops.ImageBarriers images
     cdef Py_ssize_t barrier_calls
 
-    cdef int _levels(self, Plan *plan, uint64_t queries) except -1 nogil
+    cdef int write(self) except -1 nogil
+    cdef int _levels(self, Plan *plan) except -1 nogil
     cdef int _gather_barriers(self, Plan *plan, Py_ssize_t level) except -1 nogil
     cdef int _add_buffer(self, Barrier *barrier) except -1 nogil
     cdef int _add_image(self, Barrier *barrier) except -1 nogil

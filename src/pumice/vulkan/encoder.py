@@ -1,22 +1,17 @@
-"""Writes a solved plan into a command buffer: a barrier call, that level's steps, and so on. Runs without the GIL."""
+"""Writes a run of a solved plan into a command buffer, without the GIL: a barrier call, a level's steps, and so on."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import Any
 
 import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t, uintptr_t
-from cython.cimports.pumice.sync.planner import Planner
 from cython.cimports.pumice.sync.records import Barrier, Entry, Masks, Plan, Rectangle
 from cython.cimports.pumice.sync.support import extend, free_all, resize
 from cython.cimports.pumice.sync.track import take_rectangle
 from cython.cimports.pumice.vulkan import ops, vk
-from cython.cimports.pumice.vulkan.context import Context, Handle
-from cython.cimports.pumice.vulkan.memory import Span
-from cython.cimports.pumice.vulkan.stream import Stream
+from cython.cimports.pumice.vulkan.context import Context
 
+ALL_COMMANDS = cython.declare(uint64_t, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT)
 TRANSFER_SRC = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL)
 TRANSFER_DST = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL)
 
@@ -25,7 +20,12 @@ class Encoder:
     api: pointer[vk.Api]
     commands: uintptr_t
     pipeline: uint64_t  # the compute pipeline that is bound
-    sources: ops.Sources
+    plan: pointer[Plan]
+    sources: pointer[ops.Source]
+    first: int  # its run of steps, in the order emitted
+    last: int
+    queries: int  # a pool that gets a timestamp before each level, or 0
+    result: int
     memory: ops.MemoryBarriers
     buffers: ops.BufferBarriers
     images: ops.ImageBarriers
@@ -36,52 +36,35 @@ class Encoder:
         self.api = address(context.api)
 
     def __dealloc__(self) -> None:
-        free_all(self.sources.at, self.memory.at, self.buffers.at, self.images.at)
+        free_all(self.memory.at, self.buffers.at, self.images.at)
 
-    def encode(
-        self, planner: Planner, commands: uintptr_t, uniforms: Span | None, staging: Sequence[Any], times: Handle | None
-    ) -> int:
-        """Solves and encodes the loaded plan, and returns how many barrier calls it took.
-
-        `uniforms` has room for those of all the lists, `staging` says where each list's staged bytes are, and
-        `times`, if given, gets a timestamp at the start and after each level.
-        """
-        resize(address(self.sources), len(planner.lists))
-        place: uint64_t = 0 if uniforms is None else uniforms.offset
-        stream: Stream
-        index: cython.Py_ssize_t
-        for index, stream in enumerate(planner.lists):
-            source: pointer[ops.Source] = self.sources.at + index
-            source.ops, source.uniform_offset = stream.ops.at, place
-            if stream.staged_size:
-                source.staging_buffer, source.staging_offset = staging[index]
-            if stream.uniform_size and uniforms is not None:
-                stream.place_uniforms(uniforms.block.mapped + place)
-                place += stream.uniform_size
-
-        self.commands, self.pipeline, self.barrier_calls = commands, 0, 0
-        queries: uint64_t = 0 if times is None else times.value
+    def write(self) -> cython.int:
+        """Fills the command buffer, and leaves how that went in `result`."""
+        self.pipeline = self.barrier_calls = 0
         begin = vk.new_CommandBufferBeginInfo()
         begin.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
-        self.context.check(self.api.BeginCommandBuffer(commands, address(begin)), "begin a command buffer")
-        with cython.nogil:
-            planner.solve()
-            self._levels(address(planner.plan), queries)
-            result = self.api.EndCommandBuffer(commands)
-        self.context.check(result, "end a command buffer")
-        return self.barrier_calls
+        self.result = self.api.BeginCommandBuffer(self.commands, address(begin))
+        if self.result == vk.SUCCESS:
+            self.result = vk.ERROR_OUT_OF_HOST_MEMORY  # stands if this raises on a worker's thread
+            self._levels(self.plan)
+            self.result = self.api.EndCommandBuffer(self.commands)
+        return 0
 
-    def _levels(self, plan: pointer[Plan], queries: uint64_t) -> cython.int:
-        place: cython.Py_ssize_t = 0
-        for level in range(plan.levels.count):
-            if queries:
-                self.api.CmdWriteTimestamp2(self.commands, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT, queries, level)
-            self._gather_barriers(plan, level)
-            self._call_barriers(0)
-            while place < plan.levels.at[level].order_end:
+    def _levels(self, plan: pointer[Plan]) -> cython.int:
+        """A level's barriers go with its first step. The last level has none, and goes with the last step."""
+        place: cython.Py_ssize_t = self.first
+        level: cython.Py_ssize_t = plan.entries.at[plan.order.at[place]].level if place else 0
+        while level < plan.levels.count and (place < self.last or self.last == plan.order.count):
+            if place == (plan.levels.at[level - 1].order_end if level else 0):
+                if self.queries:
+                    self.api.CmdWriteTimestamp2(self.commands, ALL_COMMANDS, self.queries, level)
+                self._gather_barriers(plan, level)
+                self._call_barriers(0)
+            while place < min(plan.levels.at[level].order_end, self.last):
                 entry: pointer[Entry] = plan.entries.at + plan.order.at[place]
-                self._step(self.sources.at + entry.source, entry.ops_begin, entry.step.ops_end)
+                self._step(self.sources + entry.source, entry.ops_begin, entry.step.ops_end)
                 place += 1
+            level += 1
         return 0
 
     def _gather_barriers(self, plan: pointer[Plan], level: cython.Py_ssize_t) -> cython.int:
@@ -283,7 +266,7 @@ class Encoder:
         elif op.code == ops.TIMESTAMP:
             pool: uint64_t = cast(pointer[ops.Pipeline], op).handle
             self.api.CmdResetQueryPool(self.commands, pool, op.detail, 1)
-            self.api.CmdWriteTimestamp2(self.commands, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT, pool, op.detail)
+            self.api.CmdWriteTimestamp2(self.commands, ALL_COMMANDS, pool, op.detail)
         elif op.code == ops.BEGIN_LABEL:
             label = vk.new_DebugUtilsLabelEXT()
             label.pLabelName = cast(cython.p_char, op + 1)

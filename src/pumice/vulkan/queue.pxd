@@ -21,5 +21,5 @@ cdef class Queue:
 
     cdef CommandBuffer command_buffer(self)
     cdef recycle(self, CommandBuffer commands)
-    cdef uint64_t submit(self, CommandBuffer commands, waits, signals) except 0
+    cdef uint64_t submit(self, list buffers, waits, signals) except 0
     cpdef uint64_t poll(self) except? 0

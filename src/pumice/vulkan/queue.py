@@ -98,20 +98,24 @@ class Queue:
 
     def recycle(self, commands: CommandBuffer) -> None:
         """Takes back a command buffer that the GPU has finished with."""
-        if len(self.idle) < 16 and self.context.refusal is None:
+        if len(self.idle) < 32 and self.context.refusal is None:
             result = self.context.api.ResetCommandPool(self.context.handle, commands.pool.value, 0)
             if result == vk.SUCCESS:
                 self.idle.append(commands)
 
-    def submit(self, commands: CommandBuffer, waits: Sequence[Any], signals: Sequence[Any]) -> uint64_t:
+    def submit(self, buffers: list[Any], waits: Sequence[Any], signals: Sequence[Any]) -> uint64_t:
         """Waits and signals are (semaphore, value, stages), with value 0 for a binary one. Returns its own value."""
         room = bytearray((len(waits) + len(signals) + 1) * cython.sizeof(vk.SemaphoreSubmitInfo))
         waiting = cython.cast(pointer[vk.SemaphoreSubmitInfo], cython.cast(cython.p_char, room))
         signalling = waiting + len(waits)
-        buffer = vk.new_CommandBufferSubmitInfo()
-        buffer.commandBuffer = commands.handle
+        infos = cython.declare(vk.CommandBufferSubmitInfo[8])
         info = vk.new_SubmitInfo2()
-        info.commandBufferInfoCount, info.pCommandBufferInfos = 1, address(buffer)
+        info.pCommandBufferInfos = infos
+        commands: CommandBuffer
+        for commands in buffers:
+            infos[info.commandBufferInfoCount] = vk.new_CommandBufferSubmitInfo()
+            infos[info.commandBufferInfoCount].commandBuffer = commands.handle
+            info.commandBufferInfoCount += 1
         info.waitSemaphoreInfoCount, info.pWaitSemaphoreInfos = _fill(waiting, waits), waiting
         own = (self.timeline, self.submitted + 1, ALL_COMMANDS)
         info.signalSemaphoreInfoCount, info.pSignalSemaphoreInfos = _fill(signalling, [*signals, own]), signalling

@@ -14,6 +14,7 @@ cdef class Stream(StepList):
     cdef Bytes uniforms
     cdef readonly uint64_t uniform_size, staged_size, serial
     cdef public bint ends_batch
+    cdef bint calls_back
     cdef public object queue
 
     cdef void *op(self, uint16_t code, uint16_t detail, size_t size) except NULL

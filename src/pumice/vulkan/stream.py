@@ -130,5 +130,6 @@ class Stream(StepList):
 
     def callback(self, function: Callable[[int], object]) -> None:
         self.keep.append(function)
+        self.calls_back = True
         op = cast(pointer[ops.Callback], self.op(ops.CALLBACK, 0, sizeof(ops.Callback)))
         op.function = cast(pointer[PyObject], function)

@@ -1,0 +1,7 @@
+from pumice.vulkan.jobs cimport Task
+
+cdef long hire(long parts) noexcept
+cdef void run(Task task, void *context, long parts) noexcept nogil
+
+cdef bint _take() noexcept nogil
+cdef void _work(void *place) noexcept nogil
