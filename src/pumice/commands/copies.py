@@ -109,7 +109,9 @@ def copy_image(recorder: Recorder, source: Texels, target: Texels) -> None:
     ragged = any(size[0] % block[0] or size[1] % block[1] for size, block in blocks)
     compressed = source.stored.compression and target.stored.compression
     same_blocks = blocks[0][1] == blocks[1][1] and src.size[:2] == dst.size[:2]
-    if (1 in dimensions and len(dimensions) > 1) or (not same_blocks and (ragged or compressed)):
+    # Asked for the depth or the stencil alone, lavapipe copies both.
+    lone = aspects != source.backing.shape.aspects and source.samples == 1
+    if lone or (1 in dimensions and len(dimensions) > 1) or (not same_blocks and (ragged or compressed)):
         for aspect in (bit for bit in (1, 2, 4) if aspects & bit):
             _through_buffer(recorder, source, target, aspect)
         return

@@ -183,7 +183,7 @@ class Host:
         submitter: Submitter = self.submitter
         if buffer in submitter.pending_buffers:
             submitter.flush()
-        values = buffer.busy_until(begin, end, writing)
+        values = buffer.busy_until(*_atoms(buffer, begin, end), writing)
         for queue in submitter.queues:
             if values[queue.index] > queue.completed:
                 queue.wait(values[queue.index])
@@ -203,7 +203,6 @@ class Host:
                 raise UsageError(f"{buffer.label} {buffer.barred}")
             buffer.barred = "is mapped, so nothing else can use it. Leave the `with buffer.map()` block first."
         try:
-            begin, end = _atoms(buffer, begin, end)
             self._await(buffer, begin, end, True)
         except BaseException:
             buffer.barred = None
@@ -257,7 +256,7 @@ def _runs(box: Any) -> Any:
 
 @cython.cfunc
 def _atoms(buffer: Backing, begin: uint64_t, end: uint64_t) -> Any:
-    """The range that flushing this one writes."""
+    """The range that flushing or invalidating this one touches."""
     if buffer.memory().block.coherent:
         return begin, end
     return begin // 256 * 256, min((end + 255) // 256 * 256, buffer.ledger.length)

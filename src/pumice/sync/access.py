@@ -77,6 +77,8 @@ PRESENT = _pair("NONE", source=_scope("ALL_COMMANDS"))
 STORAGE = sum(STORAGE_READ.values()) | sum(STORAGE_WRITE.values())
 WRITES = COPY_WRITE | BLIT_WRITE | RESOLVE_WRITE | CLEAR_WRITE | sum(STORAGE_WRITE.values())
 WRITES |= COLOR_WRITE | DEPTH_WRITE | DEPTH_CLEAR | ANY_WRITE
+# Reads that may skip part of their range, as a draw skips the vertices that it has no use for.
+UNSURE = INDIRECT_READ | INDEX_READ | VERTEX_READ | HOST_READ
 
 UNDEFINED = LAYOUTS["UNDEFINED"]  # also stands for a buffer's lack of a layout
 GENERAL = LAYOUTS["GENERAL"]

@@ -125,7 +125,7 @@ class Planner:
                 if use.kind == sync.OVERWRITE and cell.owner != sync.EXTERNAL:
                     cell.layout = 0  # contents that don't matter need no transfer
                 elif use.kind != sync.ACQUIRE:
-                    passing: cython.bint = use.kind == sync.RELEASE  # only on its way to a third queue
+                    passing: cython.bint = use.kind > sync.OVERWRITE  # a release or a note, which itself reads nothing
                     layout = cell.layout if use.layout < 0 or passing else use.layout
                     access = ANY_READ if passing else use.access
                     wanted = UseRecord(resource, begin, plan.edges.at[slot], access, layout)

@@ -3,7 +3,7 @@
     new use                                  barrier
     read, the last write is visible to it    none
     read, not yet visible                    from the last write
-    write after reads                        from the readers, stages only
+    write after reads                        from the readers, stages only if one of them surely took place
     write after a write                      from that write
     layout change                            as a write, and it counts as one
     last used on another queue               a timeline wait, which makes everything visible
@@ -28,6 +28,7 @@ from pumice.sync import access
 
 WRITES = cython.declare(uint64_t, access.WRITES)
 HOST_READ = cython.declare(uint64_t, access.HOST_READ)
+UNSURE = cython.declare(uint64_t, access.UNSURE)
 SAME_LAYOUT = cython.declare(int32_t, access.SAME_LAYOUT)
 UNDEFINED = cython.declare(int32_t, access.UNDEFINED)
 SCOPES = cython.declare(Masks[64])
@@ -50,7 +51,7 @@ def track(plan: pointer[Plan]) -> cython.int:
         for place in range(first, last):
             entry = plan.entries.at + plan.order.at[place]
             for claim in range(entry.first_claim, entry.last_claim):
-                _grant(plan, plan.claims.at + claim, level)
+                _grant(plan, plan.claims.at + claim, level, entry.step.fence)
             if entry.step.shows:
                 _credit(plan, entry.step.flushes, entry.step.shows)
         if level == plan.levels.count - 1:
@@ -89,7 +90,7 @@ def _want(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython
     return 0
 
 
-def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython.int:
+def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t, fence: cython.bint) -> cython.int:
     lane: pointer[Lane] = plan.lanes.at + claim.lane
     slot: uint32_t = run_of(plan, claim.first)
     while slot < claim.last:
@@ -101,6 +102,8 @@ def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cytho
                 _write(plan, lane, cell, address(barrier))
             else:
                 _read(plan, cell, address(barrier))
+            if not (cell.wanted & WRITES or fence) and cell.wanted & ~UNSURE:
+                cell.visible |= WRITES  # a read saw the last write, so the next one need only wait for the readers
             cell.used_at[plan.queue] = plan.value
             cell.owner = sync.NOBODY if lane.ledger.shared else plan.queue
             cell.defined = True
@@ -132,7 +135,7 @@ def _write(plan: pointer[Plan], lane: pointer[Lane], cell: pointer[Cell], barrie
     elsewhere: cython.bint = _wait_for_users(plan, cell)
     if cell.read:
         # The barrier before those reads made the last write available, and this one chains to it.
-        unseen: uint64_t = wanted & ~WRITES & ~cell.visible if local else 0
+        unseen: uint64_t = wanted & ~cell.visible if local else 0
         barrier.masks = _masks(cell.read & plan.allowed, 0, wanted, wanted if relayout else unseen)
         barrier.hazard = sync.WRITE_AFTER_READ
     elif local and (relayout or wanted & ~cell.visible):
