@@ -115,6 +115,16 @@ class Samplers:
         ):
             if wanted and feature not in context.features:
                 raise UnsupportedError(f"That sampler needs {feature}, which this device lacks.")
+        return self._intern(state, name)
+
+    def for_integers(self, sampler: Sampler) -> Sampler:
+        """Its equal with a border of integers, which is the only kind that an integer image can have."""
+        if _ADDRESSES["clamp_to_border"] not in sampler.state.address:
+            return sampler
+        return self._intern(sampler.state._replace(border=sampler.state.border | 1), sampler.name)
+
+    def _intern(self, state: SamplerState, name: str | None) -> Sampler:
+        context = self.home.context
         with self._lock:
             if (found := self._made.get(state)) is None:
                 context.collect()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from pumice.resources.sampler import Samplers
 from pumice.shaders.bindings import Bindings, Variant
 from pumice.shaders.linker import Linked
 from pumice.shaders.slots import Filled
-from pumice.shaders.state import blend_state, raster_state, writes_stencil
+from pumice.shaders.state import blend_state, raster_state, reads_source_alpha, writes_stencil
 from pumice.shaders.vertices import Element, vertex_layout
 from pumice.vulkan import pipelines
 from pumice.vulkan.context import Handle
@@ -51,6 +52,10 @@ class GraphicsProgram:
         self.blends = [blend_state(one) for one in (blend if self.per_attachment else [blend])]
         outputs = stages["fragment"].outputs if "fragment" in stages else ()
         self.outputs = {output.location + slot: output for output in outputs for slot in range(output.slots)}
+        self.written: Counter[int] = Counter()  # for each location, a bit for each channel
+        for output in outputs:
+            for slot in range(output.slots):
+                self.written[output.location + slot] |= (1 << output.components) - 1 << output.component
         self.variants: dict[object, Variant] = {}
 
     def variant(self, targets: Targets, per_vertex: tuple[Element, ...], per_instance: tuple[Element, ...]) -> Variant:
@@ -86,8 +91,12 @@ class GraphicsProgram:
             format, output = formats.from_value(value), self.outputs.get(index)
             assert format
             blend = self.blends[index if self.per_attachment else 0]
-            if output is None:  # an attachment that the shader doesn't write keeps its contents
-                blend = blend | {"blendEnable": False, "colorWriteMask": 0}
+            # What the shader doesn't write would be undefined, so it keeps its contents.
+            blend = blend | {"colorWriteMask": blend["colorWriteMask"] & self.written[index]}
+            if output is None:
+                blend["blendEnable"] = False
+            elif reads_source_alpha(blend) and not self.written[index] & 8:
+                raise UsageError(f"{label} blends by alpha, but its output `{output.name}` has none. Make it a vec4.")
             elif output.kind != {"sint": "i", "uint": "u"}.get(format.numeric, "f"):
                 raise UsageError(
                     f"The type of the output `{output.name}` of {label} doesn't suit an attachment of {format}."

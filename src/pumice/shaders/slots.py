@@ -164,15 +164,16 @@ class Filled:
         own(self.home, f"`{name}`", sampler, Sampler, "a sampler")
         if sampler.linear and not filterable and filtered:
             raise UsageError(f"{problem}. Use gpu.sampler(filter='nearest').")
-        if filtered and compares != (sampler.state.compare is not None):
-            need = "a sampler made with compare=" if compares else "a sampler without compare="
-            raise UsageError(f"`{name}` is {'a' if compares else 'no'} shadow sampler, so it takes {need}.")
+        _check_compare(binding, name, sampler)
+        sampler = self.samplers.for_integers(sampler) if view.plane.is_integer else sampler
         self.keep.append(sampler)
         return descriptor._replace(sampler=sampler.handle)
 
     def _sampler(self, binding: Binding, name: str, value: Any) -> Descriptor:
         sampler: Sampler = own(self.home, f"`{name}`", value, Sampler, "a sampler")
-        self._linear.append(sampler.linear)
+        _check_compare(binding, name, sampler)
+        if sampler.state.compare is None:
+            self._linear.append(sampler.linear)
         self.keep.append(sampler)
         return Descriptor(sampler=sampler.handle)
 
@@ -202,6 +203,8 @@ class Filled:
             raise UsageError(
                 f"`{name}` holds {_NUMBERS[wanted]}, but {view.label} is {view.facts}, which gives {_NUMBERS[held]}."
             )
+        if view.facts.components[0][1] == 64:
+            raise UnsupportedError(f"`{name}` can't be {view.facts}, since shaders see texels of 32 bits at most.")
         if not binding.resource.kind.startswith("storage"):
             return
         for stage in binding.stages.values():
@@ -233,6 +236,13 @@ class Filled:
                     )
                 if begin < end:
                     self.uses[index] = other._replace(access=other.access | written.access & access.WRITES)
+
+
+def _check_compare(binding: Binding, name: str, sampler: Sampler) -> None:
+    compares = any(stage.compare for stage in binding.stages.values())
+    if any(stage.filtered for stage in binding.stages.values()) and compares != (sampler.state.compare is not None):
+        need = "a sampler made with compare=" if compares else "a sampler without compare="
+        raise UsageError(f"`{name}` is {'a' if compares else 'no'} shadow sampler, so it takes {need}.")
 
 
 def _is_pair(value: Any) -> bool:

@@ -81,6 +81,11 @@ def blend_state(blend: Any) -> dict[str, int]:
     return equation | {"blendEnable": not replaces, "colorWriteMask": channels}
 
 
+def reads_source_alpha(blend: dict[str, int]) -> bool:
+    factors = blend["srcColorBlendFactor"], blend["dstColorBlendFactor"]
+    return any("src_alpha" in name for name, value in _FACTORS.items() if value in factors)
+
+
 def writes_stencil(raster: Raster) -> bool:
     return any(
         face["writeMask"] and face["failOp"] | face["passOp"] | face["depthFailOp"] for face in raster.stencil or ()
