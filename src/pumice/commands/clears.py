@@ -10,7 +10,7 @@ from typing import Any
 from pumice.arguments import listed, real, several, whole
 from pumice.commands.copies import copy_image
 from pumice.commands.recorder import Recorder
-from pumice.errors import UsageError
+from pumice.errors import UnsupportedError, UsageError
 from pumice.resources.home import own
 from pumice.resources.texels import Texels
 from pumice.sync.track import ASPECT_NAMES, COLOR, DEPTH, STENCIL
@@ -22,16 +22,21 @@ def color_value(texels: Texels, color: Any) -> bytes:
     given = [color] * 4 if isinstance(color, numbers.Real) else several("A colour", color, 1, 4)
     rgba = given + [0, 0, 0, 1][len(given) :]
     format = texels.facts
+    bits = dict(format.components)
+    wide = bits.get("R") == 64  # then the value has room for two channels
+    if wide and len(bits) > 2:
+        raise UnsupportedError(f"Vulkan can't clear all the channels of {format}. Write to {texels.label} instead.")
     if not format.is_integer:
         infinite = format.numeric == "sfloat"
-        return struct.pack("4f", *(v if infinite and _is_special(v) else real("A colour", v) for v in rgba))
-    signed, bits = format.numeric == "sint", {letter: min(count, 32) for letter, count in format.components}
-    words = []
-    for letter, value in zip("RGBA", rgba, strict=True):
-        limit = 1 << bits.get(letter, 32) - signed
-        value = int(value) if isinstance(value, float) and value.is_integer() else value
-        words.append(whole(f"A channel of {format}", value, -limit * signed, limit - 1))
-    return struct.pack("4i" if signed else "4I", *words)
+        code, words = "d" if wide else "f", [v if infinite and _is_special(v) else real("A colour", v) for v in rgba]
+    else:
+        signed, words = format.numeric == "sint", []
+        code = ("Qq" if wide else "Ii")[signed]
+        for letter, value in zip("RGBA", rgba, strict=True):
+            limit = 1 << bits.get(letter, 1) - signed
+            value = int(value) if isinstance(value, float) and value.is_integer() else value
+            words.append(whole(f"A channel of {format}", value, -limit * signed, limit - 1) if letter in bits else 0)
+    return struct.pack(4 * code, *words)[:16]
 
 
 def _is_special(value: Any) -> bool:
@@ -50,13 +55,8 @@ def clear(recorder: Recorder, images: Any, color: Any, depth: Any, stencil: Any)
     with recorder:
         recorder.need("compute", "clear an image")
         for image in listed(images) if images is not None else [None]:
-            _clear(
-                recorder,
-                own(recorder.home, "image", image, Texels, "an image, a view or a region"),
-                color,
-                depth,
-                stencil,
-            )
+            texels = own(recorder.home, "image", image, Texels, "an image, a view or a region")
+            _clear(recorder, texels, color, depth, stencil)
 
 
 def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: Any) -> None:
@@ -81,8 +81,6 @@ def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: 
         return
     # Vulkan clears whole subresources, in the image's own format.
     for level in texels.levels():
-        scratch = recorder.shop.image_like(level)
-        transfers.clear(recorder.stream, scratch.backing, (scratch.aspects, 0, 1, 0, scratch.layers), value)
-        copy_image(
-            recorder, scratch if aspects == scratch.aspects else scratch.view(aspect=ASPECT_NAMES[aspects]), level
-        )
+        scratch = recorder.shop.image_like(level, aspects)
+        transfers.clear(recorder.stream, scratch.backing, (scratch.backing.shape.aspects, 0, 1, 0, level.layers), value)
+        copy_image(recorder, scratch, level)

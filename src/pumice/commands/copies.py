@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import struct
 from typing import Any
@@ -19,7 +20,7 @@ from pumice.resources.buffer import Buffer
 from pumice.resources.home import own
 from pumice.resources.texels import Texels, plane_format
 from pumice.sync import access
-from pumice.sync.track import COLOR
+from pumice.sync.track import COLOR, DEPTH, STENCIL
 from pumice.vulkan import transfers
 from pumice.vulkan.stream import Stream
 from pumice.vulkan.transfers import Box
@@ -63,7 +64,7 @@ def _texels(recorder: Recorder, texels: Texels, buffer: Buffer, to_image: bool, 
     if rows is not None and rows % plane.block[1] and rows != texels.extent[1]:
         raise UsageError(f"rows={rows} is no multiple of the {plane.block[1]} rows of a {plane} block.")
     alignment = plane.block_bytes if texels.aspect == COLOR else 4
-    alignment = int(np.lcm(alignment, 4)) if recorder.role == "transfer" else alignment
+    alignment = math.lcm(alignment, 4) if recorder.role == "transfer" else alignment
     if buffer.begin % alignment:
         raise UsageError(f"{buffer.label} must start at a multiple of {alignment} bytes for this copy of {plane}.")
     if needed > buffer.size:
@@ -73,7 +74,7 @@ def _texels(recorder: Recorder, texels: Texels, buffer: Buffer, to_image: bool, 
         raise UsageError("row_pitch or rows is too large for a copy.")
 
     backing, stream = buffer.backing, recorder.stream
-    tight = needed == np.prod(texels.grid) * plane.block_bytes
+    tight = needed == math.prod(texels.grid) * plane.block_bytes
     pairs = access.COPY_READ if to_image else access.COPY_WRITE
     stream.use(backing, buffer.begin, buffer.begin + needed, pairs, 0, tight and not to_image)
     spacing = (0, 0) if tight else (pitch // plane.block_bytes * across, height * down)
@@ -83,14 +84,11 @@ def _texels(recorder: Recorder, texels: Texels, buffer: Buffer, to_image: bool, 
 
 def copy_image(recorder: Recorder, source: Texels, target: Texels) -> None:
     aspects = source.aspects & target.aspects
-    if (
-        not (
-            source.stored is target.stored
-            if aspects != COLOR
-            else source.stored.block_bytes == target.stored.block_bytes
-        )
-        or not aspects
-    ):
+    if aspects == COLOR:
+        compatible = source.stored.block_bytes == target.stored.block_bytes
+    else:
+        compatible = bool(aspects) and source.stored is target.stored
+    if not compatible:
         raise UsageError(
             f"A copy moves stored bytes, so it can't go from {source!r} to {target!r}. "
             "The texels must have the same size and aspect. To convert, blit."
@@ -109,10 +107,10 @@ def copy_image(recorder: Recorder, source: Texels, target: Texels) -> None:
     ragged = any(size[0] % block[0] or size[1] % block[1] for size, block in blocks)
     compressed = source.stored.compression and target.stored.compression
     same_blocks = blocks[0][1] == blocks[1][1] and src.size[:2] == dst.size[:2]
-    # Asked for the depth or the stencil alone, lavapipe copies both.
-    lone = aspects != source.backing.shape.aspects and source.samples == 1
-    if lone or (1 in dimensions and len(dimensions) > 1) or (not same_blocks and (ragged or compressed)):
-        for aspect in (bit for bit in (1, 2, 4) if aspects & bit):
+    # Lavapipe copies depth and stencil together, when it is asked for one.
+    one_of_two = aspects != source.backing.shape.aspects and source.samples == 1
+    if one_of_two or (1 in dimensions and len(dimensions) > 1) or (not same_blocks and (ragged or compressed)):
+        for aspect in (bit for bit in (COLOR, DEPTH, STENCIL) if aspects & bit):
             _through_buffer(recorder, source, target, aspect)
         return
     shared = max(src.layer, dst.layer) < min(src.layer + src.layers, dst.layer + dst.layers)
@@ -120,7 +118,7 @@ def copy_image(recorder: Recorder, source: Texels, target: Texels) -> None:
 
 
 def _through_buffer(recorder: Recorder, source: Texels, target: Texels, aspect: int) -> None:
-    size = int(np.prod(source.grid)) * plane_format(source.facts, aspect).block_bytes
+    size = math.prod(source.grid) * plane_format(source.facts, aspect).block_bytes
     scratch = recorder.shop.buffer(size)
     copy_packed(recorder.stream, source.box(aspect), scratch, False)
     copy_packed(recorder.stream, target.box(aspect), scratch, True)

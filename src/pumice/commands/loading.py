@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,7 +57,8 @@ def from_file(shop: Shop, source: Any, mips: Any, srgb: Any, **options: Any) -> 
     texture = files.read(source, srgb=srgb, usable=lambda format: support.allows(format, "sampled"))
     count = _mip_count(texture, mips)
     if count > len(texture.levels) and texture.format.compression:  # no GPU can write mips in blocks
-        texture = files.make_usable(files.decode(texture), lambda format: support.allows(format, "sampled"))
+        texture = files.decode(texture)
+    texture = files.make_usable(texture, partial(support.can_sample, dimensions=texture.dimensions))
     image = image_for_texture(shop.home, texture, count, **options)
     parts = []
     for mip, level in enumerate(texture.levels[:count]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pumice.commands.recorder import Recorder
@@ -16,24 +16,36 @@ Place = Buffer | Texels
 Extents = tuple[tuple[int, int], ...]
 
 
-def each_pair(recorder: Recorder, src: Any, dst: Any, buffers: bool, record: Callable[[Any, Any], None]) -> None:
-    """Records a command for a source and a destination, or for two lists of them, all or nothing."""
+def each_pair(recorder: Recorder, src: Any, dst: Any, copy: bool, record: Callable[[Any, Any], None]) -> None:
+    """Records a command for a source and a destination, or for two lists of them, all or nothing.
+
+    A copy takes buffers too, and between images with equally many mips, it takes them all.
+    """
     with recorder:
         many = isinstance(src, list | tuple)
         if many != isinstance(dst, list | tuple) or (many and len(src) != len(dst)):
             raise UsageError("Give one source and one destination, or two lists of equal length.")
-        kinds = (Buffer, Texels) if buffers else (Texels,)
-        wanted = "a buffer, " * buffers + "an image, a view or a region"
+        kinds = (Buffer, Texels) if copy else (Texels,)
+        wanted = "a buffer, " * copy + "an image, a view or a region"
         sources = [own(recorder.home, "src", place, kinds, wanted) for place in (src if many else [src])]
         targets = [own(recorder.home, "dst", place, kinds, wanted) for place in (dst if many else [dst])]
+        if copy:
+            pairs = [pair for source, target in zip(sources, targets, strict=True) for pair in _by_mip(source, target)]
+            sources, targets = [source for source, _ in pairs], [target for _, target in pairs]
         _check_apart(sources, targets)
         stream, first = recorder.stream, len(recorder.stream)
         for source, target in zip(sources, targets, strict=True):
             record(source, target)
         # Regions of one mip would otherwise wait for each other, since it is tracked as a whole.
         separate = {place.backing for place in sources}.isdisjoint(place.backing for place in targets)
-        if many and separate and stream is recorder.stream and len(stream) == first + len(sources):
+        if len(sources) > 1 and separate and stream is recorder.stream and len(stream) == first + len(sources):
             stream.merge(first)
+
+
+def _by_mip(source: Place, target: Place) -> Iterable[tuple[Place, Place]]:
+    if isinstance(source, Texels) and isinstance(target, Texels) and source.mips == target.mips > 1:
+        return zip(source.levels(), target.levels(), strict=True)
+    return [(source, target)]
 
 
 def _extents(place: Place) -> list[tuple[object, Extents]]:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from pumice.commands.host import Host
 from pumice.resources.buffer import Buffer, Buffers
 from pumice.resources.images import new_image
 from pumice.resources.sampler import Samplers
-from pumice.resources.texels import Texels
-from pumice.resources.views import Image
+from pumice.resources.texels import Size, Texels
+from pumice.resources.views import View
 from pumice.shaders.pipeline import Pipeline, compute_pipeline
+from pumice.sync.track import ASPECT_NAMES
 
 SHADERS = Path(__file__).parent / "shaders"
 
@@ -30,15 +32,9 @@ class Shop:
     def buffer(self, size: int) -> Buffer:
         return self.buffers.make(size, None, "device", None, False, False, "scratch")
 
-    def image_like(self, texels: Texels) -> Image:
-        """An image of its own with the size, layers and format that a view or a region shows."""
+    def image_like(self, texels: Texels, aspects: int, *, format: str | None = None, size: Size | None = None) -> View:
+        """Those aspects of a new image with the size, layers and format that a view or a region shows."""
+        options: dict[str, Any] = {"layers": texels.layers, "samples": texels.samples, "name": "scratch"}
         usage = "render" if texels.samples > 1 else "transfer"
-        return new_image(
-            self.home,
-            texels.size,
-            texels.format,
-            layers=texels.layers,
-            samples=texels.samples,
-            usage=usage,
-            name="scratch",
-        )
+        image = new_image(self.home, size or texels.size, format or texels.format, usage=usage, **options)
+        return image if aspects == image.aspects else image.view(aspect=ASPECT_NAMES[aspects])

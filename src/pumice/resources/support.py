@@ -100,6 +100,12 @@ class Support:
         """What a view of this format can be used for."""
         return sum(IMAGE_USAGE[usage] for usage, feature in _FEATURE_OF_USAGE.items() if self.has(format, feature))
 
+    def can_sample(self, format: FormatInfo, dimensions: int) -> bool:
+        """Compressed and depth formats often exist in 2D alone."""
+        return self.allows(format, "sampled") and bool(
+            image_limits(self.context, (format.value,), dimensions, SAMPLED | TRANSFER, 0)
+        )
+
     def offer(self, wish: Wish) -> Offer:
         if wish not in self._offers:
             self._offers[wish] = self._negotiate(wish)

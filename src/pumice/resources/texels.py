@@ -57,6 +57,7 @@ class Texels:
     origin: Size = (0, 0, 0)  # in the view's texels, as is `extent`
     extent: Size
     swizzle: str
+    file_swizzle: str  # the part of `swizzle` that the image was loaded with
     name: str | None = None
     whole = True  # it covers its subresources
     shut = False
@@ -212,6 +213,8 @@ class Texels:
         from pumice.files import Texture
 
         self.ensure_single_sampled()
+        if everything and self.mips > 1 and self.facts.block != self.stored.block:
+            raise UsageError(f"The blocks of {self.label} don't halve as mips do. Save the image, or one mip of them.")
         both = everything and self.aspects == DEPTH | STENCIL
         parts = self.levels() if everything else [self]
         return Texture(

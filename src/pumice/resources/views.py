@@ -251,6 +251,7 @@ class Image(View):
     def __init__(self, home: Home, backing: Backing, format: FormatInfo, kind: str, swizzle: str = "rgba") -> None:
         self.home, self.backing, self.name, self.kind, self.swizzle = home, backing, backing.name, kind, swizzle
         self.facts = self.stored = format
+        self.file_swizzle = swizzle
         shape = backing.shape
         self.aspects, self.extent = shape.aspects, shape.size
         self.mip, self.mips, self.layer, self.layers = 0, shape.mips, 0, shape.layers
