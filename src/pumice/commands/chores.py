@@ -89,7 +89,8 @@ class Housekeeper:
             return
         for part in resource.rectangles(begin, end):
             aspects, mip, mips, layer, layers = part
-            if format_of(resource).compression or stream.queue.role == "transfer":  # where a clear is illegal
+            format = format_of(resource)
+            if format.compression or format.block_bytes > 16 or stream.queue.role == "transfer":  # no clear is legal
                 for level in range(mip, mip + mips):
                     size = mip_size(resource.shape.size, level)
                     self._copy_zeros(stream, Box(resource, aspects, level, layer, layers, (0, 0, 0), size, True))
