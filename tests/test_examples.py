@@ -1,0 +1,170 @@
+"""Runs each example on a validating device, and checks what it made."""
+
+import functools
+import runpy
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import PIL.Image
+import pytest
+
+import pumice
+from pumice import files
+from pumice.files.texels import linear_to_srgb
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(adapter, monkeypatch, tmp_path):
+    """`run(name)` gives the example's variables, and its picture."""
+
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        variables = runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+        return SimpleNamespace(**variables), picture_of(tmp_path / f"{name}.png")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(pumice, "Device", functools.partial(pumice.Device, validate=True))
+    return run
+
+
+def picture_of(path):
+    return np.asarray(PIL.Image.open(path).convert("RGB")).astype(float)
+
+
+def encoded(light):
+    return 255 * linear_to_srgb(np.asarray(light, float))
+
+
+def centres(picture):
+    """The clip-space x and y of each pixel."""
+    y, x = (np.indices(picture.shape[:2]) + 0.5) * 2
+    return x / picture.shape[1] - 1, y / picture.shape[0] - 1
+
+
+def test_every_example_has_a_test():
+    tests = "".join(path.read_text(encoding="utf-8") for path in Path(__file__).parent.rglob("test_*.py"))
+    assert [path.name for path in EXAMPLES.glob("*.py") if path.stem not in tests] == []
+
+
+def test_triangle(run):
+    example, picture = run("triangle")
+    corners = np.c_[example.corners["position"], np.ones(3)]
+    weights = np.dstack([*centres(picture), np.ones(picture.shape[:2])]) @ np.linalg.inv(corners)
+    inside, outside = weights.min(axis=2) > 0.005, weights.min(axis=2) < -0.005
+    assert abs(picture - encoded(weights))[inside].max() < 2
+    assert not picture[outside].any()
+
+
+def test_textured_quad(run):
+    example, picture = run("textured_quad")
+    x, y = centres(picture)
+    z = 1.5 / (y + 0.5)
+    uv, near = np.dstack([x * z, z]) / 2 % 1, y > 0.2
+    clear_of_edges = near & (abs(uv % 0.5 - 0.25) < 0.22).all(axis=2)
+    expected = example.checks[tuple((uv[clear_of_edges] * 256).astype(int).T)]
+    assert abs(picture[clear_of_edges] - expected).max() < 3
+    assert abs(picture[y < -0.5] - encoded((0.3, 0.5, 0.8))).max() < 1.5
+    assert np.ptp(picture[103], axis=0).max() < 20  # mips blend the far checks
+
+
+def test_particles(run):
+    example, picture = run("particles")
+    position, velocity = (example.start[field][::50].astype(float) for field in ("position", "velocity"))
+    for _ in range(100):
+        velocity -= 0.025 * position / ((position**2).sum(axis=1, keepdims=True) + 0.04)
+        position += 0.025 * velocity
+    assert abs(example.end["position"][::50] - position).max() < 1e-3
+    counts = np.histogram2d(*example.end["position"].T[::-1], bins=512, range=[(-1, 1)] * 2)[0]
+    assert ((counts > 0) == (picture[..., 0] > 0)).mean() > 0.995
+
+
+def test_vertex_pulling(run):
+    example, picture = run("vertex_pulling")
+    row, column = np.indices(example.heights.shape) * 2 / (example.SIDE - 1) - 1
+    x, y = (column - row) / 2, 0.1 + 0.4 * (column + row) - 0.7 * example.heights / 65535
+    skyline = (abs(picture - picture[0, 0]).max(axis=2) > 0).argmax(axis=0)
+    for offset in range(-100, 101, 10):  # each diagonal of the grid is one column of the picture
+        assert abs(skyline[int((x.diagonal(offset)[0] + 1) * 300)] - (y.diagonal(offset).min() + 1) * 200) < 4
+    assert abs(picture[365, 300] - encoded(np.multiply((0.02, 0.15, 0.35), 0.8))).max() < 2  # the sea, in front
+
+
+def test_cube_sky(run):
+    example, picture = run("cube_sky")
+    x, y = centres(picture)
+    ray = np.dstack([1.2 * x, -0.8 * y, np.ones_like(x)])
+    ray /= np.linalg.norm(ray, axis=2, keepdims=True)
+    along = 2.2 * ray[..., 2:]
+    inside = 1 - 2.2**2 + along**2
+    normal = ray * (along - np.sqrt(inside.clip(0))) - (0, 0, 2.2)
+    mirrored = ray - 2 * (ray * normal).sum(axis=2, keepdims=True) * normal
+    error = abs(picture - encoded(np.where(inside > 0, 0.8 * example.sunset(mirrored), example.sunset(ray))))
+    for part in (inside[..., 0] > 0, inside[..., 0] < 0):
+        assert error[part & (y < 0)].mean() < 1
+        assert error[part & (y > 0)].mean() < 5  # filtering softens the ground's checks
+
+
+def test_bc1_encoder(run):
+    example, picture = run("bc1_encoder")
+    texture = files.read("bc1_encoder.ktx2")
+    assert (texture.format.format, texture.levels[0].nbytes) == ("bc1_rgb_srgb_block", 512 * 384 // 2)
+    assert 20 * np.log10(255 / np.sqrt(((picture - example.picture) ** 2).mean())) > 38
+
+
+def test_bc1_encoder_takes_a_picture_of_any_size(run):
+    PIL.Image.fromarray(stripes := np.resize(np.uint8([(255, 0, 0), (0, 0, 255)]), (7, 9, 3))).save("odd.png")
+    assert np.array_equal(run("bc1_encoder", "odd.png")[1], stripes)
+
+
+def test_feedback(run):
+    _, picture = run("feedback")
+    turn = np.linalg.inv([[0.945, -0.11], [0.11, 0.945]])
+    for age in (0, 10, 20, 30):  # the first light, where it was that many frames ago
+        time = (39 - age) / 10
+        x, y = ((np.linalg.matrix_power(turn, age) @ [np.cos(time), np.sin(time)] * 0.16 + 1) * 192).astype(int)
+        assert abs(picture[y, x] - encoded(0.94**age * (0.55 + 0.45 * np.cos([0, 2, 4])))).max() < 12, age
+
+
+def test_async_compute(run):
+    example, picture = run("async_compute")
+    x, y = (axis[::4, ::4] for axis in centres(picture))
+
+    def error(frame):
+        z, count = 1.1 * (1.5 * x + 1j * y), np.zeros(x.shape)
+        for _ in range(64):
+            count += (going := abs(z) < 16)
+            z = np.where(going, z * z + example.constant(frame), z)
+        field = np.where(count < 64, count + 3 - np.log2(np.log2(abs(z).clip(2) ** 2)), 64)
+        return abs(picture[::4, ::4] - encoded((field[..., None] / 64) ** (2, 1.5, 1))).mean()
+
+    last = example.FRAMES - 1
+    assert error(last) < 0.6 and min(error(last - 1), error(last - 2), error(last + 1)) > 1.2
+
+
+WATCH = """
+import os, pumice
+from pathlib import Path
+plain = pumice.Device.__init__
+def validating(*arguments):
+    with Path("devices.txt").open("a") as log:
+        print(os.getpid(), file=log)
+    plain(*arguments, validate=True)
+pumice.Device.__init__ = validating
+"""
+
+
+def test_dask_frames(run_script, tmp_path):
+    (tmp_path / "watch.py").write_text(WATCH)
+    settings = {"DASK_DISTRIBUTED__WORKER__PRELOAD": "['watch.py']", "DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
+    run_script(EXAMPLES / "dask_frames.py", env=settings)
+    processes = (tmp_path / "devices.txt").read_text().split()
+    assert len(processes) == len(set(processes)) == 2
+    frames = np.hsplit(picture_of(tmp_path / "dask_frames.png"), 8)
+    x, y = centres(frames[0])
+    for index, frame in enumerate(frames):
+        behind = (index / 8 - np.arctan2(x, -y) / (2 * np.pi)) % 1
+        ring = (abs(np.hypot(x, y) - 0.7) < 0.17) & (abs(behind - 0.5) < 0.49)
+        assert abs(frame[..., 2] - 255 * (1 - behind))[ring].max() < 2
