@@ -1,4 +1,4 @@
-"""What a device's buffers call, through their home, to meet other libraries."""
+"""What a device's resources call, through their home, to meet other libraries."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pumice.interop.loan import Loan
 from pumice.interop.share import Share
 from pumice.resources.arrays import as_dtype, same_shape
 from pumice.resources.buffer import Buffer
+from pumice.resources.texels import Texels
 from pumice.vulkan import external
 from pumice.vulkan.backing import Backing
 
@@ -86,6 +87,11 @@ class Exchange:
             )
         dtype, shape = dlpack.plain(buffer.dtype, buffer.shape)
         return dlpack.from_array(buffer.read(dtype=dtype).reshape(shape), max_version)
+
+    def picture(self, texels: Texels) -> bytes:
+        from pumice.interop import display
+
+        return display.png(texels)
 
     def close(self) -> None:
         for share in list(self._shares):

@@ -24,7 +24,7 @@ class Home(Protocol):
     context: Context
     allocator: Allocator
     support: Support
-    exchange: Any  # for CUDA and DLPack
+    exchange: Any  # for CUDA, DLPack and notebooks
 
     def write_range(self, buffer: Backing, offset: int, data: Array) -> None: ...
     def read_range(self, buffer: Backing, offset: int, out: Array) -> None: ...

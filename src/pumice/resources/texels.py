@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pumice.arguments import whole
-from pumice.errors import UsageError
+from pumice.errors import Error, UsageError, ValidationError
 from pumice.formats import Format, FormatInfo, info
 from pumice.resources.arrays import Array, as_array, as_output, is_raw, same_shape
 from pumice.resources.home import Home
@@ -242,6 +242,15 @@ class Texels:
         if copy is False:
             raise UsageError(f"{self.label} is on the GPU, so it can't become an array without a copy.")
         return self.read() if dtype is None else self.read().astype(dtype, copy=False)
+
+    def _repr_png_(self) -> bytes | None:
+        """What a notebook shows. Where the texels can't be read, it shows the text alone."""
+        try:
+            return self.home.exchange.picture(self)  # type: ignore[no-any-return]
+        except ValidationError:
+            raise
+        except Error:
+            return None
 
     def close(self) -> None:
         """Leaves the image open."""
