@@ -7,6 +7,8 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 sys.path.insert(0, str(Path(__file__).parent))
 import codegen
@@ -14,6 +16,7 @@ import codegen
 SOURCE = Path("src")
 DIRECTIVES = {"language_level": 3, "cdivision": True, "infer_types": True, "auto_pickle": False}
 FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-fno-strict-aliasing"]
+JOBS = min(os.cpu_count() or 1, 8)
 
 
 def extensions() -> list[Extension]:
@@ -29,12 +32,27 @@ def extensions() -> list[Extension]:
     ]
 
 
+class Compile(build_ext):
+    """Runs Cython only when something is built, so that making an sdist or reading the metadata is quick."""
+
+    def run(self) -> None:
+        options = {"build_dir": "build", "include_path": [str(SOURCE)], "compiler_directives": DIRECTIVES}
+        translated = {module.name: module for module in cythonize(self.extensions, nthreads=JOBS, **options)}
+        for module in self.extensions:
+            module.sources, module.depends = translated[module.name].sources, translated[module.name].depends
+        self.parallel = self.parallel or JOBS
+        super().run()
+
+
+class CopySources(build_py):
+    """A compiled module's source is installed for editors and type checkers, which can't follow a cimport."""
+
+    def build_module(self, module: str, module_file: str, package: str) -> tuple[str, bool]:
+        target, copied = super().build_module(module, module_file, package)
+        Path(target).write_bytes(Path(module_file).read_bytes().replace(b"from cython.cimports.pumice", b"from pumice"))
+        return target, copied
+
+
 if __name__ == "__main__":
     codegen.generate(SOURCE / "pumice")
-    jobs = min(os.cpu_count() or 1, 8)
-    setup(
-        ext_modules=cythonize(
-            extensions(), build_dir="build", include_path=[str(SOURCE)], compiler_directives=DIRECTIVES, nthreads=jobs
-        ),
-        options={"build_ext": {"parallel": jobs}},
-    )
+    setup(ext_modules=extensions(), cmdclass={"build_ext": Compile, "build_py": CopySources})

@@ -39,7 +39,7 @@ def transcode(data: bytes, texture: Texture, descriptor: dfd.Descriptor, usable:
     try:
         import opengl_basisu
     except ImportError:
-        raise UnsupportedError('it is Basis Universal, which needs an extra: pip install ".[basis]"') from None
+        raise UnsupportedError("it is Basis Universal, which needs an extra: pip install opengl-basisu") from None
 
     numeric = "srgb" if descriptor.srgb else "unorm"
     targets = [(target, info(name.format(numeric))) for target, name in TARGETS[descriptor.model]]
