@@ -10,6 +10,10 @@ from pumice.errors import UsageError, choose
 
 UINT32_MAX = 0xFFFFFFFF
 
+# For the signatures of compiled methods, where Cython would enforce `str` and `bool` with a worse message than ours.
+Text = str
+Flag = bool
+
 
 def whole(parameter: str, value: Any, low: int = 0, high: int = UINT32_MAX) -> int:
     try:

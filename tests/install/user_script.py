@@ -39,4 +39,6 @@ with pumice.Device() as gpu:
     cmd.dispatch(bindings, group=1)  # type: ignore[call-arg]
     p.draw(buffer, 3)  # type: ignore[arg-type]
     p.draw(bindings, 1.5)  # type: ignore[arg-type]
+    p.draw(bindings, 3, vertices=image)  # type: ignore[arg-type]
+    cmd.blit(image, image, flip=True)  # type: ignore[arg-type]
     buffer.reed()  # type: ignore[attr-defined]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, SupportsIndex
+from typing import Any, SupportsFloat, SupportsIndex
 
 import cython
 from cython import cast
@@ -13,7 +13,7 @@ from cython.cimports.pumice.commands.submitter import Submitter, Ticket
 from cython.cimports.pumice.commands.turn import Turn, take
 from cython.cimports.pumice.resources.buffer import Buffer
 
-from pumice.arguments import name_of, shown
+from pumice.arguments import Flag, Text, name_of, shown
 from pumice.commands import blits, clears, copies, escape, mips
 from pumice.commands.attachments import Attachments
 from pumice.commands.passes import Pass
@@ -117,7 +117,12 @@ class Commands:
             copies.copy(recorder, src, dst, row_pitch, rows)
 
     def blit(
-        self, src: Texels | Sequence[Texels], dst: Texels | Sequence[Texels], *, filter: Any = "linear", flip: Any = ""
+        self,
+        src: Texels | Sequence[Texels],
+        dst: Texels | Sequence[Texels],
+        *,
+        filter: Text = "linear",
+        flip: Text = "",
     ) -> None:
         """Scales and converts. `filter` is "linear" or "nearest", and `flip` is "x", "y" or "xy"."""
         with self.turn:
@@ -129,7 +134,12 @@ class Commands:
             blits.resolve(self.recorder, src, dst)
 
     def clear(
-        self, image: Texels | Sequence[Texels], color: Any = None, *, depth: Any = None, stencil: Any = None
+        self,
+        image: Texels | Sequence[Texels],
+        color: Any = None,
+        *,
+        depth: SupportsFloat | None = None,
+        stencil: SupportsIndex | None = None,
     ) -> None:
         """Sets every mip of an image, a view, a region or a list of them. With no value, it reads as new again."""
         with self.turn:
@@ -152,7 +162,7 @@ class Commands:
         with self.turn:
             copies.write(self.recorder, dst, data, row_pitch, rows)
 
-    def generate_mips(self, image: View, *, alpha: Any = None) -> None:
+    def generate_mips(self, image: View, *, alpha: Text | SupportsFloat | None = None) -> None:
         """Fills every mip after the first, in linear light.
 
         `alpha="weighted"` keeps the colour of transparent texels out. A number does so too, and keeps the share of
@@ -175,7 +185,12 @@ class Commands:
             self.turn.users = 0
 
     def dispatch(
-        self, bindings: Bindings | Pipeline, groups: Any = None, *, threads: Any = None, push: Any = None
+        self,
+        bindings: Bindings | Pipeline,
+        groups: SupportsIndex | Sequence[SupportsIndex] | Buffer | None = None,
+        *,
+        threads: SupportsIndex | Sequence[SupportsIndex] | None = None,
+        push: Any = None,
     ) -> None:
         """Runs a compute shader. `groups` is an int, a tuple, or a buffer of three uint32.
 
@@ -193,11 +208,11 @@ class Commands:
         depth: View | None = None,
         *,
         clear: Any = None,
-        clear_depth: Any = None,
-        clear_stencil: Any = None,
+        clear_depth: SupportsFloat | None = None,
+        clear_stencil: SupportsIndex | None = None,
         resolve: View | Sequence[View | None] | None = None,
         viewport: Sequence[float] | None = None,
-        name: Any = None,
+        name: Text | None = None,
     ) -> Pass:
         """A `with` block that yields a pass. Attachments keep their contents unless they are cleared.
 
@@ -208,17 +223,23 @@ class Commands:
         attachments = Attachments(self.recorder.home, color, depth, clear, clear_depth, clear_stencil, resolve)
         return Pass(self.recorder, attachments, viewport, name_of(name))
 
-    def timer(self, name: Any = "timer") -> Timer:
+    def timer(self, name: Text = "timer") -> Timer:
         """A `with` block whose `seconds` is the GPU time of the commands in it."""
         return Timer(self.recorder, name_of(name) or "timer")
 
-    def transition(self, resource: Buffer | View, state: State, *, queue: Any = None) -> None:
+    def transition(self, resource: Buffer | View, state: State, *, queue: Text | None = None) -> None:
         """Makes a resource ready for untracked use in that state. With `queue`, hands it to that queue now."""
         with self.turn:
             escape.transition(self.recorder, resource, state, queue)
 
     def barrier(
-        self, src: Any, dst: Any, *, resource: Buffer | View | None = None, layout: Any = None, by_region: Any = False
+        self,
+        src: Any,
+        dst: Any,
+        *,
+        resource: Buffer | View | None = None,
+        layout: Text | None = None,
+        by_region: Flag = False,
     ) -> None:
         """A barrier from `src` to `dst`, each (stages, accesses) by Vulkan's names: global, or for one resource."""
         with self.turn:

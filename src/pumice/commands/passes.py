@@ -8,7 +8,8 @@ Depth starts out read-only, which lets shaders sample it. The first draw that wr
 
 from __future__ import annotations
 
-from typing import Any, SupportsIndex
+from collections.abc import Sequence
+from typing import Any, SupportsFloat, SupportsIndex
 
 import cython
 import numpy as np
@@ -129,7 +130,15 @@ class Pass:
         finally:
             self.turn.users = 0
 
-    def viewport(self, x: Any, y: Any, width: Any, height: Any, min_depth: Any = 0, max_depth: Any = 1) -> None:
+    def viewport(
+        self,
+        x: SupportsFloat,
+        y: SupportsFloat,
+        width: SupportsFloat,
+        height: SupportsFloat,
+        min_depth: SupportsFloat = 0,
+        max_depth: SupportsFloat = 1,
+    ) -> None:
         """Where later draws land, in pixels. A negative height flips y."""
         self._ready()
         with self.turn:
@@ -148,10 +157,10 @@ class Pass:
         bindings: Bindings | Pipeline,
         count: SupportsIndex,
         *,
-        vertices: Any = None,
+        vertices: Buffer | Sequence[Buffer] | None = None,
         indices: Any = None,
         instances: SupportsIndex = 1,
-        per_instance: Any = None,
+        per_instance: Buffer | Sequence[Buffer] | None = None,
         first: SupportsIndex = 0,
         base_vertex: SupportsIndex = 0,
         first_instance: SupportsIndex = 0,
@@ -184,10 +193,10 @@ class Pass:
         *,
         push: Any = None,
         uniforms: Any = None,
-        vertices: Any = None,
+        vertices: Buffer | Sequence[Buffer] | None = None,
         indices: Any = None,
         instances: SupportsIndex = 1,
-        per_instance: Any = None,
+        per_instance: Buffer | Sequence[Buffer] | None = None,
         first: SupportsIndex = 0,
         base_vertex: SupportsIndex = 0,
         first_instance: SupportsIndex = 0,
@@ -219,9 +228,9 @@ class Pass:
         arguments: Any,
         count: SupportsIndex | None = None,
         *,
-        vertices: Any = None,
+        vertices: Buffer | Sequence[Buffer] | None = None,
         indices: Any = None,
-        per_instance: Any = None,
+        per_instance: Buffer | Sequence[Buffer] | None = None,
         push: Any = None,
     ) -> None:
         """Draws as a buffer says: `count` records, or all that it holds.
