@@ -152,7 +152,8 @@ def validating(*arguments):
     with Path("devices.txt").open("a") as log:
         print(os.getpid(), file=log)
     plain(*arguments, validate=True)
-pumice.Device.__init__ = validating
+def dask_setup(worker):
+    pumice.Device.__init__ = validating
 """
 
 
