@@ -32,7 +32,7 @@ class Pane:
         return 1.0
 
     def visible(self) -> bool:
-        return all(self.size())
+        return True
 
     def resize(self, size: tuple[int, int]) -> None:
         self._size = size

@@ -7,13 +7,14 @@ batch that touches it waits for the acquire, and a last one moves it to the pres
 from __future__ import annotations
 
 import contextlib
+import itertools
 import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
 from pumice import formats
 from pumice.commands.host import Host
-from pumice.errors import DeviceLostError, UnsupportedError, ValidationError
+from pumice.errors import DeviceLostError, UnsupportedError
 from pumice.frames.panes import Pane
 from pumice.resources.support import RENDER, SAMPLED
 from pumice.resources.views import Image
@@ -32,8 +33,6 @@ class Turn(NamedTuple):
     """An image, from its acquire to its present."""
 
     image: Image
-    slot: int
-    gate: Handle
     ready: Handle
     closing: Stream
 
@@ -43,7 +42,7 @@ class Presenter:
         self.home, self.pane, self.vsync, self.queue = home, pane, vsync, home.submitter.roles["graphics"]
         self.turn: Turn | None = None
         self.wanted = True  # until it is asked to close
-        self._acquiring = False
+        self._acquiring = self._drawing = False
         self._built_for: tuple[tuple[int, int], bool] | None = None
         with contextlib.ExitStack() as parts:
             parts.callback(pane.close)
@@ -62,30 +61,27 @@ class Presenter:
     @property
     def looping(self) -> bool:
         """Whether a frame loop is using it, and will see that it is no longer wanted."""
-        return self._acquiring or self.turn is not None
+        return self._acquiring or self._drawing
 
     def acquire(self, resting: Callable[[], None]) -> Turn | None:
         """Waits until the pane can be drawn to, calling `resting` meanwhile. None means that it has closed."""
         self._acquiring = True
         try:
-            self.present(self.turn)
-            return self._acquire(resting)
+            self._give_back()
+            for misses in itertools.count():
+                if waiting := misses > 2:  # a resize takes a try or two
+                    resting()
+                if not (self.wanted and self.pane.poll(PAUSE * waiting)):
+                    break
+                self.home.context.ensure()
+                if self._fit() and self.swapchain.acquire():
+                    self.pane.input.latch()
+                    turn, self._drawing = self._begin(), True
+                    return turn
+            self.close()
+            return None
         finally:
             self._acquiring = False
-
-    def _acquire(self, resting: Callable[[], None]) -> Turn | None:
-        misses = 0
-        while self.wanted and self.pane.poll(PAUSE if misses > 2 else 0):
-            self.home.context.ensure()
-            if self._fit() and (acquired := self.swapchain.acquire()):
-                self.turn = self._begin(*acquired)
-                self.pane.input.latch()
-                return self.turn
-            misses += 1
-            if misses > 2:
-                resting()
-        self.close()
-        return None
 
     def _fit(self) -> bool:
         wish = self.pane.size(), self.vsync
@@ -96,58 +92,60 @@ class Presenter:
             return bool(self.swapchain.rebuild(*wish))
         return True
 
-    def _begin(self, slot: int, gate: Handle, ready: Handle) -> Turn:
-        backing = borrowed_image(self.home.context, self.swapchain.images[slot], self.swapchain.shape, "frame.image")
+    def _begin(self) -> Turn:
+        index, gate, ready = self.swapchain.held
+        backing = borrowed_image(self.home.context, self.swapchain.images[index], self.swapchain.shape, "frame.image")
         backing.arrive()
         closing = self.home.submitter.housekeeper.stream(self.queue)  # recorded now, in case the image gets closed
         closing.use(backing, 0, 1, access.PRESENT, access.PRESENT_SRC)
         closing.step("present")
+        turn = Turn(Image(self.home, backing, self.format, "2d"), ready, closing)
         with self.home.submitter.lock:
-            self.home.submitter.gates[backing] = gate
-        return Turn(Image(self.home, backing, self.format, "2d"), slot, gate, ready, closing)
+            self.home.submitter.gates[backing], self.turn = gate, turn
+        return turn
 
     def present(self, turn: Turn | None) -> None:
-        """Does nothing if that turn is over. If its last batch can't be submitted, the next call tries again."""
+        """Does nothing if that turn is over. If it fails or is interrupted, the next call goes on from there."""
         if turn is None or turn is not self.turn:
             return
-        submitter = self.home.submitter
-        with submitter.lock:
+        self._drawing = False
+        with self.home.submitter.lock:
             try:
-                submitter.submit([turn.closing], (), [(turn.ready, 0, ALL_COMMANDS)])
-            except ValidationError:  # it comes after the submit
-                self._show(turn)
-                raise
-            self._show(turn)
+                if not turn.closing.submitted:
+                    self.home.submitter.submit([turn.closing], (), [(turn.ready, 0, ALL_COMMANDS)])
+            finally:
+                if turn.closing.submitted:
+                    self._show(turn)
 
     def _show(self, turn: Turn) -> None:
-        self._expire(turn)
-        self.swapchain.present(turn.slot, turn.gate, self.queue.submitted)
-
-    def _expire(self, turn: Turn) -> None:
+        turn.image.backing.expire(EXPIRED)
+        if self.swapchain.held:
+            self.swapchain.present()
         self.turn = None
-        turn.image.backing.barred = EXPIRED
-        turn.image.close()
+
+    def _give_back(self) -> None:
+        """Presents what an earlier loop left. Ctrl-C mostly strikes just after an acquire, before its frame begins."""
+        self.present(self._begin() if self.swapchain.held and not self.turn else self.turn)
 
     def close(self) -> None:
         if self._parts is None or self.home.context.instance.abandoned:
             return
         self.wanted = False
-        with contextlib.suppress(DeviceLostError):
-            try:
-                self.present(self.turn)
-            finally:
-                self._release()
+        with contextlib.suppress(DeviceLostError), self._parts as parts:
+            self._parts = None
+            parts.callback(self._abandon_turn)
+            self._give_back()
 
-    def _release(self) -> None:
-        if turn := self.turn:  # it could not be presented
-            with self.home.submitter.lock:
-                self.home.submitter.gates.pop(turn.image.backing, None)
-                self._expire(turn)
-            with contextlib.suppress(DeviceLostError):
-                self.home.submitter.reclaim(True)
-        parts, self._parts = self._parts, None
-        if parts:
-            parts.close()
+    def _abandon_turn(self) -> None:
+        """Lets go of an image that could not be presented, once the GPU has."""
+        if turn := self.turn:
+            submitter, self.turn = self.home.submitter, None
+            try:
+                submitter.reclaim(True)
+            finally:
+                with submitter.lock:
+                    submitter.gates.pop(turn.image.backing, None)
+                    turn.image.backing.expire(EXPIRED)
 
 
 def _choose_format(offered: list[int], srgb: bool) -> formats.FormatInfo:

@@ -1,6 +1,6 @@
 """Threads that start when there is work, and end when there has been none for a while.
 
-`ThreadPoolExecutor` won't do: at exit it runs every queued job before `atexit` can close the device.
+`ThreadPoolExecutor` won't do: at exit it loads every queued item, before `atexit` can close the device and cancel them.
 """
 
 from __future__ import annotations
@@ -33,13 +33,11 @@ class Crew:
             self._changed.notify()
 
     def dismiss(self) -> None:
-        """Drops the jobs that have not begun, and waits for the rest."""
+        """Waits until the jobs are done and the threads have ended."""
         with self._changed:
             self._dismissed = True
-            dropped, self._jobs = self._jobs, deque()
             self._changed.notify_all()
             others = self._threads - {threading.current_thread()}
-        dropped.clear()
         for thread in others:
             thread.join()
 

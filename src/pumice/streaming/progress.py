@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections.abc import Generator
 from concurrent.futures import Future
@@ -22,7 +23,8 @@ class Item(Future[Image]):
         self._progress, self.label, self.size, self.landed = progress, label, size, 0
 
     def cancel(self) -> bool:
-        self._progress._settle(self, None)
+        if self._progress._settle(self, None):
+            self.call_back()
         return self.cancelled()
 
     def result(self, timeout: float | None = None) -> Image:
@@ -34,8 +36,19 @@ class Item(Future[Image]):
         return super().exception(timeout)
 
     def _hurry(self, timeout: float | None) -> None:
-        if timeout is None and not self.done():
+        if timeout != 0 and not self.done():
             self._progress._pacer.rest()
+
+    def _invoke_callbacks(self) -> None:
+        """Left to `call_back`, so that they run outside the lock and hold up no other item."""
+
+    @property
+    def has_callbacks(self) -> bool:
+        return bool(self._done_callbacks)  # type: ignore[attr-defined]
+
+    def call_back(self) -> None:
+        with contextlib.suppress(SystemExit):  # it would end a thread that other items need
+            super()._invoke_callbacks()  # type: ignore[misc]
 
     def __await__(self) -> Generator[Any, None, Image]:
         import asyncio
@@ -44,34 +57,47 @@ class Item(Future[Image]):
 
 
 class Streaming:
-    """How far `Device.stream` has come. The counts start again with the first stream after all were done.
-
-    An item that fails or is cancelled counts as done. A file adds to `bytes` once it is decoded.
-    """
-
-    items: int
-    items_done: int
-    bytes: int
-    bytes_done: int
+    """How far `Device.stream` has come. The counts start again with the first stream after all were done."""
 
     def __init__(self, pacer: Pacer) -> None:
         self._pacer = pacer
-        self._lock = threading.RLock()
+        self._lock = threading.RLock()  # futures change under it too, so they always agree with the counts
         self._open: set[Item] = set()
         self._partly: set[Item] = set()
-        self.items = self.items_done = self.bytes = self.bytes_done = 0
+        self._items = self._bytes = self._bytes_done = 0
+
+    @property
+    def items(self) -> int:
+        return self._items
+
+    @property
+    def items_done(self) -> int:
+        """Those that have arrived, failed or been cancelled."""
+        with self._lock:
+            return self._items - len(self._open)
+
+    @property
+    def bytes(self) -> int:
+        """Of texels to upload. A file adds to them once it is decoded."""
+        with self._lock:
+            return self._bytes
+
+    @property
+    def bytes_done(self) -> int:
+        return self._bytes_done
 
     @property
     def done(self) -> bool:
         """Whether every future is."""
-        return self.items_done == self.items
+        with self._lock:
+            return not self._open
 
     @property
     def fraction(self) -> float:
         """From 0 to 1, for a progress bar. Each item has an equal share, which its bytes fill."""
         with self._lock:
             partly = sum(item.landed / item.size for item in self._partly)
-            return min((self.items_done + partly) / self.items, 1.0) if self.items else 1.0
+            return min((self.items_done + partly) / self._items, 1.0) if self._items else 1.0
 
     @property
     def budget(self) -> int:
@@ -88,17 +114,17 @@ class Streaming:
     def _begin(self, label: str, size: int) -> Item:
         item = Item(self, label, size)
         with self._lock:
-            if self.done:
-                self.items = self.items_done = self.bytes = self.bytes_done = 0
+            if not self._open:
+                self._items = self._bytes = self._bytes_done = 0
+            self._items += 1
+            self._bytes += size
             self._open.add(item)
-            self.items += 1
-            self.bytes += size
         return item
 
     def _measure(self, item: Item, size: int) -> None:
         with self._lock:
             if item in self._open:
-                self.bytes += size - item.size
+                self._bytes += size - item.size
                 item.size = size
 
     def _advance(self, item: Item, size: int) -> None:
@@ -106,21 +132,21 @@ class Streaming:
             if item in self._open:
                 self._partly.add(item)
                 item.landed += size
-                self.bytes_done += size
+                self._bytes_done += size
 
-    def _settle(self, item: Item, outcome: Image | BaseException | None) -> None:
-        """Completes a future, or with None cancels it, unless that has been done. Callbacks run outside the lock."""
+    def _settle(self, item: Item, outcome: Image | BaseException | None) -> bool:
+        """Completes a future, or with None cancels it. Returns False if that has been done."""
         with self._lock:
             if item not in self._open:
-                return
+                return False
             self._open.remove(item)
             self._partly.discard(item)
-            self.bytes -= item.size - item.landed
-            self.items_done += 1
-        if outcome is None:
-            Future.cancel(item)
-            item.set_running_or_notify_cancel()  # which wakes concurrent.futures.wait
-        elif isinstance(outcome, BaseException):
-            item.set_exception(outcome)
-        else:
-            item.set_result(outcome)
+            self._bytes -= item.size - item.landed
+            if outcome is None:
+                Future.cancel(item)
+                item.set_running_or_notify_cancel()  # which wakes concurrent.futures.wait
+            elif isinstance(outcome, BaseException):
+                item.set_exception(outcome)
+            else:
+                item.set_result(outcome)
+            return True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumice import formats
-from pumice.arguments import flag, name_of, whole
+from pumice.arguments import flag, listed, mask, name_of, shown, whole
 from pumice.commands import loading
 from pumice.commands.loading import Load
 from pumice.commands.shop import Shop
-from pumice.errors import UsageError
+from pumice.errors import UsageError, choose
 from pumice.resources.arrays import Array, as_array, is_raw
+from pumice.resources.support import USAGES
+from pumice.resources.views import KINDS
 
 
 class Source(NamedTuple):
@@ -28,34 +30,46 @@ class Source(NamedTuple):
 def source_of(shop: Shop, given: Any, mips: Any, srgb: Any, format: Any, kind: Any, **options: Any) -> Source:
     name = options["name"] = name_of(options["name"])
     srgb = None if srgb is None else flag("srgb", srgb)
-    if mips is not None and not isinstance(mips, bool | np.bool_):
-        mips = whole("mips", mips, 1)
-    if format is not None:
-        formats.info(format)
+    _check(mips, format, kind, options)
     if callable(given):
         return Source(lambda: source_of(shop, given(), mips, srgb, format, kind, **options).load(), name, 0)
+    if isinstance(given, list | tuple):
+        raise TypeError(f"stream takes paths and arrays one at a time, not {shown(given)}.")
     if isinstance(given, str | os.PathLike):
         given = Path(given).absolute()  # the working folder may change before a loader gets to it
         name = options["name"] = name or given.name
     elif not is_raw(given):
         array = as_array(given)
-        load = partial(_from_array, shop, array, srgb, format, kind=kind, mips=mips or 1, **options)
+        format = format if srgb is None else _encoded(array, srgb, format)
+        load = partial(loading.from_array, shop, array, format, kind=kind, mips=mips or 1, **options)
         return Source(load, name, array.nbytes)
-    else:
-        given = given if isinstance(given, bytes) else memoryview(given)
+    elif not isinstance(given, bytes):
+        given = memoryview(given)
     if format is not None or kind is not None:
         raise UsageError("format= and kind= describe an array. A file has its own, and srgb= says how to read it.")
     return Source(partial(loading.from_file, shop, given, mips, srgb, **options), name, 0)
 
 
-def _from_array(shop: Shop, array: Array, srgb: bool | None, format: Any, **options: Any) -> Load:
-    if srgb is not None:
-        if format is None and srgb:
-            if array.dtype != np.uint8 or array.ndim < 2 or array.shape[-1] not in (3, 4):
-                raise UsageError(
-                    f"srgb=True is for RGB or RGBA in uint8, not {array.shape} of {array.dtype}. Give format= instead."
-                )
-            format = "r8g8b8a8_srgb"
-        elif format is not None and srgb != (formats.info(format).numeric == "srgb"):
-            raise UsageError(f"srgb={srgb} contradicts format='{format}'. Leave one of them out.")
-    return loading.from_array(shop, array, format, **options)
+def _check(mips: Any, format: Any, kind: Any, options: dict[str, Any]) -> None:
+    flag("shared", options["shared"])
+    if mips is not None and not isinstance(mips, bool | np.bool_):
+        whole("mips", mips, 1)
+    if kind is not None:
+        choose("kind", kind, KINDS)
+    if (usage := options["usage"]) is not None:
+        options["usage"] = tuple(usage) if isinstance(usage, Iterator | list | set) else usage
+        mask("usage", options["usage"], USAGES)
+    options["view_formats"] = listed(options["view_formats"])
+    for each in listed(format) + options["view_formats"]:
+        formats.info(each)
+
+
+def _encoded(array: Array, srgb: bool, format: Any) -> Any:
+    """The format that `srgb` asks for."""
+    if format is not None and srgb != (formats.info(format).numeric == "srgb"):
+        raise UsageError(f"srgb={srgb} contradicts format='{format}'. Leave one of them out.")
+    if format is not None or not srgb:
+        return format
+    if array.dtype != np.uint8 or array.ndim < 3 or array.shape[-1] not in (3, 4):
+        raise UsageError(f"srgb=True is for RGB or RGBA in uint8, not {array.shape} of {array.dtype}. Give format=.")
+    return "r8g8b8a8_srgb"

@@ -55,7 +55,7 @@ class Streamer:
         self.pacer = Pacer(staging // 2)
         self.progress = Streaming(self.pacer)
         self._decoders, self._stagers = Crew("pumice decoder", DECODERS), Crew("pumice stager", STAGERS)
-        self._lander = Crew("pumice lander", 1)
+        self._lander, self._callers = Crew("pumice lander", 1), Crew("pumice callbacks", 1)
         self._shipments: deque[Shipment] = deque()
         self._closed = False
         shop.home.on_close.append(weakref.WeakMethod(self.close))
@@ -76,15 +76,20 @@ class Streamer:
     def close(self) -> None:
         self._closed = True
         for item in list(self.progress._open):
-            self.progress._settle(item, UsageError(f"The device was closed before {item.label} arrived."))
+            self._settle(item, UsageError(f"The device was closed before {item.label} arrived."))
         self.pacer.stop()
-        for crew in self._decoders, self._stagers, self._lander:
+        for crew in self._decoders, self._stagers, self._lander, self._callers:
             crew.dismiss()
         self._shipments.clear()
 
-    def _fail(self, item: Item, error: BaseException) -> None:
-        traceback.clear_frames(error.__traceback__)  # or the future would keep the image and its texels
-        self.progress._settle(item, error)
+    def _settle(self, item: Item, outcome: Image | BaseException) -> None:
+        if isinstance(outcome, BaseException):
+            traceback.clear_frames(outcome.__traceback__)  # or the future would keep the image and its texels
+        if self.progress._settle(item, outcome) and item.has_callbacks:
+            try:
+                self._callers.add(item.call_back)
+            except RuntimeError:  # no thread starts once the interpreter is ending
+                item.call_back()
 
     # On the loaders
 
@@ -94,7 +99,7 @@ class Streamer:
                 self._upload(item, source.load())
         except BaseException as error:
             del source
-            self._fail(item, error)
+            self._settle(item, error)
 
     def _upload(self, item: Item, load: Load) -> None:
         left = sum(texels.nbytes for _, texels in load.parts)
@@ -166,8 +171,8 @@ class Streamer:
                 self.submitter.submit(arrivals)
         except Exception as error:
             while landed:
-                self._fail(landed.pop().item, error)
+                self._settle(landed.pop().item, error)
         for item, size, _, image, _ in landed:
             self.progress._advance(item, size)
             if image is not None:
-                self.progress._settle(item, image)
+                self._settle(item, image)

@@ -66,9 +66,16 @@ class Backing(Track):
         Track.close(self)
         self.context.collect()
 
+    def expire(self, reason: str) -> None:
+        """Closes a borrowed image that goes back to its owner. Even lists that were recorded before can't use it."""
+        self.barred = reason
+        Track.close(self)
+
     def ensure(self) -> None:
         self.context.ensure()
         if self.ledger.closed:
+            if self.ledger.mips and self.barred is not None:
+                raise UsageError(f"{self.label} {self.barred}")
             raise UsageError(f"{self.label} is closed. Close it after its last use.")
 
     def memory(self) -> Span:

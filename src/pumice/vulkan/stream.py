@@ -54,6 +54,11 @@ class Stream(StepList):
     def __dealloc__(self) -> None:
         free(self.uniforms.at)
 
+    @property
+    def submitted(self) -> bool:
+        """Whether a queue has taken it, even if the submit then raised."""
+        return bool(self.submitted_steps)
+
     def op(self, code: uint16_t, detail: uint16_t, size: cython.size_t) -> cython.p_void:
         """Room for one op, with its header filled in. The pointer is good until the next call."""
         self.writable()

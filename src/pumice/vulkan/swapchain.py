@@ -142,7 +142,9 @@ class Swapchain:
     last: uint64_t  # the queue's value for the latest frame
     images = cython.declare(list, visibility="readonly")
     shape = cython.declare(object, visibility="readonly")
-    stale = cython.declare(cython.bint, visibility="public")
+    stale = cython.declare(cython.bint, visibility="readonly")
+    held = cython.declare(object, visibility="readonly")
+    """The acquired image: its index, the semaphore to wait on before using it, and the one to signal afterwards."""
 
     def __init__(self, surface: Surface, queue: Queue, lock: Any, format: int32_t, usage: uint32_t) -> None:
         self.context, self.surface, self.queue, self.lock = surface.context, surface, queue, lock
@@ -197,8 +199,8 @@ class Swapchain:
         self.stale = False
         return True
 
-    def acquire(self) -> tuple[int, Any, Any] | None:
-        """An image's index, the semaphore to wait on before using it and the one to signal after, or None for now."""
+    def acquire(self) -> bool:
+        """Waits briefly for an image, and tells whether one is now `held`."""
         context: Context = self.context
         free = self.gates and self.gates[0][1] <= self.queue.poll()
         gate: Handle = self.gates.popleft()[0] if free else semaphore(context, False)
@@ -209,19 +211,22 @@ class Swapchain:
             )
         self.stale = result in (vk.SUBOPTIMAL_KHR, vk.ERROR_OUT_OF_DATE_KHR)
         if result in (vk.SUCCESS, vk.SUBOPTIMAL_KHR):
-            return index, gate, self.ready[index]
+            self.held = index, gate, self.ready[index]
+            return True
         self.gates.appendleft((gate, 0))
         if not self.stale:
             context.check(result, "get the window's next image")
-        return None
+        return False
 
-    def present(self, index: uint32_t, gate: Handle, value: uint64_t) -> None:
-        """Shows an image whose frame ends at that value of the queue. Hold the lock."""
+    def present(self) -> None:
+        """Shows the image that is held, once the queue's latest submit is done. Hold the lock."""
         context: Context = self.context
-        self.last = value
-        self.gates.append((gate, value))
+        index: uint32_t
+        ready: Handle
+        index, gate, ready = self.held
+        self.held, self.last = None, self.queue.submitted
+        self.gates.append((gate, self.last))
         stale, self.stale = self.stale, True  # if this fails, only a new swapchain gets the image and semaphore back
-        ready: Handle = self.ready[index]
         info = vk.new_PresentInfoKHR()
         info.waitSemaphoreCount, info.pWaitSemaphores = 1, address(ready.value)
         info.swapchainCount, info.pSwapchains, info.pImageIndices = 1, address(self.owned.value), address(index)
@@ -244,6 +249,7 @@ class Swapchain:
         finally:
             self._discard()
             self.gates.clear()
+            self.held = None
 
     @cython.cfunc
     def _fence(self) -> Handle:
