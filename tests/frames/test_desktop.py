@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ import pytest
 from PIL import ImageGrab
 
 from frames.desktop_app import QUARTERS
+from support.waiting import until
 
 APP = Path(__file__).with_name("desktop_app.py")
 
@@ -38,13 +38,6 @@ def xdotool(*arguments):
     return subprocess.run(["xdotool", *map(str, arguments)], check=True, capture_output=True, text=True).stdout.strip()
 
 
-def eventually(look, expected):
-    deadline = time.monotonic() + 20
-    while (found := look()) != expected and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert found == expected
-
-
 def test_a_window_shows_its_picture_takes_input_and_survives_resizing(adapter, display, tmp_path):
     def state(*names):
         app.stdin.write("\n")
@@ -68,18 +61,18 @@ def test_a_window_shows_its_picture_takes_input_and_survives_resizing(adapter, d
             assert state("size") == [[200, 120]]
             window = xdotool("search", "--name", "Quarters")
             xdotool("windowmove", window, 0, 0, "windowfocus", window)
-            eventually(lambda: wrong_pixels(200, 120), 0)
+            until(lambda: wrong_pixels(200, 120), 0)
             for size in (440, 300), (90, 200):
                 xdotool("windowsize", window, *size)
-                eventually(lambda: wrong_pixels(*size), 0)  # noqa: B023
+                until(lambda: wrong_pixels(*size), 0)  # noqa: B023
                 assert state("size") == [list(size)]
 
             xdotool("mousemove", 10, 20)
-            eventually(lambda: state("mouse"), [[10, 20]])
+            until(lambda: state("mouse"), [[10, 20]])
             xdotool("mousedown", 1, "mousemove", 40, 70, "keydown", "w")
-            eventually(lambda: state("dragged", "held"), [[30, 50], ["left", "w"]])
+            until(lambda: state("dragged", "held"), [[30, 50], ["left", "w"]])
             xdotool("mouseup", 1, "keyup", "w", "key", "--delay", 0, "space", "click", "--repeat", 2, "--delay", 1, 4)
-            eventually(lambda: state("scrolled", "held"), [2, []])
+            until(lambda: state("scrolled", "held"), [2, []])
             assert sorted(*state("presses")) == ["left", "space", "w"]
 
             xdotool("key", "Escape")

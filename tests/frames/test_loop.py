@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 import pumice
 from support import glsl
+from support.waiting import until
 
 COPY_OUT = glsl.compute(
     "layout(binding = 0) uniform Turn { uint index; } turn; layout(binding = 1) buffer Log { uint words[]; } log;",
@@ -55,8 +56,7 @@ def test_the_host_runs_ahead_to_the_limit_and_no_further(simulated, in_flight):
     player = threading.Thread(target=play)
     with simulated.paused():
         player.start()
-        while len(begun) < limit and player.is_alive():
-            time.sleep(0.001)
+        until(lambda: len(begun), limit)
         time.sleep(0.05)
         assert len(begun) == limit
     player.join()

@@ -244,6 +244,19 @@ def test_a_paused_loop_ends_when_its_window_is_closed(simulated):
     assert "surface" not in gpu.stats().objects
 
 
+@pytest.mark.parametrize("delay", [0, 0.003, 0.01])
+def test_another_thread_may_close_a_window_at_any_moment(driver, delay):
+    gpu, window = opened(driver)
+    driver.lag(graphics=1)
+    closer = threading.Timer(delay, window.close)
+    closer.start()
+    for frame in gpu.frames(window, in_flight=1):
+        with frame.commands() as cmd:
+            cmd.clear(frame.image, (1, 0, 0, 1))
+    closer.join()
+    assert "surface" not in gpu.stats().objects
+
+
 def test_a_break_or_an_exception_leaves_everything_usable(driver):
     gpu, window = opened(driver)
     for _ in range(6):

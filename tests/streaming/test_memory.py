@@ -2,9 +2,10 @@
 
 import gc
 import math
+import mmap
 import sys
 import threading
-import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 import pumice
 from support import glsl
+from support.waiting import until
 
 MIB = 1 << 20
 SHOW = glsl.fragment("layout(binding = 0) uniform sampler2D picture;", "texture(picture, vec2(0.5))")
@@ -19,13 +21,6 @@ SHOW = glsl.fragment("layout(binding = 0) uniform sampler2D picture;", "texture(
 
 def flat(value, side=8):
     return np.full((side, side, 4), value, np.uint8)
-
-
-def until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 def test_200_large_textures_take_few_allocations(simulated):
@@ -114,15 +109,14 @@ def test_10000_frames_that_each_replace_a_texture_stay_flat(simulated):
 
 
 def resident():
-    with open("/proc/self/statm") as statm:  # noqa: PTH123
-        return int(statm.read().split()[1]) * 4096
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
 def test_cancelled_and_failed_items_hold_no_memory(simulated):
     gpu = simulated.device(staging=1 << 16, validate=False)  # the layer counts a submit that failed as made
     with simulated.paused("transfer"):
         cancelled = [gpu.stream(flat(1, 256), mips=True) for _ in range(5)]
-        until(lambda: simulated.counters()["transfer_submits"])
+        until(lambda: simulated.counters()["transfer_submits"] > 0)
         assert all(future.cancel() for future in cancelled)
     until(lambda: not any(heap.used for heap in gpu.stats().heaps))
     assert simulated.counters()["transfer_submits"] <= 4
@@ -170,7 +164,7 @@ def test_closing_the_device_ends_its_streams_and_threads(simulated):
     gpu = simulated.device(staging=1 << 16)
     simulated.lag(transfer=20)
     futures = [gpu.stream(flat(1, 256), name="big") for _ in range(10)]
-    until(lambda: simulated.counters()["transfer_submits"])
+    until(lambda: simulated.counters()["transfer_submits"] > 0)
     gpu.close()
     assert {str(future.exception(0)) for future in futures} == {'The device was closed before "big" arrived.'}
     assert set(threading.enumerate()) <= before

@@ -13,6 +13,7 @@ from proof.capture import Capture
 from proof.checker import Checker
 from pumice.streaming import pacer
 from support import glsl
+from support.waiting import until
 
 AVERAGE = glsl.compute(
     "layout(binding = 0) uniform sampler2D picture; layout(binding = 1) writeonly buffer Seen { float ends[]; } seen;",
@@ -23,13 +24,6 @@ AVERAGE = glsl.compute(
 
 def flat(value, side=32):
     return np.full((side, side, 4), value, np.uint8)
-
-
-def until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ class Frame:
         if presenter := self._loop.presenter:
             presenter.present(self._turn)
             if not presenter.wanted:
-                presenter.close()
+                presenter.dismiss()
 
     def __repr__(self) -> str:
         return f"<Frame {self.index}{f' {self.size[0]}×{self.size[1]}' if self.size else ''} at {self.time:.3f} s>"

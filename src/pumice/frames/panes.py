@@ -25,6 +25,9 @@ class Pane:
         self.input = Input()
         self._size = size
 
+    def allows_this_thread(self) -> bool:
+        return True
+
     def size(self) -> tuple[int, int]:
         return self._size
 
@@ -53,7 +56,7 @@ class Pane:
 class GlfwPane(Pane):
     def __init__(self, size: tuple[int, int], title: str, resizable: bool) -> None:
         super().__init__(size)
-        _need_main_thread()
+        self._ensure_thread()
         self.glfw = glfw = _glfw()
         _attempt("open a window, which needs a display", glfw.init)
         glfw.default_window_hints()
@@ -66,6 +69,13 @@ class GlfwPane(Pane):
         glfw.set_scroll_callback(self.window, lambda _, across, up: self.input.turn_wheel(up))
         glfw.set_key_callback(self.window, self._on_key)
         glfw.set_mouse_button_callback(self.window, self._on_button)
+
+    def allows_this_thread(self) -> bool:
+        return threading.current_thread() is threading.main_thread()
+
+    def _ensure_thread(self) -> None:
+        if not self.allows_this_thread():
+            raise UsageError("GLFW allows windows on the main thread only. Move the other work to a thread instead.")
 
     def surface(self, context: Context) -> int:
         made = ctypes.c_uint64()
@@ -87,18 +97,18 @@ class GlfwPane(Pane):
         return not self.glfw.get_window_attrib(self.window, self.glfw.ICONIFIED)
 
     def resize(self, size: tuple[int, int]) -> None:
-        _need_main_thread()
+        self._ensure_thread()
         if not all(size):
             raise UsageError(f"A window on the desktop can't have the size {size}.")
         ratio = self._in_pixels(1, 1)[0]
         self.glfw.set_window_size(self.window, *(max(1, round(side / ratio)) for side in size))
 
     def retitle(self, title: str) -> None:
-        _need_main_thread()
+        self._ensure_thread()
         self.glfw.set_window_title(self.window, title)
 
     def poll(self, wait: float) -> bool:
-        _need_main_thread()
+        self._ensure_thread()
         if wait:
             self.glfw.wait_events_timeout(wait)
         else:
@@ -146,8 +156,3 @@ def _attempt(action: str, call: Callable[[], Any]) -> Any:
         f"Can't {action}. GLFW says: {'; '.join(str(cause.message) for cause in causes)}. "
         "Without one, draw to an image in gpu.frames() and save it."
     )
-
-
-def _need_main_thread() -> None:
-    if threading.current_thread() is not threading.main_thread():
-        raise UsageError("GLFW allows windows on the main thread only. Move the other work to a thread instead.")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import threading
 import weakref
 from collections.abc import Callable
 from typing import NamedTuple
@@ -43,6 +44,7 @@ class Presenter:
         self.turn: Turn | None = None
         self.wanted = True  # until it is asked to close
         self._acquiring = self._drawing = False
+        self._using = threading.RLock()  # another thread may close the window, or the device
         self._built_for: tuple[tuple[int, int], bool] | None = None
         with contextlib.ExitStack() as parts:
             parts.callback(pane.close)
@@ -58,30 +60,29 @@ class Presenter:
     def closed(self) -> bool:
         return self._parts is None
 
-    @property
-    def looping(self) -> bool:
-        """Whether a frame loop is using it, and will see that it is no longer wanted."""
-        return self._acquiring or self._drawing
-
     def acquire(self, resting: Callable[[], None]) -> Turn | None:
         """Waits until the pane can be drawn to, calling `resting` meanwhile. None means that it has closed."""
-        self._acquiring = True
-        try:
-            self._give_back()
-            for misses in itertools.count():
-                if waiting := misses > 2:  # a resize takes a try or two
-                    resting()
-                if not (self.wanted and self.pane.poll(PAUSE * waiting)):
-                    break
-                self.home.context.ensure()
-                if self._fit() and self.swapchain.acquire():
-                    self.pane.input.latch()
-                    turn, self._drawing = self._begin(), True
-                    return turn
-            self.close()
-            return None
-        finally:
-            self._acquiring = False
+        with self._using:
+            self._acquiring = True
+            try:
+                return self._acquire(resting)
+            finally:
+                self._acquiring = False
+
+    def _acquire(self, resting: Callable[[], None]) -> Turn | None:
+        self._give_back()
+        for misses in itertools.count():
+            if waiting := misses > 2:  # a resize takes a try or two
+                resting()
+            if not (self.wanted and self.pane.poll(PAUSE * waiting)):
+                break
+            self.home.context.ensure()
+            if self._fit() and self.swapchain.acquire():
+                self.pane.input.latch()
+                turn, self._drawing = self._begin(), True
+                return turn
+        self.close()
+        return None
 
     def _fit(self) -> bool:
         wish = self.pane.size(), self.vsync
@@ -106,16 +107,18 @@ class Presenter:
 
     def present(self, turn: Turn | None) -> None:
         """Does nothing if that turn is over. If it fails or is interrupted, the next call goes on from there."""
-        if turn is None or turn is not self.turn:
-            return
-        self._drawing = False
-        with self.home.submitter.lock:
+        with self._using, self.home.submitter.lock:
+            if turn is None or turn is not self.turn:
+                return
             try:
                 if not turn.closing.submitted:
                     self.home.submitter.submit([turn.closing], (), [(turn.ready, 0, ALL_COMMANDS)])
             finally:
-                if turn.closing.submitted:
-                    self._show(turn)
+                try:
+                    if turn.closing.submitted:
+                        self._show(turn)
+                finally:
+                    self._drawing = False
 
     def _show(self, turn: Turn) -> None:
         turn.image.backing.expire(EXPIRED)
@@ -127,14 +130,26 @@ class Presenter:
         """Presents what an earlier loop left. Ctrl-C mostly strikes just after an acquire, before its frame begins."""
         self.present(self._begin() if self.swapchain.held and not self.turn else self.turn)
 
-    def close(self) -> None:
-        if self._parts is None or self.home.context.instance.abandoned:
-            return
+    def dismiss(self) -> None:
+        """Closes it, unless a loop is in the middle of a frame or only another thread can. Then the loop does."""
         self.wanted = False
-        with contextlib.suppress(DeviceLostError), self._parts as parts:
-            self._parts = None
-            parts.callback(self._abandon_turn)
-            self._give_back()
+        if self.pane.allows_this_thread() and self._using.acquire(blocking=False):
+            try:
+                if not (self._acquiring or self._drawing):
+                    self.close()
+            finally:
+                self._using.release()
+
+    def close(self) -> None:
+        self.wanted = False
+        if self.home.context.instance.abandoned:
+            return
+        with self._using, contextlib.suppress(DeviceLostError):
+            parts, self._parts = self._parts, None
+            if parts:
+                with parts:
+                    parts.callback(self._abandon_turn)
+                    self._give_back()
 
     def _abandon_turn(self) -> None:
         """Lets go of an image that could not be presented, once the GPU has."""

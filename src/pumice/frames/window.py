@@ -82,7 +82,7 @@ class Window:
 
     def _start(self, presenter: Presenter, title: str) -> None:
         self._presenter, self._input, self._title = presenter, presenter.pane.input, title
-        weakref.finalize(self, _dropped, presenter, threading.get_ident()).atexit = False
+        weakref.finalize(self, _dropped, presenter).atexit = False
         while _orphans and threading.current_thread() is threading.main_thread():
             _orphans.pop().close()
 
@@ -164,9 +164,7 @@ class Window:
 
     def close(self) -> None:
         """Ends its frame loop. A frame that has begun can still be finished."""
-        self._presenter.wanted = False
-        if not self._presenter.looping:
-            self._presenter.close()
+        self._presenter.dismiss()
 
     def __enter__(self) -> Self:
         return self
@@ -186,9 +184,9 @@ class Window:
         return self._presenter.pane
 
 
-def _dropped(presenter: Presenter, thread: int) -> None:
+def _dropped(presenter: Presenter) -> None:
     """The collector can run on any thread, and in the middle of a submit. Then closing is left for later."""
-    if threading.get_ident() == thread and not presenter.home.submitter.lock._is_owned():
+    if threading.current_thread() is threading.main_thread() and not presenter.home.submitter.lock._is_owned():
         presenter.close()
     elif not presenter.closed:
         _orphans.append(presenter)

@@ -113,6 +113,7 @@ class Streamer:
                 if item.done():
                     return
                 ticket = self.submitter.submit([copies])
+                copies.staged.clear()  # or the texels would be freed under the submit lock, maybe in a frame
                 self._shipments.append(Shipment(item, size, ticket, None if left else load.image, arrival))
                 size = 0
             finally:

@@ -120,9 +120,16 @@ class Backing(Track):
         wishes = (bool(own.requiresDedicatedAllocation or export), bool(own.prefersDedicatedAllocation))
         needs = Needs(memory.size, memory.alignment, memory.memoryTypeBits, *wishes, buffer.buffer, image.image, export)
         self.span = allocator.allocate(needs, kind, self.name)
-        context.ensure()
-        bind = api.BindImageMemory if self.ledger.mips else api.BindBufferMemory
-        context.check(bind(context.handle, handle, self.span.block.memory.value, self.span.offset), "bind memory")
+        block: uint64_t = self.span.block.memory.value
+        offset: uint64_t = self.span.offset
+        result: cython.int = 0
+        if self.ledger.mips:  # loaders make images, and a driver may hold them up while another thread allocates
+            with context, cython.nogil:
+                result = api.BindImageMemory(context.handle, handle, block, offset)
+        else:
+            context.ensure()
+            result = api.BindBufferMemory(context.handle, handle, block, offset)
+        context.check(result, "bind memory")
         self.ledger.handle = handle
 
     def whole_handle(self) -> int:
@@ -245,9 +252,11 @@ def own_image(allocator: Any, shape: Any, shared: cython.bint, name: Any) -> Bac
         info.queueFamilyIndexCount, info.pQueueFamilyIndices = context.queue_count, context.family_numbers
     made: uint64_t = 0
     backing: Backing = borrowed_image(context, 0, shape, name)
-    context.ensure()
-    context.check(context.api.CreateImage(context.handle, address(info), NULL, address(made)), "make an image")
-    backing.owned = context.own(vk.OBJECT_TYPE_IMAGE, made, name)
+    with context:
+        with cython.nogil:
+            result = context.api.CreateImage(context.handle, address(info), NULL, address(made))
+        context.check(result, "make an image")
+        backing.owned = context.own(vk.OBJECT_TYPE_IMAGE, made, name)
     backing.ledger.shared = shared
     backing._bind(allocator, "device", False)
     return backing
