@@ -156,3 +156,15 @@ def test_threads_round_up_to_groups(gpu):
     with gpu.commands() as cmd:
         cmd.dispatch(gpu.compute(shader).bind(Counter=counter), threads=(17, 2))
     assert counter.read()[0] == 48
+
+
+def test_outputs_that_the_pass_has_no_attachment_for_are_dropped(gpu):
+    outputs = "layout(location = 0) out vec4 first; layout(location = 1) out vec4 second;"
+    body = "second = vec4(0); second.y = 1; first = second.yxxy; gl_FragDepth = second.y / 4;"
+    pipeline = gpu.graphics(glsl.FULL_SCREEN, glsl.stage(outputs, body))
+    color, depth = gpu.image((1, 1)), gpu.image((1, 1), "d32_sfloat")
+    with gpu.commands() as cmd:
+        for attachments in ({"color": color}, {"depth": depth}):
+            with cmd.render(**attachments) as p:
+                p.draw(pipeline, 3)
+    assert (color.read().tolist(), depth.read().tolist()) == ([[[255, 0, 0, 255]]], [[0.25]])

@@ -84,6 +84,7 @@ class Storage:
     UNIFORM: Final = 2
     OUTPUT: Final = 3
     WORKGROUP: Final = 4
+    PRIVATE: Final = 6
     PUSH_CONSTANT: Final = 9
     STORAGE_BUFFER: Final = 12
 

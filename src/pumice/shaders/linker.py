@@ -23,6 +23,7 @@ from pumice.resources.home import Home
 from pumice.shaders import cache, compiler
 from pumice.shaders.blocks import Block, merge
 from pumice.shaders.module import Constant, Module, Resource
+from pumice.shaders.outputs import without_outputs
 from pumice.vulkan import pipelines
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.descriptors import MAX_DYNAMIC, Layout, Slot
@@ -96,12 +97,20 @@ class Linked:
         numbers = {name: number for number, name in enumerate(dict.fromkeys([*self.bindings, *self.names]))}
         codes = [module.renumbered(numbers) for module in self.modules]
         self.stages = [self._stage(module, code) for module, code in zip(self.modules, codes, strict=True)]
+        self._last_code = codes[-1]
         self._digest = hashlib.sha256(b"".join(codes) + repr(self.constants).encode()).hexdigest()
 
     def ensure(self) -> None:
         self.home.context.ensure()
         if self.closed:
             raise UsageError(f"The pipeline {self.label} is closed. Close it after its last use.")
+
+    def stages_for(self, attachments: int) -> list[pipelines.Stage]:
+        """The stages for a pass with that many colour attachments."""
+        last = self.modules[-1]
+        if last.stage != "fragment" or all(output.location < attachments for output in last.outputs):
+            return self.stages
+        return [*self.stages[:-1], self._stage(last, without_outputs(self._last_code, attachments))]
 
     def compile(self, state: object, make: Callable[[Handle], Handle]) -> Handle:
         """Makes a VkPipeline through a cache of its own on disk, which no other pipeline makes larger."""

@@ -73,9 +73,10 @@ class GraphicsProgram:
         if not targets.depth:
             raster = raster._replace(depth_compare=None, depth_write=False)
         state = (raster, targets, blends, layout.buffers, layout.attributes)
+        stages = linked.stages_for(len(targets.colors))
 
         def make(cache: Handle) -> Handle:
-            made: Handle = pipelines.graphics_pipeline(cache, linked.layout, linked.stages, *state, linked.name)
+            made: Handle = pipelines.graphics_pipeline(cache, linked.layout, stages, *state, linked.name)
             return made
 
         return Variant(linked.compile(state, make), layout.sources, raster.depth_write or writes_stencil(raster))

@@ -1,0 +1,56 @@
+"""Takes outputs off a fragment shader, for a pass that has no attachments for them, such as one of depth alone.
+
+Vulkan would drop the values, but the validation layer warns of each such draw. An output becomes a private variable,
+so the shader may still read it, and the driver removes the work that only fed it.
+"""
+
+import struct
+from collections.abc import Iterator
+
+from pumice.shaders.grammar import Decoration, Op, Storage, opcodes
+
+_DERIVING = opcodes("65 66 83")  # access chains and copies, which make one pointer from another
+_LISTS_PRIVATES = 0x10400  # from this version on, an entry point lists all its variables
+
+
+def without_outputs(code: bytes, first: int) -> bytes:
+    """The code without its outputs from location `first` on. It has passed the reader."""
+    words = struct.unpack(f"<{len(code) // 4}I", code)
+    instructions = list(_split(words))
+    beyond = {
+        operands[0]
+        for op, operands in instructions
+        if op == Op.DECORATE and operands[1] == Decoration.LOCATION and operands[2] >= first
+    }
+    outputs = {
+        args[1] for op, args in instructions if op == Op.VARIABLE and args[2] == Storage.OUTPUT and args[1] in beyond
+    }
+    pointers, twins = set(outputs), dict[int, int]()  # for each pointer type, the one to private storage
+    result: list[tuple[int, list[int]]] = []
+    for op, operands in instructions:
+        if op == Op.DECORATE and operands[0] in outputs:
+            continue
+        result.append((op, operands))
+        if op == Op.TYPE_POINTER and operands[1] == Storage.OUTPUT:
+            twins[operands[0]] = words[3] + len(twins)
+            result.append((op, [twins[operands[0]], Storage.PRIVATE, operands[2]]))
+        elif op == Op.ENTRY_POINT and words[1] < _LISTS_PRIVATES:
+            start = next(at for at in range(2, len(operands)) if not operands[at] >> 24) + 1  # after its name
+            operands[start:] = [variable for variable in operands[start:] if variable not in outputs]
+        elif op == Op.VARIABLE and operands[1] in outputs:
+            operands[0], operands[2] = twins.get(operands[0], operands[0]), Storage.PRIVATE
+        elif op in _DERIVING and operands[2] in pointers:
+            pointers.add(operands[1])
+            operands[0] = twins.get(operands[0], operands[0])
+    joined = [*words[:3], words[3] + len(twins), words[4]]
+    for op, operands in result:
+        joined += [len(operands) + 1 << 16 | op, *operands]
+    return struct.pack(f"<{len(joined)}I", *joined)
+
+
+def _split(words: tuple[int, ...]) -> Iterator[tuple[int, list[int]]]:
+    at = 5
+    while at < len(words):
+        end = at + (words[at] >> 16)
+        yield words[at] & 0xFFFF, list(words[at + 1 : end])
+        at = end
