@@ -6,7 +6,10 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from pumice.errors import UsageError, choose
+from pumice.errors import shown as shown
 
 UINT32_MAX = 0xFFFFFFFF
 
@@ -28,7 +31,8 @@ def whole(parameter: str, value: Any, low: int = 0, high: int = UINT32_MAX) -> i
 def real(parameter: str, value: Any, low: float = -3.4e38, high: float = 3.4e38) -> float:
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{parameter} takes a number, not {shown(value)}.")
-    if not low <= value <= high:  # type: ignore[operator]
+    number: Any = float(value) if isinstance(value, np.floating) else value  # a float16 can't hold the limits
+    if not low <= number <= high:
         limits = f"from {low:g} to {high:g}" if max(-low, high) < 1e38 else "a finite 32-bit float"
         raise UsageError(f"{parameter} must be {limits}, not {shown(value)}.")
     return float(value)
@@ -70,17 +74,10 @@ def name_of(name: Any) -> str | None:
 
 
 def seconds(timeout: Any) -> float | None:
-    return None if timeout is None or timeout is math.inf else real("timeout", timeout, 0, math.inf)
+    forever = timeout is None or (isinstance(timeout, float) and timeout == math.inf)
+    return None if forever else real("timeout", timeout, 0, 1e30)
 
 
 def lowered(table: Mapping[str, int]) -> dict[str, int]:
     """A Vulkan enumeration with its names as users write them."""
     return {name.lower(): value for name, value in table.items()}
-
-
-def shown(value: Any) -> str:
-    """A value in a message, briefly."""
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "a huge number"
-    text = repr(value)
-    return text if len(text) <= 80 and "\n" not in text else f"this {type(value).__name__}"

@@ -38,6 +38,7 @@ from pumice.vulkan.adapter import Adapter, choose_adapter
 from pumice.vulkan.allocator import Allocator, HeapUse
 from pumice.vulkan.context import Context
 from pumice.vulkan.instance import Instance
+from pumice.vulkan.loader import leave_without_destructors
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -327,6 +328,8 @@ def _close_all() -> None:
 def _abandon_all() -> None:
     for home in list(_homes):
         home.context.abandon()
+    if _homes:
+        leave_without_destructors()
 
 
 if hasattr(os, "register_at_fork"):

@@ -39,10 +39,21 @@ class ValidationError(Error):
     """The Khronos validation layer reported a message."""
 
 
+def shown(value: object) -> str:
+    """A value in a message, briefly."""
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "a huge number"
+    try:
+        text = repr(value)
+    except (ValueError, RecursionError):  # it holds a number too long to print, or is nested too deeply
+        text = ""
+    return text if 0 < len(text) <= 80 and "\n" not in text else f"this {type(value).__name__}"
+
+
 def suggest(name: object, known: Iterable[str]) -> str:
     """The end of a message about a misspelt name: the nearest match, and the real names if they are few."""
     names = list(known)
-    near = difflib.get_close_matches(str(name), names, n=1)
+    near = difflib.get_close_matches(name, names, n=1) if isinstance(name, str) else []
     guess = f" Did you mean {near[0]!r}?" if near else ""
     listing = f" The names are {', '.join(map(repr, names))}." if 0 < len(names) <= 32 else ""
     return guess + listing
@@ -52,4 +63,4 @@ def choose(parameter: str, name: object, options: Mapping[str, T]) -> T:
     """The option that a user named."""
     if isinstance(name, str) and name in options:
         return options[name]
-    raise UsageError(f"{parameter}={name!r} is unknown.{suggest(name, options)}")
+    raise UsageError(f"{parameter}={shown(name)} is unknown.{suggest(name, options)}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from pumice._format_table import FACTS, VIDEO
 from pumice._format_table import Format as Format
-from pumice.errors import UnsupportedError, UsageError, suggest
+from pumice.errors import UnsupportedError, UsageError, shown, suggest
 
 
 class FormatInfo:
@@ -62,7 +62,7 @@ class FormatInfo:
 def info(format: str) -> FormatInfo:
     """The facts of a format, given as a `Format` or as its Vulkan name in any letter case."""
     if not isinstance(format, str):
-        raise TypeError(f"A format is a name such as 'r8g8b8a8_unorm' or a pumice.Format, not {format!r}.")
+        raise TypeError(f"A format is a name such as 'r8g8b8a8_unorm' or a pumice.Format, not {shown(format)}.")
     return _named(format.lower().removeprefix("vk_format_"))
 
 

@@ -81,7 +81,7 @@ class Housekeeper:
 
     def waits(self, chores: Chores) -> list[Any]:
         """The semaphores that the prelude needs."""
-        return [wait for lent in _from_cuda(chores) for wait in lent.share.waits(self.queues)]
+        return [lent.share.wait() for lent in _from_cuda(chores)]
 
     def zero(self, stream: Stream, resource: Backing, begin: int, end: int) -> None:
         if not resource.is_image:

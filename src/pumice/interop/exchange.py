@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pumice.arguments import several, whole
 from pumice.commands.submitter import Submitter
 from pumice.errors import Error, UnsupportedError, UsageError
 from pumice.interop import dlpack, driver, tensors
@@ -78,9 +79,10 @@ class Exchange:
         return loan.__dlpack_device__() if (loan := _open_loan(buffer)) else (dlpack.CPU, 0)
 
     def capsule(self, buffer: Buffer, stream: Any, max_version: Any, dl_device: Any, copy: Any) -> Any:
+        max_version, dl_device = _pair("max_version", max_version), _pair("dl_device", dl_device)
         if loan := _open_loan(buffer):
             return loan.export(buffer, stream, max_version, dl_device, copy)
-        if copy is False or (dl_device is not None and tuple(dl_device) != (dlpack.CPU, 0)):
+        if copy is False or dl_device not in (None, (dlpack.CPU, 0)):
             raise BufferError(
                 f"{buffer.label} can only be copied to the host here. To share it, make it with cuda=True and export "
                 "it inside `with buffer.cuda():`."
@@ -100,6 +102,10 @@ class Exchange:
 
 def is_nvidia(adapter: Any) -> bool:
     return bool(adapter.driver.startswith("NVIDIA"))
+
+
+def _pair(parameter: str, value: Any) -> tuple[int, ...] | None:
+    return None if value is None else tuple(whole(parameter, item) for item in several(parameter, value, 2, 2))
 
 
 def _open_loan(buffer: Buffer) -> Loan | None:

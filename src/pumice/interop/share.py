@@ -10,7 +10,7 @@ from __future__ import annotations
 import contextlib
 import os
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from ctypes import c_void_p
 from typing import Any
 
@@ -22,7 +22,7 @@ from pumice.sync.planner import EXTERNAL_QUEUE
 from pumice.vulkan import external
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.context import Handle
-from pumice.vulkan.queue import ALL_COMMANDS, Queue
+from pumice.vulkan.queue import ALL_COMMANDS
 from pumice.vulkan.stream import Stream
 
 _BARRED = "is with CUDA, so Vulkan can't use it. Leave the `with buffer.cuda()` block first."
@@ -39,8 +39,8 @@ class Share:
     def __init__(self, cuda: Cuda, backing: Backing) -> None:
         self.cuda = cuda
         self.loan: Callable[[], Any] = lambda: None  # the block that is open
-        self._released: list[int] = []  # the buffer's last uses, as they were when it was lent
-        self._untouched: list[int] = []  # the same, once CUDA has returned it
+        self._released: list[int] | None = None  # the buffer's last uses, as they were when it was lent
+        self._untouched: list[int] | None = None  # the same, once CUDA has returned it
         memory, size = external.ExportedMemory(backing.span), backing.span.block.size
         undo: list[tuple[Any, Any]] = []
         kept: list[object] = [memory]
@@ -60,13 +60,9 @@ class Share:
                 kept.append(semaphore)
         self.lent, self.returned = timelines
 
-    def waits(self, queues: Sequence[Queue]) -> list[tuple[Handle, int, int]]:
-        """What the batch that acquires the buffer waits for.
-
-        CUDA's signal implies the release, but the validation layer can't see through CUDA, so that is named too.
-        """
-        released = [(queue.timeline, value) for queue in queues if (value := self._released[queue.index])]
-        return [(*wait, ALL_COMMANDS) for wait in [(self.returned.semaphore, self.returned.value), *released]]
+    def wait(self) -> tuple[Handle, int, int]:
+        """What the batch that acquires the buffer waits for."""
+        return self.returned.semaphore, self.returned.value, ALL_COMMANDS
 
     def lend(self, submitter: Submitter, backing: Backing, stream: int, action: str) -> None:
         """Bars the buffer, and holds a stream back until Vulkan has finished with it."""
@@ -88,10 +84,8 @@ class Share:
         release.release(backing, 0, length, ANY_WRITE, UNDEFINED, EXTERNAL_QUEUE)
         release.step("cuda")
         self.lent.value += 1
-        try:
-            submitter.submit([release], (), [(self.lent.semaphore, self.lent.value, ALL_COMMANDS)])
-        finally:  # a validation message is raised after the submit has gone
-            self._released = backing.busy_until(0, length, True)
+        submitter.submit([release], (), [(self.lent.semaphore, self.lent.value, ALL_COMMANDS)])
+        self._released = backing.busy_until(0, length, True)
         return self.lent
 
     def order(self, first: int, then: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -24,8 +24,6 @@ from pumice.vulkan.context import Context
 from pumice.vulkan.memory import ALL_BUFFER_USAGE
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from numpy.typing import DTypeLike
 
     from pumice.resources.home import CudaArray, Home
@@ -189,7 +187,7 @@ class Buffer:
                 f'{self.label} is in device memory, which can\'t be mapped. Make it with memory="upload" or '
                 '"readback", or use read and write.'
             )
-        return _mapped(self)
+        return Mapping(self)
 
     def cuda(self, stream: Any = None) -> AbstractContextManager[CudaArray]:
         """A `with` block in which CUDA has the buffer. It yields the memory, for `torch.from_dlpack` or CuPy's.
@@ -237,15 +235,26 @@ class Buffer:
         return f"<Buffer {self.label.removeprefix('buffer ')}: {amount(self.size)}{typed}{state}>"
 
 
-@contextmanager
-def _mapped(buffer: Any) -> Iterator[Array]:
-    buffer.ensure()
-    with buffer.home.mapped(buffer.backing, buffer.begin, buffer.size) as memory:
-        array = memory.view(buffer.dtype).reshape(buffer.shape)
-        try:
-            yield array
-        finally:
+class Mapping:
+    """The `with` block of `Buffer.map`. An array that is kept after it is read-only, and keeps its memory."""
+
+    def __init__(self, buffer: Any) -> None:
+        self._buffer = buffer
+        self._open: list[tuple[AbstractContextManager[Array], Array]] = []
+
+    def __enter__(self) -> Array:
+        buffer = self._buffer
+        buffer.ensure()
+        block = buffer.home.mapped(buffer.backing, buffer.begin, buffer.size)
+        array: Array = block.__enter__().view(buffer.dtype).reshape(buffer.shape)
+        self._open.append((block, array))
+        return array
+
+    def __exit__(self, *exception: object) -> None:
+        if self._open:
+            block, array = self._open.pop()
             array.flags.writeable = False
+            block.__exit__(None, None, None)
 
 
 @lru_cache(maxsize=1024)

@@ -20,12 +20,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pumice.errors import ShaderError, UsageError, suggest
+from pumice.errors import ShaderError, UsageError, shown, suggest
 
 Axes = tuple[int, ...]
 Writer = Callable[[bytearray, Any], bool]
 
 _SMALL = 64  # beyond this many numbers, numpy beats struct
+_DEEPEST = 64
 _CODES = {
     "float16": "e", "float32": "f", "float64": "d",
     "int8": "b", "int16": "h", "int32": "i", "int64": "q",
@@ -182,16 +183,18 @@ def merge(a: Block, b: Block) -> Block:
     return Block(a.name, members)
 
 
-def snapshot(value: Any) -> Any:
+def snapshot(value: Any, depth: int = 0) -> Any:
     """A copy of an input to `pack` that later changes to the original don't reach."""
     if isinstance(value, (bytes, float, int)):
         return value
     if isinstance(value, (np.ndarray, np.generic)):
         return value.copy()
+    if depth > _DEEPEST:
+        raise UsageError("A block's value contains itself, or is nested more deeply than any shader's struct.")
     if isinstance(value, (list, tuple)):
-        return [snapshot(item) for item in value]
+        return [snapshot(item, depth + 1) for item in value]
     if isinstance(value, (dict, Mapping)):
-        return {name: snapshot(item) for name, item in value.items()}
+        return {name: snapshot(item, depth + 1) for name, item in value.items()}
     if isinstance(value, (bytearray, memoryview)):
         return bytes(value)
     return _array(value, "a block's value").copy()
@@ -223,7 +226,7 @@ def _fill(out: NDArray[np.uint8], member: Member, value: Any, path: str, base: i
         return
     array, dtype = _array(value, path), np.dtype(member.dtype)
     if array.dtype.kind not in "biuf" or (array.dtype.kind == "f" and dtype.kind != "f" and array.size):
-        given = repr(value) if array.ndim == 0 else array.dtype
+        given = shown(value) if array.ndim == 0 else array.dtype
         raise UsageError(f"`{path}` holds {dtype}, but was given {given}. Convert it first.")
     if array.shape != shape:
         raise UsageError(f"`{path}` takes shape {shape}, but was given shape {array.shape}.")
@@ -253,7 +256,7 @@ def _fill_structs(
     if given is None:
         raise UsageError(f"`{path}` takes a dict or a structured array with {_quoted(names)}.")
     if unknown := [name for name in given if name not in names]:
-        raise UsageError(f"`{path}` has no member {unknown[0]!r}.{suggest(unknown[0], names)}")
+        raise UsageError(f"`{path}` has no member {shown(unknown[0])}.{suggest(unknown[0], names)}")
     if missing := [name for name in names if name not in given]:
         raise UsageError(f"`{path}` needs a value for {_quoted(missing)}. Its members are {_quoted(names)}.")
     for member in members:

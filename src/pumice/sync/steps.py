@@ -161,6 +161,8 @@ class StepList:
         self, track: Track, begin: uint64_t, end: uint64_t, access: uint64_t, layout: int32_t, queue: uint8_t
     ) -> None:
         """Hands a range to the queue that will make `access`. Nothing later in the batch may touch it."""
+        if access & _access.HOST_READ:  # a barrier that changes the owner can't name the host
+            access = _access.ANY_READ
         self.add(address(track.ledger), begin, end, access, layout, RELEASE).peer = queue
 
     def acquire(self, track: Track, handover: Handover) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pumice.errors import UnsupportedError, UsageError
+from pumice.errors import UnsupportedError, UsageError, shown
 from pumice.vulkan.loader import INSTALL_DRIVER
 
 ROLES = ("graphics", "compute", "transfer")
@@ -64,13 +64,13 @@ def choose_adapter(adapters: Sequence[Adapter], wish: int | str | Adapter | None
     wish = wish.index if isinstance(wish, Adapter) else wish
     wish = os.environ.get("PUMICE_ADAPTER", "") if wish is None else wish
     if not isinstance(wish, int | str):
-        raise TypeError(f"adapter is an index or part of a name, not {wish!r}.")
-    matches = [a for a in adapters if str(a.index) == str(wish)]
+        raise TypeError(f"adapter is an index or part of a name, not {shown(wish)}.")
+    matches = [a for a in adapters if wish in (a.index, str(a.index))]
     if not matches and isinstance(wish, str):
         matches = [a for a in adapters if wish.lower() in a.name.lower()]
     if not matches:
         listing = "; ".join(f"{a.index}: {a.name}" for a in adapters)
-        raise UsageError(f"No adapter matches {wish!r} (from adapter= or PUMICE_ADAPTER). There are: {listing}.")
+        raise UsageError(f"No adapter matches {shown(wish)} (from adapter= or PUMICE_ADAPTER). There are: {listing}.")
     able = [a for a in matches if a.vulkan >= (1, 3) and "graphics" in a.queues]
     if not able:
         found = "; ".join(f"{a.name} has {a.vulkan[0]}.{a.vulkan[1]}" for a in matches)

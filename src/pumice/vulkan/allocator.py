@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from pumice._flag_table import MEMORY_PROPERTIES
@@ -54,6 +54,20 @@ def amount(size: float) -> str:
     return f"{size / MIB:,.1f} MiB" if size >= MIB / 8 else f"{size:,} bytes"
 
 
+def choose_type(properties: Sequence[int], kind: str, allowed: int) -> int:
+    """The best memory type for that kind of memory, among those whose bit is in `allowed`."""
+    required, wishes = KINDS[kind]
+    plain = _LOCAL | _VISIBLE | _COHERENT | _CACHED
+    ranked = [
+        ([bool(flags & flag) != wanted for flag, wanted in wishes], index)
+        for index, flags in enumerate(properties)
+        if allowed >> index & 1 and flags & required == required and not flags & ~plain
+    ]
+    if not ranked:
+        raise UnsupportedError(f"This device has no {kind} memory that can hold the resource.")
+    return min(ranked)[1]
+
+
 class Allocator:
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -80,16 +94,7 @@ class Allocator:
         return list(self._pools.values()) + [pool for reference in self._private if (pool := reference())]
 
     def _choose_type(self, kind: str, types: int) -> int:
-        required, wishes = KINDS[kind]
-        plain = _LOCAL | _VISIBLE | _COHERENT | _CACHED
-        ranked = [
-            ([bool(flags & flag) != wanted for flag, wanted in wishes], index)
-            for index, (flags, _) in enumerate(self.context.memory_types)
-            if types >> index & 1 and flags & required == required and not flags & ~plain
-        ]
-        if not ranked:
-            raise UnsupportedError(f"This device has no {kind} memory that can hold the resource.")
-        return min(ranked)[1]
+        return choose_type([flags for flags, _ in self.context.memory_types], kind, types)
 
     def allocate(self, needs: Needs, kind: str, label: str | None) -> Span:
         contents = "images" if needs.image else "buffers" if kind == "device" else "host buffers"

@@ -30,3 +30,13 @@ def entry_point() -> int:
     except OSError as error:
         raise UnsupportedError(f"The Vulkan loader ({_LIBRARY}) was not found. {INSTALL_DRIVER}") from error
     return ctypes.cast(library.vkGetInstanceProcAddr, ctypes.c_void_p).value or 0
+
+
+def leave_without_destructors() -> None:
+    """Makes a forked child end, once Python has, before the C libraries' exit handlers run.
+
+    Those of drivers and layers join threads that only the parent has, and so hang or crash.
+    """
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "on_exit"):  # glibc's, which hands over the exit status
+        libc.on_exit(libc._exit, None)
