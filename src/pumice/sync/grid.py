@@ -27,6 +27,7 @@ def build(plan: pointer[Plan]) -> cython.int:
     _assign_lanes(plan)
     _collect_bounds(plan)
     _number_slots(plan)
+    _place_claims(plan)
     _load_cells(plan)
     return 0
 
@@ -43,9 +44,10 @@ def _assign_lanes(plan: pointer[Plan]) -> cython.int:
             ledger.lane = extend(address(plan.lanes), 1)
             lane = plan.lanes.at + ledger.lane
             memset(lane, 0, sizeof(Lane))
-            lane.ledger, lane.low = ledger, claim.use.begin
+            lane.ledger, lane.low, lane.high = ledger, claim.use.begin, claim.use.end
         claim.lane = ledger.lane
         lane = plan.lanes.at + ledger.lane
+        lane.varied |= claim.use.begin != lane.low or claim.use.end != lane.high
         lane.low = min(lane.low, claim.use.begin)
         lane.high = max(lane.high, claim.use.end)
         lane.cursor += 2
@@ -61,7 +63,8 @@ def _collect_bounds(plan: pointer[Plan]) -> cython.int:
         # One more cell on each side lets the result rejoin its neighbours.
         lane.first_cell = max(cell_at(lane.ledger, lane.low) - 1, 0)
         lane.last_cell = min(cell_at(lane.ledger, lane.high - 1) + 2, lane.ledger.cells.count)
-        total, lane.cursor = total + lane.cursor + lane.last_cell - lane.first_cell + 1, total
+        claimed: cython.Py_ssize_t = lane.cursor if lane.varied else 2
+        total, lane.cursor = total + claimed + lane.last_cell - lane.first_cell + 1, total
     resize(address(plan.bounds), 2 * total)  # the second half is for sorting
     resize(address(plan.edges), total)
 
@@ -72,11 +75,25 @@ def _collect_bounds(plan: pointer[Plan]) -> cython.int:
             _add_bound(
                 plan, lane, lane.ledger.cells.at[cell].begin if inside else lane.ledger.length, address(lane.last)
             )
+        if not lane.varied:
+            _add_bound(plan, lane, lane.low, address(lane.low_slot))
+            _add_bound(plan, lane, lane.high, address(lane.high_slot))
     for index in range(plan.claims.count):
         claim: pointer[Claim] = plan.claims.at + index
-        _add_bound(plan, plan.lanes.at + claim.lane, claim.use.begin, address(claim.first))
-        _add_bound(plan, plan.lanes.at + claim.lane, claim.use.end, address(claim.last))
+        lane = plan.lanes.at + claim.lane
+        if lane.varied:
+            _add_bound(plan, lane, claim.use.begin, address(claim.first))
+            _add_bound(plan, lane, claim.use.end, address(claim.last))
     return 0
+
+
+def _place_claims(plan: pointer[Plan]) -> None:
+    for index in range(plan.claims.count):
+        claim: pointer[Claim] = plan.claims.at + index
+        lane: pointer[Lane] = plan.lanes.at + claim.lane
+        if not lane.varied:
+            claim.first, claim.last = lane.low_slot, lane.high_slot
+        lane.widest = max(lane.widest, claim.last - claim.first)
 
 
 def _add_bound(plan: pointer[Plan], lane: pointer[Lane], at: uint64_t, slot: pointer[uint32_t]) -> None:

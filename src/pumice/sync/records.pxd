@@ -111,6 +111,8 @@ ctypedef struct Lane:
     Py_ssize_t first_cell, last_cell  # the ledger's cells that the grid stands in for
     Py_ssize_t cursor
     uint32_t first, last
+    bint varied  # its claims differ in their ranges
+    uint32_t low_slot, high_slot  # of all its claims, if they don't
     uint32_t widest  # claim, in slots
     Py_ssize_t tree
     bint unsettled  # some cell is not defined, or is another queue's

@@ -45,14 +45,9 @@ def schedule(plan: pointer[Plan]) -> cython.int:
 
 
 def _plant_trees(plan: pointer[Plan]) -> cython.int:
-    lane: pointer[Lane]
-    for index in range(plan.claims.count):
-        claim: pointer[Claim] = plan.claims.at + index
-        lane = plan.lanes.at + claim.lane
-        lane.widest = max(lane.widest, claim.last - claim.first)
     total: cython.Py_ssize_t = 0
     for index in range(plan.lanes.count):
-        lane = plan.lanes.at + index
+        lane: pointer[Lane] = plan.lanes.at + index
         lane.tree = total
         for height in range(highest_bit(lane.widest) + 1):
             total += ((lane.last - lane.first) >> height) + 1
