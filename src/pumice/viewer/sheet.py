@@ -17,6 +17,8 @@ from pumice.viewer.scene import Array
 
 MAX_CELLS = 256
 FACES = ("+X", "-X", "+Y", "-Y", "+Z", "-Z")
+LIGHT, UNORM, SNORM = range(3)  # as in tile.frag
+MODES = {"unorm": UNORM, "snorm": SNORM}
 GAP = 0.02  # of a cell's height
 # Glyphs of 3×5 dots, an octal digit for each row.
 FONT = dict(zip("0123456789+-XYZ ", (
@@ -33,7 +35,7 @@ class Sheet:
             return _is_number(format) or gpu.supports(format.format, "sampled")
 
         texture = files.read(path, usable=usable)
-        self.signed = texture.format.numeric == "snorm"
+        self.mode = UNORM if _is_number(texture.format) else MODES.get(texture.format.numeric, LIGHT)
         if _is_number(texture.format):
             texture = _normalised(texture)
         self.pipeline = gpu.graphics(SHADERS / "quad.vert.spv", SHADERS / "tile.frag.spv")
@@ -72,20 +74,20 @@ class Sheet:
 
         with cmd.render(output, clear=(0.015, 0.017, 0.022, 1), name="sheet") as p:
 
-            def draw(tile: pumice.Bindings, box: Box, signed: bool) -> None:
+            def draw(tile: pumice.Bindings, box: Box, mode: int) -> None:
                 x, y, w, h = map(round, box)
                 if w and h and x + w <= width and y + h <= height:
                     p.viewport(x, y, w, h)
-                    p.draw(tile, 3, push={"pixels": (w, h), "signed_values": signed})
+                    p.draw(tile, 3, push={"pixels": (w, h), "mode": mode})
 
             for cell, tiles in enumerate(self.cells):
                 x0, y0 = left + cell % columns * cell_width * scale, top + cell // columns * cell_height * scale
                 for tile, (x, y, w, h) in zip(tiles, self.boxes, strict=False):
-                    draw(tile, (x0 + x * scale, y0 + y * scale, w * scale, h * scale), self.signed)
+                    draw(tile, (x0 + x * scale, y0 + y * scale, w * scale, h * scale), self.mode)
                 if self.labels and scale >= 28:
                     label, dots = self.labels[cell]
                     dot = min(math.ceil(scale / 100), 3)
-                    draw(label, (x0, y0, dots * dot, 7 * dot), False)
+                    draw(label, (x0, y0, dots * dot, 7 * dot), LIGHT)
 
 
 def _mip_boxes(aspect: float, mips: int) -> Iterator[Box]:
@@ -104,7 +106,7 @@ def _is_number(format: FormatInfo) -> bool:
 
 def _normalised(texture: files.Texture) -> files.Texture:
     """The texture as floats, with its colours scaled to the range from 0 to 1. Depth and stencil are grey."""
-    levels = [np.nan_to_num(files.to_float(level, texture.format)) for level in texture.levels]
+    levels = [np.nan_to_num(files.to_float(level, texture.format)).astype(float) for level in texture.levels]
     low = min(0, *(level.min() for level in levels))
     high = max(1, *(level[..., :3].max() for level in levels))
     return replace(
