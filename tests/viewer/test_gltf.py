@@ -184,6 +184,24 @@ def test_nothing_outside_the_folder_is_read(model, read, tmp_path, kind, uri):
         read("folder/a.gltf", uri=uri if kind == "buffer" else None)
 
 
+def test_a_primitive_keeps_only_the_vertices_that_it_uses(model, read):
+    points = np.arange(30, dtype="f4").reshape(10, 3)
+    model.mesh(indices=np.array([7, 2, 9], "u1"), mode=4, POSITION=points, targets=[points])
+    model.json["meshes"][0]["weights"] = [1]
+    mesh = read()[0].mesh
+    assert len(mesh.vertices) == 3 and np.array_equal(mesh.vertices["position"][mesh.indices], 2 * points[[7, 2, 9]])
+
+
+def test_versions(model, read):
+    model.mesh()
+    model.json["asset"] = {"version": "2.1"}
+    assert read()
+    for asset in {"version": "1.0"}, {"version": "2.1", "minVersion": "2.1"}:
+        model.json["asset"] = asset
+        with pytest.raises(pumice.UnsupportedError, match=f"is glTF {asset['version']}"):
+            read()
+
+
 def test_a_missing_file_is_named(model, read):
     model.mesh()
     with pytest.raises(pumice.FileFormatError, match=r"'gone\.bin', which is missing"):

@@ -33,7 +33,7 @@ EXTENSIONS = {
 }
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
-MAX_NUMBERS = 1 << 29  # read from all accessors together; a few bytes of JSON can ask for any number
+MAX_NUMBERS = 1 << 30  # in all accessors and vertices together; a few bytes of JSON can ask for any number
 
 
 def need(condition: object, fault: str) -> None:
@@ -56,21 +56,25 @@ def numbers(entry: Json, key: str, *default: float) -> tuple[float, ...]:
 
 
 def extension(entry: Json, name: str) -> Json:
-    return dict(entry.get("extensions", {}).get(name, {}))
+    return {**entry.get("extensions", {}).get(name, {})}
 
 
 class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._buffers: dict[int, memoryview] = {}
-        self._numbers_read = 0
+        self._accessors: dict[int, Array] = {}
+        self._numbers = 0
+        if not path.is_file():
+            raise FileFormatError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
         data = memoryview(path.read_bytes())
         with self.blaming("the file"):
             text, self._binary = _chunks(data) if bytes(data[:4]) == b"glTF" else (data, memoryview(b""))
             self.root: Json = json.loads(bytes(text))
-            version = str(self.root["asset"]["version"])
+            asset = self.root["asset"]
+            version = str(asset.get("minVersion", asset["version"]))
             lacking = sorted(map(str, set(self.root.get("extensionsRequired", ())) - EXTENSIONS))
-        if not version.startswith("2."):
+        if not version.startswith("2.0" if "minVersion" in asset else "2."):
             raise UnsupportedError(f"{path} is glTF {version}. Export it as glTF 2.0.")
         if lacking:
             raise UnsupportedError(f"{path} requires {', '.join(lacking)}, which the viewer lacks. Export it without.")
@@ -83,8 +87,7 @@ class Document:
         except Error:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as fault:
-            cause = f"{fault} is missing or unknown" if isinstance(fault, KeyError) else fault
-            raise FileFormatError(f"{self.path}: {place} is not valid glTF: {cause}.") from fault
+            raise FileFormatError(f"{self.path}: {place} is not valid glTF: {_cause(fault)}.") from fault
 
     @contextmanager
     def entry(self, kind: str, index: Any) -> Iterator[Json]:
@@ -100,9 +103,11 @@ class Document:
             data = unquote_to_bytes(payload)
             return base64.b64decode(data + b"==") if header.endswith(";base64") else data
         folder = self.path.parent.resolve()
+        name = unquote(uri).replace("\\", "/")
         try:
-            file = (folder / unquote(uri).replace("\\", "/")).resolve()
-            inside = file.is_relative_to(folder) and not re.match(r"[A-Za-z][\w+.-]*:", uri)
+            # An absolute name is refused unseen: on Windows, merely resolving //host/share calls that host.
+            relative = not re.match(r"/|[A-Za-z][\w+.-]*:", name)
+            inside = relative and (file := (folder / name).resolve()).is_relative_to(folder)
             if inside and file.is_file():
                 return file
         except (OSError, RuntimeError) as fault:  # a name too long, or a loop of links
@@ -127,13 +132,18 @@ class Document:
             need(start + size <= len(data), "it runs past the end of its buffer")
             return data[start : start + size], natural(view, "byteStride", 0)
 
+    def spend(self, numbers: int) -> None:
+        self._numbers += numbers
+        need(self._numbers <= MAX_NUMBERS, f"it takes the model past the limit of {MAX_NUMBERS:,} numbers")
+
     def accessor(self, index: int) -> Array:
         """An accessor as (count, width), with sparse values in place and normalised integers as floats."""
         with self.entry("accessors", index) as accessor:
+            if index in self._accessors:
+                return self._accessors[index]
             dtype = np.dtype(COMPONENTS[accessor["componentType"]])
             shape = natural(accessor, "count"), WIDTHS[accessor["type"]]
-            self._numbers_read += shape[0] * shape[1]
-            need(self._numbers_read <= MAX_NUMBERS, f"it takes the model past the limit of {MAX_NUMBERS:,} numbers")
+            self.spend(shape[0] * shape[1])
             values = self._elements(accessor, shape, dtype) if "bufferView" in accessor else np.zeros(shape, dtype)
             if sparse := accessor.get("sparse"):
                 count, where = natural(sparse, "count"), sparse["indices"]
@@ -144,6 +154,7 @@ class Document:
                 need(np.isfinite(values).all(), "it holds NaN or infinity")
             elif accessor.get("normalized"):
                 values = np.maximum(values / np.float32(np.iinfo(dtype).max), -1)
+            self._accessors[index] = values
             return values
 
     def _elements(self, source: Json, shape: tuple[int, int], dtype: np.dtype[Any]) -> Array:
@@ -155,8 +166,23 @@ class Document:
         return np.ndarray(shape, dtype, data, offset, (stride, dtype.itemsize))
 
 
-def _chunks(data: memoryview) -> tuple[memoryview, memoryview]:
-    """The JSON and the binary chunk of a .glb."""
+def _cause(fault: Exception) -> str:
+    match fault:
+        case KeyError():
+            return f"{fault} is missing or unknown"
+        case TypeError() | AttributeError():
+            return "a value in it has the wrong type"
+        case ArithmeticError():
+            return "a number in it is out of range"
+        case json.JSONDecodeError():
+            return f"its JSON breaks at line {fault.lineno}, column {fault.colno} ({fault.msg})"
+        case UnicodeDecodeError():
+            return f"it is neither GLB nor text in UTF-8 (byte {fault.start})"
+    return str(fault)
+
+
+def _chunks(data: memoryview) -> tuple[bytes, memoryview]:
+    """The JSON and the binary chunk of a .glb. Some exporters pad the JSON with zeros."""
     need(len(data) >= 20, "it is cut off in its header")
     version, end = struct.unpack_from("<II", data, 4)
     need(version == 2, f"its container has version {version}, not 2")
@@ -169,4 +195,4 @@ def _chunks(data: memoryview) -> tuple[memoryview, memoryview]:
         chunks[kind] = data[start + 8 : start + 8 + size]
         start += 8 + size
     need(b"JSON" in chunks, "it has no JSON chunk")
-    return chunks[b"JSON"], chunks.get(b"BIN\0", data[:0])
+    return bytes(chunks[b"JSON"]).rstrip(b"\0"), chunks.get(b"BIN\0", data[:0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from pumice.viewer.gltf.document import Document, Json, need
 from pumice.viewer.gltf.materials import Placement
-from pumice.viewer.scene import Array, Mesh, blank_vertices
+from pumice.viewer.scene import VERTEX, Array, Mesh, blank_vertices
 
 
 def read_mesh(
@@ -18,20 +18,29 @@ def read_mesh(
 ) -> Mesh:
     """One primitive at rest: morphed by `weights`, then moved by the matrices of its `joints`."""
     attributes = primitive["attributes"]
-    count = len(document.accessor(attributes["POSITION"]))
+    count = stored = len(document.accessor(attributes["POSITION"]))
+    indices = document.accessor(primitive["indices"]).ravel() if "indices" in primitive else None
+    used: Array | slice = slice(None)
+    if indices is not None:
+        need(indices.dtype.kind == "u", "its indices are not unsigned integers")
+        need((indices < stored).all(), f"an index points past its {stored} vertices")
+        if len(indices) < stored:  # some exporters give every primitive all the vertices of the model
+            used, indices = np.unique(indices, return_inverse=True)
+            count = len(used)
+    document.spend(count * VERTEX.itemsize // 4 + (count if indices is None else len(indices)))
 
     def attribute(name: str, *widths: int) -> Array:
-        values = document.accessor(attributes[name]).astype(np.float32)
-        need(len(values) == count and values.shape[1] in widths, f"its {name} has the wrong type or count")
+        values = document.accessor(attributes[name])
+        need(len(values) == stored and values.shape[1] in widths, f"its {name} has the wrong type or count")
+        values = values[used].astype(np.float32)
         for weight, target in zip(weights, primitive.get("targets", ()), strict=False):
             if weight and name in target:
-                shift = document.accessor(target[name])
+                shift = document.accessor(target[name])[used]
                 values[:, : shift.shape[1]] += weight * shift
         return values
 
-    positions = attribute("POSITION", 3)
     vertices = blank_vertices(count)
-    vertices["position"] = positions
+    vertices["position"] = attribute("POSITION", 3)
     if "NORMAL" in attributes:
         vertices["normal"] = attribute("NORMAL", 3)
         if "TANGENT" in attributes:
@@ -43,6 +52,7 @@ def read_mesh(
         if placement.attribute in attributes:
             vertices[f"{slot}_uv"] = attribute(placement.attribute, 2) @ placement.matrix + placement.offset
     if joints is not None:
+        need("JOINTS_0" in attributes, "it is skinned and has no JOINTS_0")
         blend = np.zeros((count, 3, 4), np.float32)
         for n in range(sum(name.startswith("JOINTS_") for name in attributes)):
             chosen, shares = attribute(f"JOINTS_{n}", 4).astype(int), attribute(f"WEIGHTS_{n}", 4)
@@ -52,12 +62,9 @@ def read_mesh(
             vectors[:] = np.einsum("nij,nj->ni", blend[:, :, :3], vectors)
         vertices["position"] += blend[:, :, 3]
 
-    indices = (
-        document.accessor(primitive["indices"]).ravel() if "indices" in primitive else np.arange(count, dtype="u4")
+    topology, elements = _as_list(
+        primitive.get("mode", 4), np.arange(count, dtype="u4") if indices is None else indices.astype("u4")
     )
-    need(indices.dtype.kind == "u", "its indices are not unsigned integers")
-    need((indices < count).all(), f"an index points past its {count} vertices")
-    topology, elements = _as_list(primitive.get("mode", 4), indices.astype(np.uint32))
     return Mesh(vertices, elements.ravel(), topology)
 
 
