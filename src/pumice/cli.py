@@ -1,6 +1,7 @@
 """The `pumice` command."""
 
 import argparse
+import io
 import re
 import sys
 from collections.abc import Sequence
@@ -9,28 +10,41 @@ from typing import NoReturn
 
 import pumice
 from pumice import files, viewer
+from pumice.viewer import gltf
+
+SAVED = (".png", ".jpg", ".jpeg", ".exr", ".ktx2")
 
 
 def view(arguments: argparse.Namespace) -> None:
-    output = arguments.output or _unused_name()
-    _check_output(output, (".png", ".jpg", ".jpeg", ".exr", ".ktx2"))
-    if output.exists() and any(file.exists() and output.samefile(file) for file in arguments.files):
-        raise pumice.UsageError(f"{output} is also an input, and would be lost. Give -o another name.")
+    output = arguments.output
+    if output is None and (reason := viewer.why_no_window()):
+        output = _unused_name()
+        print(f"Writing a file in place of opening a window: {reason}.")
+    if output is not None:
+        _check_output(output, SAVED)
+        if output.exists() and any(file.exists() and output.samefile(file) for file in arguments.files):
+            raise pumice.UsageError(f"{output} is also an input, and would be lost. Give -o another name.")
     with pumice.Device(arguments.adapter, validate=arguments.validate) as gpu:
-        viewer.render(gpu, arguments.files, arguments.size).save(output)
-        print(f"Wrote {output.absolute()} ({arguments.size[0]}×{arguments.size[1]}, on {gpu.adapter.name})")
+        if output is None:
+            viewer.show(gpu, arguments.files, arguments.size)
+        else:
+            viewer.render(gpu, arguments.files, arguments.size).save(output)
+            print(f"Wrote {output.absolute()} ({arguments.size[0]}×{arguments.size[1]}, on {gpu.adapter.name})")
 
 
 def info(arguments: argparse.Namespace) -> None:
     for file in arguments.files:
-        print(viewer.describe_model(file) if viewer.is_model(file) else files.describe(file))
+        print(gltf.describe(file) if gltf.is_model(file) else files.describe(file))
     if not arguments.files:
-        print("\n".join(map(str, pumice.adapters())))
+        for adapter in pumice.adapters():
+            print(_describe_adapter(adapter))
+        with pumice.Device() as gpu:  # with no adapter that will do, this says what to install
+            print(f"Pumice {pumice.__version__} uses adapter {gpu.adapter.index}. PUMICE_ADAPTER picks another.")
 
 
 def convert(arguments: argparse.Namespace) -> None:
     output = arguments.output
-    _check_output(output, (".ktx2",) if arguments.mips else (".png", ".jpg", ".jpeg", ".exr", ".ktx2"))
+    _check_output(output, (".ktx2",) if arguments.mips else SAVED)
     format = arguments.format and pumice.formats.info(arguments.format)
     texture = files.read(arguments.input, srgb=False if arguments.linear else None)
     keeps_all = output.suffix.lower() == ".ktx2"
@@ -54,6 +68,22 @@ def _check_output(path: Path, suffixes: Sequence[str]) -> None:
         raise pumice.UsageError(f"Can't save this as {path}. End its name with {' or '.join(suffixes)}.")
     if not path.parent.is_dir():
         raise pumice.UsageError(f"Can't write {path}: the folder {path.parent} does not exist.")
+    if path.is_dir():
+        raise pumice.UsageError(f"Can't write {path}: it is a folder.")
+
+
+def _describe_adapter(adapter: pumice.Adapter) -> str:
+    heaps = [
+        f"{heap.size / 2**30:.1f} GiB on the {'device' if heap.device_local else 'host'}" for heap in adapter.heaps
+    ]
+    rows = {
+        "kind": adapter.kind,
+        "vulkan": ".".join(map(str, adapter.vulkan)),
+        "driver": adapter.driver,
+        "queues": ", ".join(adapter.queues),
+        "memory": ", ".join(heaps),
+    }
+    return "\n".join([f"{adapter.index}: {adapter.name}", *(f"  {name:<8} {value}" for name, value in rows.items())])
 
 
 def _unused_name() -> Path:
@@ -78,6 +108,7 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="pumice", description=pumice.__doc__)
     parser.set_defaults(run=lambda _: parser.print_help())
+    parser.add_argument("--version", action="version", version=f"Pumice {pumice.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
     command = commands.add_parser("view", help="show pictures on cubes, a glTF model, or the inside of a texture")
@@ -105,10 +136,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal can't show is no reason to fail
     try:
         arguments.run(arguments)
     except (pumice.Error, OSError, MemoryError) as error:
-        print(f"pumice: {error}", file=sys.stderr)
+        print(f"pumice: {str(error) or 'Out of memory.'}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

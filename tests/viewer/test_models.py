@@ -5,7 +5,7 @@ import pytest
 
 from pumice import viewer
 from pumice.viewer import gltf, studio
-from support.models import SQUARE, SQUARE_UV, Model
+from support.models import SQUARE, SQUARE_UV, Model, data_uri
 
 SIZE = (160, 90)
 RED, GREEN, BLUE = [1, 0, 0, 1], [0, 1, 0, 1], [0, 0, 1, 1]
@@ -129,6 +129,24 @@ def test_a_mask_lets_the_sun_through(gpu, row, tmp_path):
     assert at(0)[0] < at(1)[0] - 40
 
 
+def test_the_unseen_back_of_a_surface_casts_no_shadow(gpu, row, tmp_path):
+    for slot, double_sided in enumerate((True, False)):
+        row.put(row.mesh(paint()), slot)
+        awning = SQUARE[[0, 2, 1, 3]] * np.float32(0.5) + np.float32((-0.75, 1.25, 1))
+        row.put(row.mesh(paint(doubleSided=double_sided), POSITION=awning), slot)
+    at = row.look(gpu, tmp_path)
+    assert at(0)[0] < at(1)[0] - 40
+
+
+def test_a_basis_texture(gpu, row, tmp_path, corpus):
+    image = row.add("images", uri=data_uri((corpus / "ktx2/ktx_document_basis.ktx2").read_bytes()))
+    texture = {"index": row.add("textures", extensions={"KHR_texture_basisu": {"source": image}})}
+    row.json["extensionsRequired"] = ["KHR_texture_basisu"]
+    row.put(row.mesh(paint(texture=texture, unlit=True, alphaMode="MASK"), TEXCOORD_0=SQUARE_UV), 0)
+    at = row.look(gpu, tmp_path)
+    assert [hue(at(0, 0, -0.6)), hue(at(0, -0.95, 0.5))] == ["rgb", ""]  # a white page with a clear margin
+
+
 def test_points_and_lines(gpu, row, tmp_path):
     row.put(row.mesh(paint(RED), mode=0), 0)
     row.put(row.mesh(paint(GREEN), mode=3), 1)
@@ -150,7 +168,7 @@ def test_any_size_and_place_is_framed_alike(gpu, tmp_path, scale, shift):
 
 
 def test_the_public_models(gpu, corpus):
-    paths = [path for path in sorted((corpus / "gltf").rglob("*")) if viewer.is_model(path)]
+    paths = [path for path in sorted((corpus / "gltf").rglob("*")) if gltf.is_model(path)]
     assert paths
     for path in paths:
         pixels = viewer.render(gpu, [path], SIZE).read()[..., :3].astype(int)

@@ -1,5 +1,5 @@
 """`pumice view`: a small renderer, written on the public API alone."""
 
-from pumice.viewer.app import describe_model, is_model, render
+from pumice.viewer.app import render, show, why_no_window
 
-__all__ = ["describe_model", "is_model", "render"]
+__all__ = ["render", "show", "why_no_window"]

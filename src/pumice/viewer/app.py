@@ -1,17 +1,16 @@
 """Chooses what to make of the files, and draws it once or in a window."""
 
-from __future__ import annotations
-
+import os
 import sys
-import time
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
+from importlib.util import find_spec
 from pathlib import Path
 
 import pumice
 from pumice.viewer import cubes, gltf, studio
+from pumice.viewer.camera import Orbit
+from pumice.viewer.loading import Loading
 from pumice.viewer.renderer import Renderer
-from pumice.viewer.scene import Picture
 from pumice.viewer.sheet import Sheet
 
 MAX_SIDE = 8192
@@ -21,30 +20,43 @@ def render(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int]) -> 
     """One finished picture. Any file that fails to load raises."""
     subject = _open(gpu, files, size, supersample=1.5 if max(size) <= 2560 else 1)
     if isinstance(subject, Renderer):
-        loading = Loading(gpu, subject)
-        while loading.pending:
-            wait(loading.pending, timeout=0.1)
-            for failure in loading.collect():
-                raise failure
+        Loading(gpu, subject).finish()
     output = gpu.image(size, "r8g8b8a8_srgb", name="output")
     with gpu.commands() as cmd:
         subject.draw(cmd, output)
     return output
 
 
-def is_model(file: Path) -> bool:
-    return file.suffix.lower() in (".gltf", ".glb")
+def show(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int]) -> None:
+    """Draws in a window until it is closed. Pictures appear as they load, and one that fails is only reported."""
+    subject = _open(gpu, files, size, supersample=1)
+    with pumice.Window(gpu, size, f"Pumice: {files[0].name}" if len(files) == 1 else "Pumice") as window:
+        loading = Loading(gpu, subject) if isinstance(subject, Renderer) else None
+        picture = gpu.image((1, 1), "r8g8b8a8_srgb")
+        for frame in gpu.frames(window):
+            if "escape" in window.pressed:
+                break
+            changing = False
+            if loading:
+                changing = _steer(loading.renderer.scene.camera, window) or bool(loading.pending)
+                for failure in loading.collect():
+                    print(f"pumice: {failure}", file=sys.stderr)
+            coarse = 2 if changing and gpu.adapter.kind == "cpu" else 1  # so that a software renderer keeps up
+            wanted = tuple(-(-side // coarse) for side in frame.image.size)
+            with frame.commands() as cmd:
+                if picture.size != wanted:
+                    picture, changing = gpu.image(wanted, "r8g8b8a8_srgb", name="picture"), True
+                if changing:
+                    subject.draw(cmd, picture)
+                cmd.blit(picture, frame.image)
+                if loading and loading.pending:
+                    loading.draw_bar(cmd, frame.image)
 
 
-def describe_model(file: Path) -> str:
-    shapes = gltf.read(file)
-    rows = {
-        "shapes": len(shapes),
-        "vertices": sum(len(shape.mesh.vertices) for shape in shapes),
-        "materials": len({shape.material for shape in shapes}),
-        "images": len({map.picture.name for shape in shapes for map in shape.material.maps.values()}),
-    }
-    return "\n".join([str(file), *(f"  {name:<9} {count:,}" for name, count in rows.items())])
+def why_no_window() -> str | None:
+    if sys.platform not in ("win32", "darwin") and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        return "there is no display"
+    return None if find_spec("glfw") else "a window needs `pip install glfw`"
 
 
 def _open(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int], supersample: float) -> Renderer | Sheet:
@@ -53,53 +65,22 @@ def _open(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int], supe
     for file in files:
         if not file.is_file():
             raise pumice.UsageError(f"{file} {'is not a file' if file.exists() else 'does not exist'}.")
-        if is_model(file) and len(files) > 1:
+        if gltf.is_model(file) and len(files) > 1:
             raise pumice.UsageError(f"{file} is a model, which is shown alone. Leave out the other files.")
     match files:
-        case [file] if is_model(file):
+        case [file] if gltf.is_model(file):
             return Renderer(gpu, studio.stage(gltf.read(file), size[0] / size[1]), supersample)
         case [file] if file.suffix.lower() in (".ktx2", ".dds"):
             return Sheet(gpu, file)
     return Renderer(gpu, cubes.field(files), supersample)
 
 
-class Loading:
-    """Streams a scene's pictures to its renderer, and shows how far it has come."""
-
-    def __init__(self, gpu: pumice.Device, renderer: Renderer) -> None:
-        self.renderer = renderer
-        self.pending = {_stream(gpu, picture): picture for picture in renderer.scene.pictures}
-        self.total = len(self.pending)
-        self.started = time.monotonic()
-
-    @property
-    def fraction(self) -> float:
-        return 1 - len(self.pending) / self.total
-
-    def collect(self) -> list[pumice.Error]:
-        """Hands over the pictures that have arrived, and returns the failures."""
-        failures = []
-        for future in [future for future in self.pending if future.done()]:
-            try:
-                self.renderer.add_image(self.pending.pop(future), future.result())
-            except pumice.Error as failure:
-                failures.append(failure)
-            self._print_bar(wipe=bool(failures) or not self.pending)
-        return failures
-
-    def _print_bar(self, wipe: bool) -> None:
-        if sys.stderr.isatty() and time.monotonic() - self.started > 0.25:
-            line = f"Loading [{'#' * round(30 * self.fraction):.<30}] {self.total - len(self.pending)}/{self.total}"
-            print(" " * len(line) if wipe else line, end="\r", file=sys.stderr, flush=True)
-
-
-def _stream(gpu: pumice.Device, picture: Picture) -> Future[pumice.Image]:
-    future: Future[pumice.Image] = Future()
-    try:
-        if callable(picture.source):
-            future.set_result(gpu.image(picture.source(), "r8g8b8a8_srgb", mips=True, name=picture.name))
-        else:
-            future.set_result(gpu.load(picture.source, mips=True, srgb=picture.srgb))
-    except pumice.Error as error:
-        future.set_exception(error)
-    return future
+def _steer(camera: Orbit, window: pumice.Window) -> bool:
+    """Moves the camera with the mouse, and says whether the user is at it."""
+    right, down = (pixels / max(window.size[1], 1) for pixels in window.mouse_delta)
+    if "left" in window.buttons:
+        camera.turn(3 * right, 3 * down)
+    elif window.buttons:
+        camera.pan(right, down)
+    camera.zoom(window.scroll)
+    return bool(window.buttons or window.scroll)

@@ -1,7 +1,8 @@
-"""Matrices for Vulkan's clip space, where y points down and depth runs from 0 to 1."""
+"""Transforms and projections. In Vulkan's clip space y points down and depth runs from 0 to 1."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,10 +36,10 @@ class Orbit:
         x, y, near = 1 / (self.spread * aspect), -1 / self.spread, self.distance / 100
         return np.array([[x, 0, 0, 0], [0, y, 0, 0], [0, 0, 0, near], [0, 0, -1, 0]]) @ view
 
-    def fit(self, points: Floats, aspect: float) -> None:
-        """Moves to where the points just fill the picture."""
-        x, y, z = self.axes @ (points - self.target).T
-        self.distance = float(np.max(z + np.maximum(abs(x) / aspect, abs(y)) * 1.1 / self.spread))
+    def distance_to_fit(self, points: Floats, aspect: float) -> float:
+        """From how far the points, given as columns, fill the picture but for a margin."""
+        x, y, z = self.axes @ (points - self.target[:, None])
+        return float(np.max(z + np.maximum(abs(x) / aspect, abs(y)) * 1.15 / self.spread))
 
     def turn(self, right: float, down: float) -> None:
         self.yaw -= right
@@ -50,6 +51,16 @@ class Orbit:
 
     def zoom(self, steps: float) -> None:
         self.distance = min(max(self.distance * 0.9**steps, 0.01), 500)
+
+
+def compose(translation: Any = (0, 0, 0), rotation: Any = (0, 0, 0, 1), scale: Any = (1, 1, 1)) -> Floats:
+    """The matrix that scales, then turns by the quaternion (x, y, z, w), then moves."""
+    x, y, z, w = np.array(rotation, float) / np.linalg.norm(rotation)
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    matrix = np.eye(4)
+    matrix[:3, :3] = (np.eye(3) + 2 * w * cross + 2 * cross @ cross) * scale
+    matrix[:3, 3] = translation
+    return matrix
 
 
 def axes_facing(back: ArrayLike) -> Floats:
@@ -65,3 +76,14 @@ def light_projection(direction: ArrayLike, radius: float) -> Floats:
     matrix[:3, :3] = np.diag([1, -1, -0.5]) @ axes_facing(direction) / radius
     matrix[2, 3] = 0.5
     return matrix
+
+
+def cube_projections(position: ArrayLike) -> list[Floats]:
+    """What each face of a cube map sees from there, with z negated: cube maps are left-handed, and the world is not.
+
+    Depth is 1 − 1 / distance along the face's axis.
+    """
+    x, y, z = np.diag([1.0, 1.0, -1.0])
+    faces = [(-z, -y, x), (z, -y, -x), (x, z, y), (x, -z, -y), (x, -y, z), (-x, -y, -z)]  # right, down and ahead
+    rows = [np.array([right, down, ahead, ahead]) for right, down, ahead in faces]
+    return [np.column_stack([turn, -turn @ np.asarray(position, float) - (0, 0, 1, 0)]) for turn in rows]

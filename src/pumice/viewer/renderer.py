@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import pumice
-from pumice.viewer.camera import light_projection
+from pumice.viewer.camera import cube_projections, light_projection
 from pumice.viewer.scene import SLOTS, Array, Material, Mesh, Picture, Scene, Shape
 
 SHADERS = Path(__file__).parent / "shaders"
@@ -46,16 +48,15 @@ class Renderer:
         self.sky = _sky(gpu)
         self.sun_shadow = gpu.image((2048, 2048), "d16_unorm", name="sun shadow")
         self.sky_shadows = gpu.image((256, 256), "d16_unorm", layers=SKY_SHADOWS, name="sky shadows")
+        self.lamp_shadow = gpu.image((1024, 1024), "d16_unorm", cube=True, name="lamp shadow")
         self.sun_matrix = light_projection(scene.lighting.sun_direction, scene.radius)
         self.sky_matrices = [light_projection(_sky_direction(i), scene.radius) for i in range(SKY_SHADOWS)]
         self.shadows_stale = True
-        self.solid_shadow = gpu.graphics(SHADERS / "shadow.vert.spv")
-        self.holey_shadow = gpu.graphics(SHADERS / "shadow.vert.spv", SHADERS / "shadow.frag.spv")
         self.targets: Targets | None = None
 
-    def add_image(self, picture: Picture, image: pumice.Image) -> None:
+    def add_image(self, picture: Picture, image: pumice.View) -> None:
         """Uses a picture from the next frame on. Until then its materials do without."""
-        self.images[picture] = image.view(layer=0, kind="2d")
+        self.images[picture] = image
         for batch in self.batches:
             if any(map.picture is picture for map in batch.material.maps.values()):
                 self.bound.pop(batch, None)
@@ -67,25 +68,31 @@ class Renderer:
         if self.targets is None or self.targets.size != size:
             self.targets = Targets(self.gpu, size)
         if self.shadows_stale:  # lights and shapes stand still
-            self._draw_shadow(cmd, self.sun_shadow.view(), self.sun_matrix)
-            for layer, matrix in enumerate(self.sky_matrices):
-                self._draw_shadow(cmd, self.sky_shadows.view(layer=layer), matrix)
+            for depth, matrix in self._shadow_maps():
+                self._draw_shadow(cmd, depth, matrix)
             self.shadows_stale = False
         self._draw_scene(cmd, self.targets, width / height)
         self.targets.finish(cmd, self.scene)
         cmd.blit(self.targets.hdr, output)
 
+    def _shadow_maps(self) -> Iterator[tuple[pumice.View, Array]]:
+        yield self.sun_shadow, self.sun_matrix
+        for layer, matrix in enumerate(self.sky_matrices):
+            yield self.sky_shadows.view(layer=layer), matrix
+        if any(self.scene.lighting.lamp_color):
+            for face, matrix in enumerate(cube_projections(self.scene.lighting.lamp_position)):
+                yield self.lamp_shadow.view(layer=face), matrix
+
     def _draw_shadow(self, cmd: pumice.Commands, depth: pumice.View, matrix: Array) -> None:
         with cmd.render(depth=depth, clear_depth=1, name="shadow") as p:
             p.uniforms(light=matrix)
             for batch in self.batches:
-                if not batch.casts_shadow:
-                    continue
-                if _has_holes(batch.material):
+                if batch.casts_shadow and _has_holes(batch.material):
+                    holey = self._pipeline(batch, "shadow.vert", "shadow.frag")
                     p.uniforms(material=self._material_block(batch.material))
-                    self._draw_batch(p, batch, self.holey_shadow.bind(color_map=self._map(batch.material, "color")))
-                else:
-                    self._draw_batch(p, batch, self.solid_shadow)
+                    self._draw_batch(p, batch, holey.bind(color_map=self._map(batch.material, "color")))
+                elif batch.casts_shadow:
+                    self._draw_batch(p, batch, self._pipeline(batch, "shadow.vert"))
 
     def _draw_scene(self, cmd: pumice.Commands, targets: Targets, aspect: float) -> None:
         camera = self.scene.camera
@@ -117,24 +124,23 @@ class Renderer:
         objects = {"object": batch.transforms}
         p.draw_each(bindings, len(batch.mesh.indices), uniforms=objects, vertices=vertices, indices=indices)
 
+    def _pipeline(self, batch: Batch, *shaders: str, **state: Any) -> pumice.Pipeline:
+        state["topology"] = batch.mesh.topology
+        state["cull"] = None if batch.material.double_sided else "back"
+        state["front_face"] = "clockwise" if batch.mirrored else "counter_clockwise"
+        key = *shaders, *state.values()
+        if key not in self.pipelines:
+            self.pipelines[key] = self.gpu.graphics(*(SHADERS / f"{shader}.spv" for shader in shaders), **state)
+        return self.pipelines[key]
+
     def _bind(self, batch: Batch) -> pumice.Bindings:
         material = batch.material
-        state = batch.mesh.topology, batch.mirrored, material.double_sided, material.blend
-        if state not in self.pipelines:
-            self.pipelines[state] = self.gpu.graphics(
-                SHADERS / "scene.vert.spv",
-                SHADERS / "scene.frag.spv",
-                topology=batch.mesh.topology,
-                cull=None if material.double_sided else "back",
-                front_face="clockwise" if batch.mirrored else "counter_clockwise",
-                blend="premultiplied" if material.blend else None,
-                depth_test="greater_or_equal",
-                depth_write=not material.blend,
-            )
+        state = {"blend": "premultiplied", "depth_write": False} if material.blend else {}
         compare = self.gpu.sampler(compare="less_or_equal", address="clamp_to_border", border="opaque_white")
-        return self.pipelines[state].bind(
+        return self._pipeline(batch, "scene.vert", "scene.frag", depth_test="greater_or_equal", **state).bind(
             sun_shadow=(self.sun_shadow, compare),
             sky_shadows=(self.sky_shadows, compare),
+            lamp_shadow=(self.lamp_shadow, self.gpu.sampler(compare="less_or_equal")),
             sky=self.sky,
             **{f"{slot}_map": self._map(material, slot) for slot in SLOTS},
         )

@@ -1,5 +1,6 @@
 """What the renderer draws, as plain data. Nothing here needs a GPU. The world is right-handed, with y up."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -43,6 +44,7 @@ class Picture:
     name: str
     source: Path | bytes | Callable[[], Array]
     srgb: bool = True
+    max_side: float = math.inf  # larger mips are let go
 
 
 @dataclass(frozen=True)
@@ -115,13 +117,3 @@ def floor(material: Material, height: float, reach: float) -> Shape:
     vertices["position"] = [(x * reach, height, z * reach) for x in (-1, 1) for z in (-1, 1)]
     vertices["normal"] = (0, 1, 0)
     return Shape(Mesh(vertices, np.array([0, 1, 2, 2, 1, 3], np.uint32)), material, np.eye(4), casts_shadow=False)
-
-
-def compose(translation: Any = (0, 0, 0), rotation: Any = (0, 0, 0, 1), scale: Any = (1, 1, 1)) -> Array:
-    """The matrix that scales, then turns by the quaternion (x, y, z, w), then moves."""
-    x, y, z, w = np.array(rotation, float) / np.linalg.norm(rotation)
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    matrix = np.eye(4)
-    matrix[:3, :3] = (np.eye(3) + 2 * w * cross + 2 * cross @ cross) * scale
-    matrix[:3, 3] = translation
-    return matrix

@@ -3,7 +3,7 @@
 A pattern takes x and y from −1 to 1 and gives two signed distances, negative inside: one for each of two inks.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -83,11 +83,15 @@ PATTERNS: list[Callable[[Array, Array], Inks]] = [
 ]
 
 
-def paint(pattern: int, ground: Array, *inks: Array) -> Array:
-    """One tile in sRGB, from three colours of 0 to 255."""
-    steps = (np.arange(SIZE, dtype=np.float32) + 0.5) * (2 / SIZE) - 1
-    planes = np.broadcast_to(ground[:, None, None], (3, SIZE, SIZE)).astype(np.float32)
-    for distance, ink in zip(PATTERNS[pattern % len(PATTERNS)](steps, steps[:, None]), inks, strict=True):
-        coverage = np.clip(0.5 - distance * (SIZE / 2.5), 0, 1)
-        planes += coverage * (ink.astype(np.float32)[:, None, None] - planes)
+def paint(pattern: int, glaze: Sequence[str], framed: bool) -> Array:
+    """One tile in sRGB. The glaze is its ground and its two inks, in hexadecimal."""
+    ground, first, second = (np.array(list(bytes.fromhex(code)), np.float32)[:, None, None] for code in glaze)
+    x = (np.arange(SIZE, dtype=np.float32) + 0.5) * (2 / SIZE) - 1
+    y = x[:, None]
+    strokes = list(zip(PATTERNS[pattern % len(PATTERNS)](x, y), (first, second), strict=True))
+    if framed:
+        strokes += [(0.86 - _box(x, y), ground), (0.955 - _box(x, y), second)]
+    planes = ground
+    for distance, ink in strokes:
+        planes = planes + np.clip(0.5 - distance * (SIZE / 2.5), 0, 1) * (ink - planes)
     return np.dstack(list((planes + 0.5).astype(np.uint8)))

@@ -1,5 +1,24 @@
 """Reads glTF 2.0 into the viewer's shapes."""
 
+from pathlib import Path
+
 from pumice.viewer.gltf.nodes import read
 
-__all__ = ["read"]
+__all__ = ["describe", "is_model", "read"]
+
+
+def is_model(path: Path) -> bool:
+    return path.suffix.lower() in (".gltf", ".glb")
+
+
+def describe(path: Path) -> str:
+    """A few lines about what the viewer would draw."""
+    shapes = read(path)
+    rows = {
+        "shapes": len(shapes),
+        "vertices": sum(len(shape.mesh.vertices) for shape in shapes),
+        "triangles": sum(len(shape.mesh.indices) // 3 for shape in shapes if shape.mesh.topology == "triangle_list"),
+        "materials": len({shape.material for shape in shapes}),
+        "images": len({map.picture.name for shape in shapes for map in shape.material.maps.values()}),
+    }
+    return "\n".join([str(path), *(f"  {name:<9} {count:,}" for name, count in rows.items())])

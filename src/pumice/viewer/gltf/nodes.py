@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from pumice import FileFormatError
+from pumice.viewer.camera import compose
 from pumice.viewer.gltf.document import Document, Json, extension, need, numbers
 from pumice.viewer.gltf.materials import Materials
 from pumice.viewer.gltf.meshes import read_mesh
-from pumice.viewer.scene import Array, Material, Mesh, Shape, compose
+from pumice.viewer.scene import Array, Material, Mesh, Shape
 
 MAX_SHAPES = 1_000_000
 

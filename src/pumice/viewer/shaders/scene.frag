@@ -13,7 +13,8 @@ layout(binding = 2) uniform Lighting {
 layout(binding = 3) uniform Shadows { mat4 sun; mat4 sky[SKY_SHADOWS]; float radius; } shadows;
 layout(binding = 4) uniform sampler2DShadow sun_shadow;
 layout(binding = 5) uniform sampler2DArrayShadow sky_shadows;
-layout(binding = 6) uniform samplerCube sky;
+layout(binding = 6) uniform samplerCubeShadow lamp_shadow;
+layout(binding = 7) uniform samplerCube sky;
 
 layout(set = 1, binding = 1) uniform sampler2D color_map;
 layout(set = 1, binding = 2) uniform sampler2D surface_map;
@@ -66,6 +67,13 @@ float sun_visibility(vec3 normal) {
     return sum / 9;
 }
 
+// See cube_projections in camera.py.
+float lamp_visibility(vec3 normal, vec3 to_lamp) {
+    if (lighting.lamp_color == vec3(0)) return 0;
+    vec3 ray = (normal * 0.006 * length(to_lamp) - to_lamp) * vec3(1, 1, -1);
+    return texture(lamp_shadow, vec4(ray, 1 - 1 / max(abs(ray.x), max(abs(ray.y), abs(ray.z)))));
+}
+
 // Ambient occlusion with no noise: how many of a few directions see the sky, each by its own small shadow map.
 float sky_visibility(vec3 normal) {
     float texel = 1.0 / textureSize(sky_shadows, 0).x, seen = 0.4, total = 0.4;
@@ -110,7 +118,7 @@ vec3 lit(vec3 color) {
 
     float open = sky_visibility(normal);
     return lighting.sun_color * reflected(s, unit(lighting.sun_direction)) * sun_visibility(normal)
-        + lighting.lamp_color * reflected(s, unit(to_lamp)) * open / (1 + dot(to_lamp, to_lamp))
+        + lighting.lamp_color * reflected(s, unit(to_lamp)) * lamp_visibility(normal, to_lamp) / (1 + dot(to_lamp, to_lamp))
         + lighting.sky_color * reflected_sky(s) * open * occlusion
         + material.emissive * read_map(EMISSIVE, emissive_map, point.uv[EMISSIVE]).rgb;
 }

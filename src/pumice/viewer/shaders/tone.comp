@@ -6,13 +6,12 @@ layout(binding = 0, rgba16f) uniform image2D scene;
 layout(binding = 1) uniform sampler2D bloom;
 layout(push_constant) uniform Push { vec3 top, bottom; float glow; };
 
-// Colours below the knee stay as they are. Brighter ones ease towards white, and keep their hue.
+// Light below the knee stays as it is. Above it each channel eases towards 1, so orange burns to gold, then white.
 vec3 tone_map(vec3 color) {
-    const float KNEE = 0.76, ROOM = 1 - KNEE;
-    float peak = max(color.r, max(color.g, color.b));
-    if (peak < KNEE) return color;
-    float eased = 1 - ROOM * ROOM / (peak - KNEE + ROOM);
-    return mix(vec3(eased), color * eased / peak, 1 / (0.15 * (peak - eased) + 1));
+    const float KNEE = 0.6, ROOM = 1 - KNEE;
+    color += 0.04 * max(max(color.r, max(color.g, color.b)) - 1, 0);
+    vec3 over = max(color - KNEE, 0);
+    return min(color, KNEE) + ROOM * over / (ROOM + over);
 }
 
 void main() {
