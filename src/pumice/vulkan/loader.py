@@ -3,10 +3,12 @@
 import ctypes
 import sys
 from functools import cache
+from pathlib import Path
 
 from pumice.errors import UnsupportedError
 
 _LIBRARY = {"win32": "vulkan-1.dll", "darwin": "libvulkan.1.dylib"}.get(sys.platform, "libvulkan.so.1")
+_HOMEBREW = Path("/opt/homebrew/lib/libvulkan.1.dylib")  # macOS doesn't search there by itself
 
 INSTALL_DRIVER = {
     "win32": "Install the current driver from your GPU's maker.",
@@ -26,7 +28,7 @@ INSTALL_LAYER = (
 def entry_point() -> int:
     """The address of vkGetInstanceProcAddr."""
     try:
-        library = ctypes.CDLL(_LIBRARY)
+        library = ctypes.CDLL(str(_HOMEBREW) if _HOMEBREW.exists() else _LIBRARY)
     except OSError as error:
         raise UnsupportedError(f"The Vulkan loader ({_LIBRARY}) was not found. {INSTALL_DRIVER}") from error
     return ctypes.cast(library.vkGetInstanceProcAddr, ctypes.c_void_p).value or 0
