@@ -115,6 +115,8 @@ class Drawing:
         self.rendering.note_buffer(buffer, size * max(records, 1), access.INDIRECT_READ, "the indirect arguments")
         self._bind_uniforms()
         self.recorder.push(self.bindings, push)
+        if self.indices is not None and self.indices.backing.offset:
+            _bind_alone(self.stream, self.indices)
         code = ops.DRAW_INDIRECT if self.indices is None else ops.DRAW_INDEXED_INDIRECT
         self.stream.range(code, 0, buffer.backing, buffer.begin, 0, 0).value = records
         self._note_depth()
@@ -272,6 +274,15 @@ class Drawing:
                 self._add_draw()
         finally:
             recorder.uniforms, self.fresh_uniforms = kept, True
+
+
+@cython.cfunc
+def _bind_alone(stream: Stream, indices: Buffer) -> None:
+    """Binds a small buffer by a VkBuffer of its own: lavapipe 22 drops the offset of an indirect draw's indices."""
+    handle: uint64_t = indices.backing.whole_handle()
+    kind = vk.INDEX_TYPE_UINT16 if indices.dtype.itemsize == 2 else vk.INDEX_TYPE_UINT32
+    op: pointer[ops.Range] = stream.range(ops.INDICES, kind, indices.backing, 0, indices.size, 0)
+    op.buffer, op.offset = handle, indices.begin
 
 
 @cython.cfunc
