@@ -68,7 +68,8 @@ def test_textured_quad(run):
     expected = example.checks[tuple((uv[clear_of_edges] * 256).astype(int).T)]
     assert abs(picture[clear_of_edges] - expected).max() < 3
     assert abs(picture[y < -0.5] - encoded((0.3, 0.5, 0.8))).max() < 1.5
-    assert np.ptp(picture[103], axis=0).max() < 20  # mips blend the far checks
+    far = picture[103, :, 1]  # how anisotropy filters is up to the driver, but no far pixel is one check's colour
+    assert 80 < far.min() <= far.max() < 220
 
 
 def test_particles(run):
