@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 
 seal(Bindings, Buffer, Commands, Pass, Ticket)
 _homes: weakref.WeakSet[Host] = weakref.WeakSet()
+_contexts: weakref.WeakSet[Context] = weakref.WeakSet()  # a ticket or a future can keep one after its home has gone
 
 
 def adapters() -> list[Adapter]:
@@ -97,6 +98,7 @@ class Device:
         self._submitter, self._make_buffer = self.home.submitter, self.shop.buffers.make
         self._streamer = Streamer(self.shop, budget)
         _homes.add(self.home)
+        _contexts.add(self.home.context)
 
     @property
     def handle(self) -> int:
@@ -323,12 +325,14 @@ def _close_all() -> None:
     """Drivers don't survive the interpreter's end with work in flight."""
     for home in list(_homes):
         home.close()
+    for context in list(_contexts):
+        context.close()
 
 
 def _abandon_all() -> None:
-    for home in list(_homes):
-        home.context.abandon()
-    if _homes:
+    for context in list(_contexts):
+        context.abandon()
+    if _contexts:
         leave_without_destructors()
 
 

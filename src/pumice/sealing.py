@@ -8,5 +8,5 @@ from cython.cimports.cpython.type import PyType_Modified
 def seal(*kinds: type) -> None:
     """`Kind.__new__` becomes `object.__new__`, which refuses such a class. Compiled code never looks there."""
     for kind in kinds:
-        del cython.cast(dict, cython.cast(cython.pointer[PyTypeObject], kind).tp_dict)["__new__"]
+        cython.cast(dict, cython.cast(cython.pointer[PyTypeObject], kind).tp_dict).pop("__new__", None)
         PyType_Modified(kind)

@@ -136,6 +136,11 @@ def test_a_compiled_class_has_no_blank_instance(kind):
             make()
 
 
+def test_a_read_into_another_buffer_is_refused_and_not_lost(gpu):
+    with pytest.raises(TypeError, match="memory on the host"):
+        gpu.buffer(4).read(out=gpu.buffer(4))
+
+
 def test_copies_and_pickles_share_nothing_that_is_freed_twice(gpu):
     image, cmd = gpu.image(np.full((1, 1, 4), 3, np.uint8)), gpu.commands()
     pipeline = gpu.compute(STORE)

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 
 from pumice.errors import OutOfMemoryError
-from pumice.vulkan.allocator import Allocator
+from pumice.vulkan.allocator import SMALLEST_BLOCK, Allocator
 from pumice.vulkan.memory import Pool, Span
 from pumice.vulkan.stream import STAGED_ALIGNMENT
 
@@ -67,7 +67,7 @@ class UniformRing:
         if self.pool and (span := self.pool.take(size, 256, "uniforms")):
             return span
         pool = self.allocator.private_pool("upload")
-        wanted = min(1 << 31, max(1 << 18, 1 << (3 * size).bit_length(), 2 * self.pool.size if self.pool else 0))
+        wanted = min(1 << 31, max(SMALLEST_BLOCK, 1 << (3 * size).bit_length(), 2 * self.pool.size if self.pool else 0))
         try:
             self.allocator.grow(pool, wanted)
         except OutOfMemoryError:

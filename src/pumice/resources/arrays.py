@@ -55,6 +55,8 @@ def same_shape(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
 
 def as_output(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], label: str) -> Array:
     """The array behind `out=`, checked."""
+    if hasattr(out, "read_async"):  # one of ours, which would convert to a copy
+        raise TypeError(f"out= takes memory on the host, not {shown(out)}. On the GPU, use cmd.copy.")
     array = out if type(out) is np.ndarray else _converted(out, copy=False)
     if not array.flags.writeable:
         raise UsageError("out= is read-only. Give an array that can be written.")

@@ -62,6 +62,9 @@ class Texels:
     whole = True  # it covers its subresources
     shut = False
 
+    def __init__(self) -> None:
+        raise TypeError("Views and regions are made by image.view() and image.region().")
+
     @property
     def size(self) -> tuple[int, ...]:
         """(width,), (width, height) or (width, height, depth). Of several mips, it is the first one's."""

@@ -217,7 +217,9 @@ class Instance:
 
     def families(self, gpu: uintptr_t) -> list[Family]:
         found = cython.declare(vk.QueueFamilyProperties[32])
-        count: uint32_t = 32
+        count: uint32_t = 0
+        self.api.GetPhysicalDeviceQueueFamilyProperties(gpu, address(count), NULL)
+        count = min(count, 32)
         self.api.GetPhysicalDeviceQueueFamilyProperties(gpu, address(count), found)
         families = []
         for index in range(count):
