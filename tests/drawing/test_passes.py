@@ -193,6 +193,12 @@ RGB = glsl.stage("layout(location = 0) out vec3 c;", "c = vec3(1);")
 LINES = glsl.stage(
     "layout(lines) in; layout(line_strip, max_vertices = 1) out;", "gl_Position = vec4(0); EmitVertex();"
 )
+POINTS = LINES.replace("lines", "triangles").replace("line_strip", "points")
+CONTROL = glsl.stage("layout(vertices = 3) out;", "gl_TessLevelOuter[0] = 1;")
+
+
+def tessellation(mode):
+    return {"tess_control": CONTROL, "tess_evaluation": glsl.stage(f"layout({mode}) in;", "gl_Position = vec4(0);")}
 
 
 @pytest.mark.parametrize(
@@ -206,6 +212,9 @@ LINES = glsl.stage(
         ({"topology": "point_list"}, "r8_unorm", "gl_PointSize"),
         ({"topology": "patch_list"}, "r8_unorm", "goes with tessellation"),
         ({"geometry": LINES}, "r8_unorm", "takes lines"),
+        ({"geometry": POINTS}, "r8_unorm", "geometry shader draws points"),
+        ({"geometry": POINTS} | tessellation("isolines"), "r8_unorm", "tessellation gives lines"),
+        (tessellation("quads, point_mode"), "r8_unorm", "tess_evaluation shader draws points"),
         ({"fragment": glsl.fragment("layout(location = 2) in vec4 c;", "c")}, "r8_unorm", "`c` at location 2"),
     ],
 )

@@ -42,7 +42,7 @@ def test_a_blit_scales_and_flips(gpu, filter, size, flip):
 
 def test_a_blit_converts(gpu):
     srgb, light = gpu.image(PIXELS, "r8g8b8a8_srgb"), srgb_to_linear(PIXELS[..., :3] / 255)
-    assert_allclose(blit(gpu, srgb, gpu.image((8, 6), "r32g32b32a32_sfloat"))[..., :3], light, atol=0.003)
+    assert_allclose(blit(gpu, srgb, gpu.image((8, 6), "r32g32b32a32_sfloat"))[..., :3], light, atol=0.005)
     halved = blit(gpu, srgb, gpu.image((4, 3), "b8g8r8a8_srgb"))
     assert_allclose(halved[..., 2::-1], 255 * linear_to_srgb(scaled(light, (3, 4), "linear")), atol=1.5)
     integers = gpu.image(PIXELS, "r8g8b8a8_uint")

@@ -54,13 +54,13 @@ def _blit(recorder: Recorder, source: Texels, target: Texels, linear: bool, flip
         raise UsageError(f"Depth and stencil blit only to the same format and aspect, not {route}.")
     if formats[0].is_color and len({format.numeric if format.is_integer else "" for format in formats}) > 1:
         raise UsageError(f"Integers blit only to integers of the same sign, not {route}.")
+    linear = linear and source.extent != target.extent
+    if linear and (formats[0].is_integer or not formats[0].is_color):
+        raise UsageError(f"{formats[0]} can't be filtered. Blit it with filter='nearest'.")
     support = recorder.home.support
     for format, use, direction in ((formats[0], "blit_src", "from"), (formats[1], "blit_dst", "to")):
         if not support.allows(format, use):
             raise UnsupportedError(f"This device can't blit {direction} {format}, so not {route}.")
-    linear = linear and source.extent != target.extent
-    if linear and (formats[0].is_integer or not formats[0].is_color):
-        raise UsageError(f"{formats[0]} can't be filtered. Blit it with filter='nearest'.")
     if linear and not support.allows(formats[0], "filter"):
         raise UnsupportedError(f"This device can't filter {formats[0]}. Blit it with filter='nearest'.")
     if len(source.size) == 1:

@@ -96,8 +96,8 @@ class Commands:
     ) -> None:
         """Copies stored bytes between buffers and images, or between two equally long lists of them.
 
-        For a buffer that holds texels, `row_pitch` is the bytes from row to row, and `rows` the rows of texels from
-        layer to layer.
+        Between images with equally many mips, it copies them all, and otherwise the first. For a buffer that holds
+        texels, `row_pitch` is the bytes from row to row, and `rows` the rows of texels from layer to layer.
         """
         recorder: Recorder = self.recorder
         if type(src) is Buffer and type(dst) is Buffer and row_pitch is None and rows is None:

@@ -74,6 +74,7 @@ class Module:
     writes_point_size: bool
     shared_bytes: int
     input_primitive: str | None  # "points", "lines", "lines_adjacency", "triangles" or "triangles_adjacency"
+    output_primitive: str | None  # "points", "lines" or "triangles", if a tessellation or geometry shader says
     _local_size: Callable[[Mapping[int, int]], tuple[int, int, int]] = field(repr=False)
     _sites: dict[str, list[tuple[int, int]]] = field(repr=False)  # the words that hold a resource's set and binding
 

@@ -22,6 +22,8 @@ from pumice.shaders.usage import ATOMIC, COMPARE, FILTER, READ, WRITE, Usage
 
 _LOCAL_SIZE, _LOCAL_SIZE_ID = 17, 38  # execution modes
 _PRIMITIVES = {19: "points", 20: "lines", 21: "lines_adjacency", 22: "triangles", 23: "triangles_adjacency"}
+# Of the execution modes that a shader has, the first here says what it makes.
+_MADE = {10: "points", 27: "points", 25: "lines", 28: "lines", 29: "triangles", 22: "triangles", 24: "triangles"}
 _POINT_SIZE, _WORKGROUP_SIZE = 1, 25  # built-ins
 _BUFFER, _SUBPASS = 5, 6  # image dimensions
 _VIEW_KINDS = {
@@ -69,7 +71,8 @@ class _Reflection:
         if _BUFFER_ADDRESSES in binary.capabilities:
             raise UnsupportedError("buffer references, whose reads and writes cannot be tracked")
         capabilities = [CAPABILITIES.get(number, f"capability {number}") for number in binary.capabilities]
-        primitive = next((name for mode, name in _PRIMITIVES.items() if mode in binary.modes[entry.function]), None)
+        modes = binary.modes[entry.function]
+        primitive = next((name for mode, name in _PRIMITIVES.items() if mode in modes), None)
         if stage == "geometry" and primitive is None:
             raise MalformedError("the geometry shader has no input primitive")
         if stage == "compute":
@@ -93,6 +96,7 @@ class _Reflection:
             writes_point_size=self._writes_point_size(),
             shared_bytes=self.layouts.shared_bytes([variable.type for variable in self._used(Storage.WORKGROUP)]),
             input_primitive=primitive if stage == "geometry" else None,
+            output_primitive=next((name for mode, name in _MADE.items() if mode in modes), None),
             _local_size=local_size,
             _sites=sites,
         )

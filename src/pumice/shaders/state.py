@@ -163,12 +163,17 @@ def _check_topology(context: Context, stages: dict[str, Module], topology: str) 
     feature = {"triangle_fan": "triangleFans"}.get(topology, "geometryShader" if "adjacency" in topology else None)
     if feature and feature not in context.features:
         raise UnsupportedError(f"topology={topology!r} needs {feature}, which this device lacks.")
-    if "geometry" in stages and topology != "patch_list":
-        primitive = topology.split("_")[0] + "s" + "_adjacency" * ("adjacency" in topology)
-        if stages["geometry"].input_primitive != primitive:
-            raise UsageError(
-                f"{stages['geometry'].label} takes {stages['geometry'].input_primitive}, "
-                f"but topology={topology!r} gives {primitive}."
-            )
-    elif topology == "point_list" and not stages["vertex"].writes_point_size:
-        raise ShaderError(f"{stages['vertex'].label} draws points, so it must set gl_PointSize.")
+    maker, last = f"topology={topology!r}", stages["vertex"]
+    primitive = topology.split("_")[0] + "s" + "_adjacency" * ("adjacency" in topology)
+    if topology == "patch_list":
+        maker, last = "tessellation", stages["tess_evaluation"]
+        declared = {stages["tess_control"].output_primitive, last.output_primitive}
+        primitive = next((name for name in ("points", "lines") if name in declared), "triangles")
+    if "geometry" in stages:
+        last = stages["geometry"]
+        if last.input_primitive != primitive:
+            raise UsageError(f"{last.label} takes {last.input_primitive}, but {maker} gives {primitive}.")
+        primitive = last.output_primitive or ""
+    sized = last.stage == "vertex" or "shaderTessellationAndGeometryPointSize" in context.features
+    if primitive == "points" and sized and not last.writes_point_size:
+        raise ShaderError(f"{last.label} draws points, so it must set gl_PointSize.")
