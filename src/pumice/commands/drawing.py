@@ -14,7 +14,7 @@ from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.commands.recorder import as_count
 from cython.cimports.pumice.vulkan import ops, vk
-from cython.cimports.pumice.vulkan.stream import next_serial
+from cython.cimports.pumice.vulkan.stream import Stream, next_serial
 
 from pumice.arguments import listed, shown, whole
 from pumice.commands.recorder import Recorder, indirect_arguments
