@@ -45,6 +45,7 @@ def pytest_configure(config):
         cache = tempfile.TemporaryDirectory(prefix="pumice-cache-")
         config.add_cleanup(cache.cleanup)
         os.environ["PUMICE_CACHE"] = cache.name
+        os.environ.setdefault("XDG_RUNTIME_DIR", cache.name)  # without one, Mesa complains on stderr
 
 
 def pytest_report_header(config):

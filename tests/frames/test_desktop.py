@@ -81,7 +81,7 @@ def test_a_window_shows_its_picture_takes_input_and_survives_resizing(adapter, d
             app.kill()
 
 
-def test_another_toolkits_window_and_the_close_button(adapter, display, run_script):
+def test_another_toolkits_window_and_the_close_button(simulated, display, run_script):
     script = """
 import threading
 import glfw, pumice
@@ -121,7 +121,7 @@ with pumice.Device(validate=True) as gpu:
     assert (done.stdout.splitlines(), done.stderr) == (["True False", "True", "(50, 40) 255 True 0"], "")
 
 
-def test_with_no_display_the_error_says_so(adapter, run_script, monkeypatch, tmp_path):
+def test_with_no_display_the_error_says_so(simulated, run_script, monkeypatch, tmp_path):
     for name in "DISPLAY", "WAYLAND_DISPLAY", "XDG_SESSION_TYPE":
         monkeypatch.delenv(name, raising=False)
     done = run_script("import pumice; pumice.Window(pumice.Device())", env={"XDG_RUNTIME_DIR": str(tmp_path)}, status=1)

@@ -165,6 +165,17 @@ def test_cancelling_before_and_during_a_load(gpu):
     assert len(begun) <= 9
 
 
+def test_ctrl_c_during_the_call_leaves_no_item_open(gpu, monkeypatch):
+    def interrupt(progress, item, begin=pumice.Streaming._begin):
+        begin(progress, item)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(pumice.Streaming, "_begin", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        gpu.stream(noise(2, 2))
+    assert gpu.streaming.done
+
+
 def test_futures_can_be_awaited_and_cancelled_in_asyncio(gpu):
     gate = threading.Event()
 

@@ -19,12 +19,13 @@ class Crew:
         self.name, self.most = name, most
         self._jobs: deque[Callable[[], None]] = deque()
         self._threads: set[threading.Thread] = set()
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()  # entered directly, since Ctrl-C can leave a Condition locked
+        self._changed = threading.Condition(self._lock)
         self._idle = 0
         self._dismissed = False
 
     def add(self, job: Callable[[], None]) -> None:
-        with self._changed:
+        with self._lock:
             if len(self._jobs) >= self._idle and len(self._threads) < self.most:
                 thread = threading.Thread(target=self._work, name=self.name, daemon=True)
                 thread.start()
@@ -34,7 +35,7 @@ class Crew:
 
     def dismiss(self) -> None:
         """Waits until the jobs are done and the threads have ended."""
-        with self._changed:
+        with self._lock:
             self._dismissed = True
             self._changed.notify_all()
             others = self._threads - {threading.current_thread()}
@@ -42,12 +43,14 @@ class Crew:
             thread.join()
 
     def _work(self) -> None:
+        with self._lock:
+            self._threads.add(threading.current_thread())  # in case Ctrl-C cut `add` short
         while job := self._next():
             job()
             del job
 
     def _next(self) -> Callable[[], None] | None:
-        with self._changed:
+        with self._lock:
             if not self._jobs:
                 self._idle += 1
                 self._changed.wait_for(lambda: self._jobs or self._dismissed, LINGER)

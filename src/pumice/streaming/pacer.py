@@ -21,11 +21,12 @@ class Pacer:
         self._lapses_at = 0.0
         self._drawing_thread: int | None = None
         self._stopped = False
-        self._changed = threading.Condition()  # re-entrant, since the collector can end a frame loop anywhere
+        self._lock = threading.RLock()  # re-entrant, since the collector can end a frame loop anywhere
+        self._changed = threading.Condition(self._lock)
         self._line = threading.Lock()  # only the first in line wakes for each change, and a large piece gets its turn
 
     def admit(self, size: int) -> None:
-        with self._line, self._changed:
+        with self._line, self._lock:
             while not self._stopped:
                 if self._staged and self._staged + size > self._room:
                     self._changed.wait()
@@ -37,24 +38,24 @@ class Pacer:
             self._spent += size
 
     def landed(self, size: int) -> None:
-        with self._changed:
+        with self._lock:
             self._staged -= size
             self._changed.notify()
 
     def frame(self) -> None:
         """A frame begins."""
-        with self._changed:
+        with self._lock:
             self._spent, self._lapses_at, self._drawing_thread = 0, monotonic() + STALL, threading.get_ident()
             self._changed.notify()
 
     def rest(self) -> None:
         """The calling thread won't begin a frame for now. If it is the one that draws, there is nothing to protect."""
         if self._lapses_at and self._drawing_thread == threading.get_ident():
-            with self._changed:
+            with self._lock:
                 self._lapses_at = 0
                 self._changed.notify()
 
     def stop(self) -> None:
-        with self._changed:
+        with self._lock:
             self._stopped = True
             self._changed.notify()

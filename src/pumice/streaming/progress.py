@@ -111,15 +111,13 @@ class Streaming:
     def __repr__(self) -> str:
         return f"<Streaming {self.items_done} of {self.items} items, {self.bytes_done:,} of {self.bytes:,} bytes>"
 
-    def _begin(self, label: str, size: int) -> Item:
-        item = Item(self, label, size)
+    def _begin(self, item: Item) -> None:
         with self._lock:
             if not self._open:
                 self._items = self._bytes = self._bytes_done = 0
             self._items += 1
-            self._bytes += size
+            self._bytes += item.size
             self._open.add(item)
-        return item
 
     def _measure(self, item: Item, size: int) -> None:
         with self._lock:

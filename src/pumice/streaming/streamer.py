@@ -63,8 +63,9 @@ class Streamer:
     def stream(self, given: Any, **options: Any) -> Item:
         self.context.ensure()
         source = source_of(self.shop, given, **options)
-        item = self.progress._begin(f'"{source.name}"' if source.name else "an image", source.size)
+        item = Item(self.progress, f'"{source.name}"' if source.name else "an image", source.size)
         try:
+            self.progress._begin(item)
             if self._closed:
                 raise UsageError("The device is closed.")
             (self._stagers if source.size else self._decoders).add(partial(self._load, item, source))
