@@ -211,6 +211,13 @@ class Host:
     def settle(self, resource: Backing) -> None:
         """Zeroes what is still blank, before untracked code can see it."""
         with self.submitter.lock:
+            if self.submitter.busy:  # in a raw callback, whose batch zeroes what it uses
+                if resource.blanks() and resource.ledger.plan_serial != self.submitter.planner.plan.serial:
+                    raise UsageError(
+                        f"{resource.label} has not been used yet, and a raw callback is too late to zero it. "
+                        "Name it in uses, or take its handle before the list is submitted."
+                    )
+                return
             self.submitter.flush()
             if blanks := resource.blanks():
                 stream = self.submitter.housekeeper.stream(self.submitter.queues[0])

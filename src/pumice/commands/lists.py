@@ -45,6 +45,8 @@ class Commands:
         self.recorder = Recorder(shop, queue)
         self.turn = self.recorder.turn
         self.name = None if name is None else name_of(name)
+        if self.name is not None:
+            self.recorder.stream.set_name(self.name)
 
     @property
     def ticket(self) -> Ticket | None:

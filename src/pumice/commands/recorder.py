@@ -86,6 +86,8 @@ class Recorder:
     def cut(self) -> None:
         """Goes on in a new stream, so that a submit can end a batch here."""
         self.stream = Stream(self.context, self.queue)
+        if name := self.streams[0].name:
+            self.stream.set_name(name)
         self.streams.append(self.stream)
 
     def overlaps(self) -> list[Overlaps]:
@@ -230,7 +232,7 @@ class Recorder:
             else:
                 op = cast(pointer[ops.Dispatch], stream.op(ops.DISPATCH, 0, sizeof(ops.Dispatch)))
                 op.x, op.y, op.z = counts[0], counts[1], counts[2]
-            stream.end_step("dispatch")
+            stream.end_step(found.command)
         except BaseException:
             stream.cut(uses_before, ops_before)
             raise

@@ -43,6 +43,8 @@ class Batch(NamedTuple):
     queue: Queue
     value: int
     waits: dict[Queue, int]
+    gates: list[Any]  # the swapchain images that it waits for
+    waits_outside: bool  # for a semaphore of the caller's
     steps: list[PlannedStep]
     reasons: list[Reason]
     barrier_calls: int
@@ -278,7 +280,7 @@ class Submitter:
             calls = self.encoder.encode(
                 planner, queue, submission.buffers, uniforms, self._locate(lists, staged), times
             )
-            waits, opened = list(waits), []
+            outside, waits, opened = bool(waits), list(waits), []
             for index in range(QUEUES):
                 if planner.plan.waits[index]:
                     other = self.queues[index]
@@ -307,7 +309,7 @@ class Submitter:
                 other: planner.plan.waits[other.index] for other in self.queues if planner.plan.waits[other.index]
             }
             for observer in self.observers:
-                observer(Batch(queue, submission.value, waited, *explained, calls, levels, times))
+                observer(Batch(queue, submission.value, waited, opened, outside, *explained, calls, levels, times))
 
     def _locate(self, lists: list[Any], staged: Span | None) -> list[Any]:
         """The (VkBuffer, offset) of each list's staged bytes, in the order that `_stage` laid them out."""

@@ -27,7 +27,7 @@ cdef class Bindings:
     cdef list records
     cdef tuple feeds
     cdef bint fed, shut
-    cdef object push
+    cdef object push, command
     cdef Py_ssize_t push_size
     cdef uint64_t layout
     cdef uint32_t push_stages

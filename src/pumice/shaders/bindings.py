@@ -55,7 +55,7 @@ class Bindings:
         self.set = DescriptorSet(linked.layout, filled.contents, filled.keep, resources, self.fed)
         self.layout, self.push_stages = linked.layout.pipeline_layout.value, linked.layout.push_stages
         self.push, self.push_size = linked.push, linked.push.size if linked.push else 0
-        self.compute = program.compute
+        self.compute, self.command = program.compute, program.command
         self.records = list(filled.uses)
         resize(address(self.uses), len(self.records))
         use: pointer[Use] = self.uses.at
@@ -70,6 +70,14 @@ class Bindings:
     @property
     def label(self) -> str:
         return f'"{self.name}"' if self.name else f"the bindings of {self.program.linked.label}"
+
+    @property
+    def handle(self) -> int:
+        """The VkDescriptorSet. Bind it as set 0, with a dynamic offset of 0 for each uniform block."""
+        self.ensure(self.context)
+        if self.fed:
+            raise UsageError(f"{self.label} leave a block to `uniforms`, which plain Vulkan can't feed. Bind a buffer.")
+        return int(self.set.handle)
 
     def fed_blocks(self) -> dict[str, Any]:
         return {feed.name: feed.block for feed in self.feeds if feed is not None}

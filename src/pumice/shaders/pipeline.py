@@ -24,6 +24,7 @@ from pumice.vulkan.pipelines import Targets
 class ComputeProgram:
     def __init__(self, linked: Linked) -> None:
         self.linked = linked
+        self.command = "dispatch" if linked.label == "the compute shader" else f"dispatch {linked.label}"
         module, limits = linked.modules[0], linked.home.context.limits
         self.local_size = size = module.local_size(linked.constants["compute"])
         largest, total = tuple(limits["maxComputeWorkGroupSize"]), limits["maxComputeWorkGroupInvocations"]
@@ -42,7 +43,7 @@ class ComputeProgram:
 
 
 class GraphicsProgram:
-    compute = local_size = None
+    compute = command = local_size = None
 
     def __init__(self, linked: Linked, blend: Any, **state: Any) -> None:
         self.linked = linked
@@ -126,6 +127,22 @@ class Pipeline:
     def local_size(self) -> tuple[int, int, int] | None:
         """The size of a compute shader's workgroup."""
         return self.program.local_size
+
+    @property
+    def handle(self) -> int:
+        """The VkPipeline of a compute pipeline."""
+        self.program.linked.ensure()
+        if self.program.compute is None:
+            raise UsageError(
+                f"{self.program.linked.label} is a graphics pipeline, with a VkPipeline for each kind of pass."
+            )
+        return int(self.program.compute.value)
+
+    @property
+    def layout_handle(self) -> int:
+        """The VkPipelineLayout. It has one descriptor set, which `Bindings.handle` fills."""
+        self.program.linked.ensure()
+        return int(self.program.linked.layout.pipeline_layout.value)
 
     def bind(self, /, **resources: Any) -> Bindings:
         """Immutable bindings, by the shaders' own names: the instance name, or else the block name.

@@ -41,8 +41,9 @@ class Chores:
 
 class PlannedStep(NamedTuple):
     level: int
-    origin: Origin | None
+    origin: Origin
     uses: list[UseRecord]
+    list_name: str | None
 
 
 class Reason(NamedTuple):
@@ -171,7 +172,8 @@ class Planner:
             source: StepList = self.lists[entry.source]
             number: cython.Py_ssize_t = entry.step - source.steps.at
             uses = source.records(source.steps.at[number - 1].uses_end if number else 0, entry.step.uses_end)
-            steps.append(PlannedStep(entry.level, source.origins.get(number), [u for u in uses if u.begin < u.end]))
+            uses = [use for use in uses if use.begin < use.end]
+            steps.append(PlannedStep(entry.level, source.origin(number), uses, source.name))
         for index in range(plan.reasons.count):
             b: pointer[Barrier] = plan.reasons.at + index
             resource = cast(object, b.ledger.track) if b.ledger else None

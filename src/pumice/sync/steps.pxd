@@ -13,7 +13,8 @@ cdef class StepList:
     cdef public bint implied
     cdef int submits
     cdef Py_ssize_t submitted_steps, cuts
-    cdef readonly dict origins
+    cdef list commands
+    cdef public object name
 
     cdef int writable(self) except -1
     cdef Use *add(self, Ledger *ledger, uint64_t begin, uint64_t end, uint64_t access, int32_t layout, uint8_t kind) except NULL

@@ -6,7 +6,6 @@ A use pins its resource until the list is dropped.
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import Any, NamedTuple
 
@@ -40,14 +39,20 @@ STORAGE = cython.declare(uint64_t, _access.STORAGE)
 MIXED = cython.declare(int32_t, -2)
 SHARED_WRITE = cython.declare(int32_t, -3)
 _watchers = cython.declare(cython.int, 0)
-_LIBRARY = _access.__file__.rpartition("sync")[0]
-_PROGRAMS = (f"{_LIBRARY}viewer{os.sep}", f"{_LIBRARY}cli.py")
+_PLUMBING = sys.stdlib_module_names | {"pumice"}
 
 
 class Origin(NamedTuple):
-    command: str
-    file: str
-    line: int
+    command: str | Dependency
+    file: str | None = None
+    line: int | None = None
+
+
+class Dependency(NamedTuple):
+    """The command of a step that is a user's global barrier."""
+
+    src: _access.Scope
+    dst: _access.Scope
 
 
 class UseRecord(NamedTuple):
@@ -64,11 +69,15 @@ def watch(change: cython.int) -> None:
     _watchers += change
 
 
-def _origin(command: str) -> Origin:
-    frame = sys._getframe()
-    while frame.f_back and (file := frame.f_code.co_filename).startswith(_LIBRARY) and not file.startswith(_PROGRAMS):
+def _origin(command: Any) -> Origin:
+    """Finds the innermost line of the user's program. The viewer is such a program."""
+    frame: Any = sys._getframe()
+    while frame:
+        module = str(frame.f_globals.get("__name__"))
+        if module.partition(".")[0] not in _PLUMBING or module.startswith("pumice.viewer"):
+            return Origin(command, frame.f_code.co_filename, frame.f_lineno)
         frame = frame.f_back
-    return Origin(command, frame.f_code.co_filename, frame.f_lineno)
+    return Origin(command)
 
 
 class StepList:
@@ -82,7 +91,8 @@ class StepList:
     cuts: cython.Py_ssize_t  # how often it was shortened, which makes what an `Overlaps` knows stale
 
     def __cinit__(self) -> None:
-        self.origins: dict[int, Origin] = {}
+        self.commands: list[Any] = []  # for each step, its command, or its Origin if a trace was open
+        self.name: str | None = None
 
     def __dealloc__(self) -> None:
         StepList.cut(self, 0, 0)
@@ -114,8 +124,9 @@ class StepList:
     def end_step(self, command: Any) -> pointer[Step]:
         """Makes a step of the uses and ops added since the last one."""
         if _watchers:
-            self.origins[self.steps.count] = _origin(command)
+            command = _origin(command)
         self.writable()
+        self.commands.append(command)
         index: cython.Py_ssize_t = extend(address(self.steps), 1)
         step: pointer[Step] = self.steps.at + index
         step.uses_end, step.ops_end = self.uses.count, self.ops.count
@@ -134,6 +145,7 @@ class StepList:
     def truncate(self, steps: cython.Py_ssize_t) -> None:
         """Undoes everything after that many steps, so that a command that fails leaves nothing behind."""
         self.steps.count = steps = min(max(steps, self.submitted_steps), self.steps.count)
+        del self.commands[steps:]
         self.cut(self.steps.at[steps - 1].uses_end if steps else 0, self.steps.at[steps - 1].ops_end if steps else 0)
 
     def merge(self, first: cython.Py_ssize_t) -> None:
@@ -142,6 +154,7 @@ class StepList:
         if self.submitted_steps <= first < self.steps.count:
             self.steps.at[first] = self.steps.at[self.steps.count - 1]
             self.steps.count = first + 1
+            del self.commands[first + 1 :]
 
     def use(
         self,
@@ -171,10 +184,14 @@ class StepList:
         )
         use.old_layout, use.peer = handover.old_layout, handover.src_queue
 
-    def step(self, command: str, fence: cython.bint = False, flushes: uint64_t = 0, shows: uint64_t = 0) -> None:
+    def step(self, command: Any, fence: cython.bint = False, flushes: uint64_t = 0, shows: uint64_t = 0) -> None:
         """Ends a step. Nothing moves across a fence. A user's barrier makes `flushes` visible to `shows`."""
         step: pointer[Step] = self.end_step(command)
         step.fence, step.flushes, step.shows = fence, flushes, shows
+
+    def origin(self, step: cython.Py_ssize_t) -> Origin:
+        command = self.commands[step]
+        return command if isinstance(command, Origin) else Origin(command)
 
     def records(self, first: cython.Py_ssize_t = 0, last: cython.Py_ssize_t = -1) -> list[UseRecord]:
         """Uses by their index, for messages and traces."""

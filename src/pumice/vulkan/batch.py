@@ -7,7 +7,7 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import address, cast, pointer
+from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.pumice.sync.records import Entry, Plan
@@ -89,7 +89,9 @@ class BatchEncoder:
         index: cython.Py_ssize_t
         for index, stream in enumerate(lists):
             source: pointer[ops.Source] = self.sources.at + index
-            source.ops, source.uniform_offset = stream.ops.at, place
+            source.ops, source.label, source.uniform_offset = stream.ops.at, NULL, place
+            if stream.label is not None:
+                source.label = stream.label
             if stream.staged_size:
                 source.staging_buffer, source.staging_offset = staging[index]
             if stream.uniform_size and uniforms is not None:

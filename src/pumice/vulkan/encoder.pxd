@@ -23,6 +23,7 @@ cdef class Encoder:
 
     cdef int write(self) except -1 nogil
     cdef int _levels(self, Plan *plan) except -1 nogil
+    cdef void _relabel(self, char *old, char *new) noexcept nogil
     cdef int _gather_barriers(self, Plan *plan, Py_ssize_t level) except -1 nogil
     cdef int _add_buffer(self, Barrier *barrier) except -1 nogil
     cdef int _add_image(self, Barrier *barrier) except -1 nogil

@@ -60,12 +60,26 @@ class Encoder:
                     self.api.CmdWriteTimestamp2(self.commands, ALL_COMMANDS, self.queries, level)
                 self._gather_barriers(plan, level)
                 self._call_barriers(0)
+            label: cython.p_char = NULL
             while place < min(plan.levels.at[level].order_end, self.last):
                 entry: pointer[Entry] = plan.entries.at + plan.order.at[place]
+                # Lists interleave, so each run of steps gets its list's label. A timer opens its own in a fence.
+                if label != self.sources[entry.source].label and not entry.step.fence:
+                    self._relabel(label, self.sources[entry.source].label)
+                    label = self.sources[entry.source].label
                 self._step(self.sources + entry.source, entry.ops_begin, entry.step.ops_end)
                 place += 1
+            self._relabel(label, NULL)
             level += 1
         return 0
+
+    def _relabel(self, old: cython.p_char, new: cython.p_char) -> None:
+        if old:
+            self.api.CmdEndDebugUtilsLabelEXT(self.commands)
+        if new:
+            label = vk.new_DebugUtilsLabelEXT()
+            label.pLabelName = new
+            self.api.CmdBeginDebugUtilsLabelEXT(self.commands, address(label))
 
     def _gather_barriers(self, plan: pointer[Plan], level: cython.Py_ssize_t) -> cython.int:
         self.memory.count = self.buffers.count = self.images.count = 0
@@ -268,9 +282,7 @@ class Encoder:
             self.api.CmdResetQueryPool(self.commands, pool, op.detail, 1)
             self.api.CmdWriteTimestamp2(self.commands, ALL_COMMANDS, pool, op.detail)
         elif op.code == ops.BEGIN_LABEL:
-            label = vk.new_DebugUtilsLabelEXT()
-            label.pLabelName = cast(cython.p_char, op + 1)
-            self.api.CmdBeginDebugUtilsLabelEXT(self.commands, address(label))
+            self._relabel(NULL, cast(cython.p_char, op + 1))
         elif op.code == ops.END_LABEL:
             self.api.CmdEndDebugUtilsLabelEXT(self.commands)
         else:

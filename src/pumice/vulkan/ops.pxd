@@ -103,6 +103,7 @@ ctypedef struct Callback:
 # Where one submitted list's bytes are, this time.
 ctypedef struct Source:
     char *ops
+    char *label  # its name for debuggers, or NULL
     uint64_t staging_buffer, staging_offset
     uint32_t uniform_offset
 

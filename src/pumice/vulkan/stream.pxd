@@ -12,6 +12,7 @@ cdef class Stream(StepList):
     cdef readonly Context context
     cdef readonly list keep, ring_sets, staged
     cdef Bytes uniforms
+    cdef bytes label
     cdef readonly uint64_t uniform_size, staged_size, serial
     cdef public bint ends_batch
     cdef bint calls_back

@@ -43,6 +43,7 @@ class Stream(StepList):
     uniforms: Bytes  # (size, bytes) records, which are spread out to the device's alignment at each submit
     uniform_size: int
     staged_size: int
+    label: bytes | None  # its name, for debuggers
     ends_batch: bool  # it hands a resource to another queue
 
     def __init__(self, context: Context, queue: Any) -> None:
@@ -122,6 +123,11 @@ class Stream(StepList):
     def timestamp(self, pool: Handle, query: uint16_t) -> None:
         self.keep.append(pool)
         cast(pointer[ops.Pipeline], self.op(ops.TIMESTAMP, query, sizeof(ops.Pipeline))).handle = pool.value
+
+    def set_name(self, name: Any) -> None:
+        self.name = name
+        if "VK_EXT_debug_utils" in self.context.instance.extensions:
+            self.label = name.encode(errors="replace")
 
     def begin_label(self, name: Any) -> None:
         if "VK_EXT_debug_utils" in self.context.instance.extensions:

@@ -82,7 +82,7 @@ class Control:
 
     def __init__(self):
         self.library = library = ctypes.CDLL(build() / "driver.so")
-        for name in ("counter_names", "object_names", "fault_name", "take_log"):
+        for name in ("counter_names", "object_names", "fault_name", "take_log", "take_labels"):
             getattr(library, f"discrete_{name}").restype = ctypes.c_char_p
         for name in ("counter", "objects", "calls"):
             getattr(library, f"discrete_{name}").restype = ctypes.c_long
@@ -163,6 +163,11 @@ class Control:
     def record(self, on=True):
         """Starts or stops the log of recorder.c. Start it before making the device."""
         self.library.discrete_record(on)
+
+    def take_labels(self):
+        """Since the last time: ("name", VkObjectType, text), ("begin", 0, text) and ("end", 0, "")."""
+        lines = (line.split(" ", 2) for line in self.library.discrete_take_labels().decode().splitlines())
+        return [(what, int(kind), text) for what, kind, text in lines]
 
     def take_log(self):
         """The calls logged since the last time, each a list of a name and rows of numbers."""
