@@ -1,5 +1,6 @@
 """Vulkan 1.3 for Python: write commands in the order you mean, and every barrier is derived."""
 
+from pumice.commands.handles import Handles
 from pumice.commands.lists import Commands
 from pumice.commands.passes import Pass
 from pumice.commands.states import State
@@ -28,6 +29,7 @@ from pumice.shaders.bindings import Bindings
 from pumice.shaders.pipeline import Pipeline
 from pumice.shaders.state import Blend, Stencil
 from pumice.streaming.progress import Streaming
+from pumice.trace.tracing import Trace
 from pumice.vulkan.adapter import Adapter
 
 __version__ = "0.1.0"
@@ -44,6 +46,7 @@ __all__ = [
     "FileFormatError",
     "Format",
     "Frame",
+    "Handles",
     "Image",
     "OutOfMemoryError",
     "Pass",
@@ -58,6 +61,7 @@ __all__ = [
     "TexelView",
     "Ticket",
     "Timer",
+    "Trace",
     "UnsupportedError",
     "UsageError",
     "ValidationError",

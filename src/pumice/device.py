@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from pumice import formats
 from pumice.arguments import flag, name_of, whole
 from pumice.commands import loading
+from pumice.commands.handles import Handles, handles_of
 from pumice.commands.host import Host
 from pumice.commands.lists import Commands, submit
 from pumice.commands.passes import Pass
@@ -34,6 +35,7 @@ from pumice.shaders.pipeline import Pipeline, compute_pipeline, graphics_pipelin
 from pumice.shaders.state import Blend, Stencil
 from pumice.streaming.progress import Streaming
 from pumice.streaming.streamer import Streamer
+from pumice.trace.tracing import Trace, announce
 from pumice.vulkan.adapter import Adapter, choose_adapter
 from pumice.vulkan.allocator import Allocator, HeapUse
 from pumice.vulkan.context import Context
@@ -99,12 +101,18 @@ class Device:
         self._streamer = Streamer(self.shop, budget)
         _homes.add(self.home)
         _contexts.add(self.home.context)
+        announce(self.home, self.name or self.adapter.name)
 
     @property
     def handle(self) -> int:
         """The VkDevice."""
         self.home.context.ensure()
         return int(self.home.context.handle)
+
+    @property
+    def handles(self) -> Handles:
+        """The instance, the physical device, the queues and what is enabled, for plain Vulkan."""
+        return handles_of(self._submitter)
 
     def supports(self, format: str, *uses: str) -> bool:
         """Whether a format has all these uses, or with none, whether there can be an image of it.
@@ -292,6 +300,10 @@ class Device:
         A frame begins once fewer than `in_flight`, from 1 to 4, are unfinished on the GPU.
         """
         return frames(self._streamer, window, count, in_flight)
+
+    def trace(self, *, name: str | None = None) -> Trace:
+        """A `with` block that notes every command, level and barrier that is submitted in it, and why."""
+        return Trace(name=name, _home=self.home)
 
     def wait(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted, or raises `TimeoutError`."""

@@ -48,6 +48,12 @@ def write(path: PathLike, texture: Texture) -> None:
         _replace(path, ktx2.encode(texture) if suffix == ".ktx2" else [picture_writer.encode(texture, suffix)])
 
 
+def write_bytes(path: PathLike, data: bytes) -> None:
+    """Saves any other file with the same care."""
+    with _blaming(f"Can't write {path}"):
+        _replace(_path(path), [data])
+
+
 def describe(path: PathLike) -> str:
     """A few lines about a file. All of it is read, so damage is reported too."""
     texture = read(path)

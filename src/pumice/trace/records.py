@@ -1,0 +1,178 @@
+"""What a trace is made of. Stages, accesses and layouts have Vulkan's names, without prefix or `_BIT`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    name: str
+    label: str  # how sentences name it
+    size: tuple[int, ...]  # (bytes,), or texels
+    format: str | None = None
+    aspects: tuple[str, ...] = ()  # those that are tracked apart
+    mips: int = 0
+    layers: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    """Bytes of a buffer, or subresources of an image. As text, it is empty for the whole resource."""
+
+    text: str
+    bytes: range | None = None
+    aspect: str | None = None  # "color", "depth", "stencil" or "depth and stencil"
+    mips: range | None = None
+    layers: range | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    resource: str
+    range: Range
+    state: str  # such as "sampled" or "render target"
+    stage: frozenset[str]
+    access: frozenset[str]
+    layout: str | None
+    lane: int = field(repr=False)  # which of the report's resources, since names may repeat
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Command:
+    """A transfer, a dispatch or a whole pass. Those that Pumice adds have the line of the submit that needed them."""
+
+    index: int
+    name: str
+    file: str | None  # None if it was recorded before the trace began, or by one of Pumice's threads
+    line: int | None
+    list: str | None
+    queue: str
+    level: int
+    uses: tuple[Use, ...]
+
+    @property
+    def place(self) -> str:
+        return f"{PurePath(self.file).name}:{self.line}" if self.file else ""
+
+    def __str__(self) -> str:
+        return f"{self.name} at {self.place}" if self.file else self.name
+
+    def __repr__(self) -> str:
+        return f"<Command {self}, level {self.level}>"
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Barrier:
+    """One reason for a barrier call. `before` and `after` are the pair in conflict.
+
+    `before` is None if that use is older than the trace or there was none, and `after` is None for the host. Where
+    several commands stand on a side, `all_before` has the latest for each kind of access, and `all_after` all of them.
+    """
+
+    resource: str | None  # None for a user's global barrier
+    range: Range
+    hazard: str
+    src_stage: frozenset[str]
+    src_access: frozenset[str]
+    dst_stage: frozenset[str]
+    dst_access: frozenset[str]
+    old_layout: str | None  # None for a buffer
+    new_layout: str | None
+    src_queue: str
+    dst_queue: str
+    level: int
+    before: Command | None
+    after: Command | None
+    all_before: tuple[Command, ...]
+    all_after: tuple[Command, ...]
+    subject: str  # the resource and its range, in words
+    lane: int | None
+
+    @property
+    def why(self) -> str:
+        """The reason, in a sentence or two."""
+        from pumice.trace.wording import why
+
+        return why(self)
+
+    def __repr__(self) -> str:
+        layouts = f", {self.old_layout} → {self.new_layout}" * (self.old_layout != self.new_layout)
+        src, dst = scope(self.src_stage, self.src_access), scope(self.dst_stage, self.dst_access)
+        return f"<Barrier on {self.subject}, {self.hazard}: {src} → {dst}{layouts}>"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Wait:
+    """A submit's wait for a semaphore: another queue's, the "swapchain"'s, or an "external" one such as CUDA's."""
+
+    queue: str
+    on: str
+    value: int | None  # the number of that queue's submit
+    level: int  # the first of the submit that waits
+    resource: str | None
+    before: Command | None
+    after: Command | None
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Level:
+    index: int
+    queue: str
+    submit: int
+    barriers: tuple[Barrier, ...]
+    commands: tuple[Command, ...]
+    seconds: float | None  # on the GPU, with its barrier call; None if the queue has no timestamps
+
+    def __repr__(self) -> str:
+        parts = [count(len(self.barriers), "barrier"), count(len(self.commands), "command"), duration(self.seconds)]
+        return f"<Level {self.index} on {self.queue}: {', '.join(filter(None, parts))}>"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Submit:
+    device: int
+    queue: str
+    value: int  # that it signals on its queue's timeline
+    barrier_calls: int
+    waits: tuple[Wait, ...]
+    levels: tuple[Level, ...]
+
+
+@dataclass
+class Report:
+    name: str | None
+    devices: list[str]
+    resources: list[Resource] = field(default_factory=list)
+    submits: list[Submit] = field(default_factory=list)
+    levels: list[Level] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
+    barriers: list[Barrier] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        calls = sum(submit.barrier_calls for submit in self.submits)
+        times = [level.seconds for level in self.levels if level.seconds is not None]
+        parts = [count(len(self.commands), "command"), count(len(self.submits), "submit")]
+        parts.append(f"{count(len(self.barriers), 'barrier')} in {count(calls, 'call')}")
+        return ", ".join(parts + [f"{duration(sum(times))} on the GPU"] * bool(times))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.{0 if seconds * scale >= 100 else 1 if seconds * scale >= 10 else 2}f} {unit}"
+
+
+def scope(stages: frozenset[str], accesses: frozenset[str]) -> str:
+    return " / ".join(filter(None, ["|".join(sorted(stages)) or "NONE", "|".join(sorted(accesses))]))

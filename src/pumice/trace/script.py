@@ -1,0 +1,68 @@
+"""`pumice trace`: runs a script as Python would, and saves a trace of every device that it makes."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from pumice.errors import Error, UsageError
+from pumice.trace.tracing import Trace
+
+
+def split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A command line as Pumice's words and the script's, which argparse can't keep apart and in order."""
+    if list(words[:1]) != ["trace"]:
+        return list(words), []
+    ours, theirs, named = ["trace"], list[str](), False
+    remaining = iter(words[1:])
+    for word in remaining:
+        if word == "-o":
+            ours += [word, *islice(remaining, 1)]
+        elif not named:
+            ours.append(word)
+            named = not word.startswith("-")
+        else:
+            theirs += remaining if word == "--" else [word]
+    return ours, theirs
+
+
+def run(script: Path, arguments: Sequence[str], output: Path) -> None:
+    if not script.is_file():
+        raise UsageError(f"There is no script at {script}.")
+    if output.exists() and output.samefile(script):
+        raise UsageError(f"{output} is the script, and would be lost. Give -o another name.")
+    trace = Trace(name=script.name).__enter__()
+    # A script is over only after its threads and its own exit handlers, however its last line ends.
+    atexit.register(_finish, trace, output.absolute(), os.getpid())
+    path = str(script.absolute())
+    sys.argv = [path, *arguments]
+    sys.path.insert(0, str(script.resolve().parent))
+    try:
+        runpy.run_path(path, run_name="__main__")
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != path:
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
+        sys.exit(1)
+
+
+def _finish(trace: Trace, output: Path, process: int) -> None:
+    if os.getpid() != process:
+        return
+    try:
+        try:
+            trace.close()
+        finally:
+            trace.save(output)
+    except Error as error:
+        sys.stdout.flush()
+        print(f"pumice: {error}", file=sys.stderr, flush=True)
+        os._exit(1)  # an exit handler has no other way to set the status
+    print(f"Wrote {output} ({trace._report.summary})", file=sys.stderr)

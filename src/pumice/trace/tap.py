@@ -1,0 +1,96 @@
+"""Listens to one device's submits. It keeps numbers and names only, so a trace holds no resource alive."""
+
+from __future__ import annotations
+
+import weakref
+from collections import deque
+from contextlib import nullcontext, suppress
+from itertools import pairwise
+from typing import Any
+
+from pumice.errors import DeviceLostError
+from pumice.sync.steps import watch
+from pumice.vulkan.queue import read_timestamp
+
+
+class Note:
+    """One queue submit, with each resource replaced by its serial."""
+
+    def __init__(self, batch: Any, device: int, queues: list[str], serial_of: Any) -> None:
+        self.device, self.queues, self.queue, self.value = device, queues, batch.queue.role, batch.value
+        self.waits = {queue.role: value for queue, value in batch.waits.items()}
+        self.gates, self.waits_outside = [serial_of(image) for image in batch.gates], batch.waits_outside
+        self.steps = [
+            step._replace(
+                uses=[(serial_of(use.track), use.begin, use.end, use.access, use.layout) for use in step.uses]
+            )
+            for step in batch.steps
+        ]
+        self.reasons = [reason._replace(track=reason.track and serial_of(reason.track)) for reason in batch.reasons]
+        self.barrier_calls, self.levels = batch.barrier_calls, batch.levels
+        self.seconds: list[float] = []  # for each level, once the GPU has run it
+
+
+class Tap:
+    def __init__(self, home: Any, device: int, notes: list[Note], resources: dict[int, tuple[Any, ...]]) -> None:
+        self.device, self.notes, self.resources = device, notes, resources
+        self.submitter = submitter = home.submitter
+        self.queues = [queue.role for queue in submitter.queues]
+        self.untimed: deque[tuple[Note, Any, Any]] = deque()
+        submitter.flush()  # writes from before the trace are no part of it
+        with submitter.lock:
+            submitter.observers.append(self.observe)
+        watch(+1)
+        # Timestamps go with the device, whether it is closed or dropped.
+        self.closer, self.hooks = weakref.WeakMethod(self.close), home.on_close
+        self.hooks.insert(0, self.closer)  # last, after the threads that may still submit
+        self.finalizer = weakref.finalize(home, self.close)
+        self.finalizer.atexit = False
+
+    def observe(self, batch: Any) -> None:
+        self.notes.append(note := Note(batch, self.device, self.queues, self._serial_of))
+        self._collect()
+        if batch.times is not None:
+            self.untimed.append((note, batch.queue, batch.times))
+
+    def close(self, wait: bool = True) -> None:
+        """Stops listening. With `wait`, gathered writes go out first, and the GPU finishes so that all is timed."""
+        submitter = self.submitter
+        if submitter is None:
+            return
+        self.finalizer.detach()
+        self.submitter = None
+        usable = submitter.context.refusal is None
+        try:
+            with suppress(DeviceLostError):  # the next call says so, and the trace may help to find out why
+                if wait and usable:
+                    submitter.flush()
+                    for note, queue, _ in list(self.untimed):
+                        queue.wait(note.value)
+                    with submitter.lock:
+                        self._collect()
+        finally:
+            watch(-1)
+            with submitter.lock if usable else nullcontext():  # a forked child may never get the lock
+                submitter.observers.remove(self.observe)
+            self.untimed.clear()
+            with suppress(ValueError):
+                self.hooks.remove(self.closer)
+
+    def _serial_of(self, track: Any) -> int:
+        if track.serial not in self.resources:
+            shape = track.shape if track.is_image else None
+            self.resources[track.serial] = (track.name, track.length, shape)
+        return int(track.serial)
+
+    def _collect(self) -> None:
+        """Reads the timestamps that are ready, which lets their query pools go."""
+        with suppress(DeviceLostError):
+            while self.untimed and self.untimed[0][0].value <= self.untimed[0][1].completed:
+                note, queue, pool = self.untimed.popleft()
+                ticks: list[Any] = [read_timestamp(pool, level) for level in range(note.levels)]
+                if None not in ticks:
+                    tick = pool.context.limits["timestampPeriod"] * 1e-9
+                    note.seconds = [
+                        (end - start) % (1 << queue.timestamp_bits) * tick for start, end in pairwise(ticks)
+                    ]
