@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import pumice
 from pumice import files, viewer
+from pumice.trace import script
 from pumice.viewer import gltf
 
 SAVED = (".png", ".jpg", ".jpeg", ".exr", ".ktx2")
@@ -60,6 +61,11 @@ def convert(arguments: argparse.Namespace) -> None:
     files.write(output, texture)
     details = f", {texture.format}, mips: {len(texture.levels)}" * keeps_all
     print(f"Wrote {output.absolute()} ({'×'.join(map(str, texture.size[: texture.dimensions]))}{details})")
+
+
+def trace(arguments: argparse.Namespace) -> None:
+    _check_output(arguments.output, (".html", ".json"))
+    script.run(arguments.script, arguments.rest, arguments.output)
 
 
 def _check_output(path: Path, suffixes: Sequence[str]) -> None:
@@ -131,11 +137,22 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--format", metavar="F", help="an uncompressed Vulkan format, such as r16g16b16a16_sfloat")
     command.add_argument("--size", type=_size, metavar="WxH", help="resize, in linear light")
     command.add_argument("--linear", action="store_true", help="IN holds data, such as normals, and not sRGB colour")
+
+    command = commands.add_parser(
+        "trace",
+        help="run a script, and save its commands and barriers as a page",
+        usage="%(prog)s [-o OUT] SCRIPT [ARG ...] [-o OUT] [-- ARG ...]",
+        epilog="The script gets every argument after it but -o. What follows -- is the script's alone.",
+    )
+    command.set_defaults(run=trace)
+    command.add_argument("script", type=Path, metavar="SCRIPT")
+    command.add_argument("-o", dest="output", type=Path, default="trace.html", metavar="OUT", help=".html or .json")
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    ours, rest = script.split(sys.argv[1:] if argv is None else argv)
+    arguments = _parser().parse_args(ours, argparse.Namespace(rest=rest))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal can't show is no reason to fail
     try:
