@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from pumice.arguments import shown
+from pumice.errors import UsageError
+from pumice.resources.buffer import USAGES as BUFFER_USAGES
+from pumice.resources.buffer import Buffer
+from pumice.resources.support import USAGES as IMAGE_USAGES
+from pumice.resources.views import View
 from pumice.sync import access
+from pumice.sync.track import COLOR
 
 
 class State(enum.Flag):
@@ -62,3 +69,48 @@ MEANINGS = {
     State.PRESENT: Meaning(0, access.PRESENT, access.PRESENT_SRC, "transfer"),
     State.GENERAL: Meaning(_ANY, _ANY, access.GENERAL, "transfer"),
 }
+_BUFFER_USAGES = BUFFER_USAGES | {"storage": BUFFER_USAGES["storage"] | BUFFER_USAGES["storage_texel"]}
+_BUFFER_USAGES["sampled"] = _BUFFER_USAGES["storage"] | BUFFER_USAGES["uniform_texel"]
+
+
+def meaning(state: Any, resource: Buffer | View, role: str, allowed: int) -> tuple[int, int]:
+    """The pairs, among those `allowed` on that kind of queue, and the layout of a resource in a state."""
+    if not isinstance(state, State) or not state:
+        raise TypeError(f"A state is a pumice.State, such as State.COPY_SOURCE, not {shown(state)}.")
+    total = 0
+    for one in state:
+        pairs = _in_buffer(one, resource) if isinstance(resource, Buffer) else _in_image(one, resource)
+        if len(state) > 1 and pairs & (access.WRITES | access.PRESENT):
+            raise UsageError(f"{one.name} combines with no other state. Only states that read do.")
+        if not pairs & allowed:
+            raise UsageError(f"A {role} queue has no use for {one.name}. Hand the resource over with queue=.")
+        total |= pairs & allowed
+    if isinstance(resource, Buffer):
+        return total, access.UNDEFINED
+    layouts = {MEANINGS[one].layout for one in state}
+    return total, layouts.pop() if len(layouts) == 1 else access.GENERAL
+
+
+def _in_buffer(state: State, buffer: Buffer) -> int:
+    pairs, _, _, usage = MEANINGS[state]
+    if not pairs:
+        raise UsageError(f"{buffer.label} is a buffer, and {state.name} is a state of images.")
+    if state is State.HOST_READ and not buffer.backing.host_visible:
+        raise UsageError(f"{buffer.label} is in device memory, so the host can't read it. Use memory='readback'.")
+    if not buffer.backing.usage & _BUFFER_USAGES[usage]:
+        wanted = "storage" if usage == "sampled" else usage
+        raise UsageError(f"{buffer.label} has no {wanted!r} usage, which {state.name} needs.")
+    return pairs
+
+
+def _in_image(state: State, view: View) -> int:
+    _, pairs, _, usage = MEANINGS[state]
+    if not pairs:
+        raise UsageError(f"{view.label} is an image, and {state.name} is a state of buffers.")
+    if usage == "render" and (state is State.RENDER_TARGET) != (view.aspects == COLOR):
+        raise UsageError(f"{view.label} is {view.facts}, so it can't be in the state {state.name}.")
+    if state is State.PRESENT and view.backing.span is not None:
+        raise UsageError(f"Only a frame's image can be presented, not {view.label}. Blit it to frame.image.")
+    if not view.backing.usage & IMAGE_USAGES[usage]:
+        raise UsageError(f"{view.label} has no {usage!r} usage, which {state.name} needs.")
+    return pairs
