@@ -99,7 +99,15 @@ class Library:
                 for source, destination in pairs:
                     copy(source, destination)
 
-        yield Way("copy", run, lambda _: target.read())
+        yield Way("a copy for each", run, lambda _: target.read())
+        pairs, target = self.ranges_of(job)
+        sources, targets = map(list, zip(*pairs, strict=True))
+
+        def run_once():
+            with self.gpu.commands() as cmd:
+                cmd.copy(sources, targets)
+
+        yield Way("one copy of two lists", run_once, lambda _: target.read())
 
     def textures(self, job):
         gpu, pictures = self.gpu, list(job.pictures)

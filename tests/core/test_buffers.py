@@ -151,3 +151,21 @@ def test_usage_narrows_a_buffer(gpu):
         gpu.compute(glsl.ADD).bind(source=narrow, target=gpu.buffer(16))
     narrow.write(bytes(range(16)))
     assert narrow.read().tolist() == list(range(16))
+
+
+@pytest.mark.parametrize(("queue", "unit"), [("graphics", 4), ("compute", 4), ("transfer", 4), ("graphics", 1)])
+def test_a_copy_of_many_ranges_touches_only_those(gpu, queue, unit):
+    random = np.random.default_rng(0)
+    data, expected = random.integers(0, 256, (2, 40_000), np.uint8)
+    source, target = gpu.buffer(data), gpu.buffer(expected)
+    sources, targets = [], []
+    for place in 300 + 100 * random.permutation(301):
+        start, size = 260 + unit * random.integers(9000), unit * random.integers(1, 26)
+        sources.append(source[start : start + size])
+        targets.append(target[place : place + size])
+        expected[place : place + size] = data[start : start + size]
+    with gpu.commands(queue) as cmd:
+        with pytest.raises(pumice.UsageError, match="overlaps"):
+            cmd.copy([*sources, sources[7]], [*targets, targets[7]])
+        cmd.copy(sources, targets)
+    assert_array_equal(target.read(), expected)

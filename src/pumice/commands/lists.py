@@ -17,6 +17,7 @@ from pumice.arguments import Flag, Text, name_of, shown
 from pumice.commands import blits, clears, copies, escape, mips
 from pumice.commands.attachments import Attachments
 from pumice.commands.passes import Pass
+from pumice.commands.scatter import scatter
 from pumice.commands.states import State
 from pumice.commands.timers import Timer
 from pumice.errors import UsageError
@@ -116,7 +117,8 @@ class Commands:
                     self.turn.users = 0
                 return
         with self.turn:
-            copies.copy(recorder, src, dst, row_pitch, rows)
+            if row_pitch is not None or rows is not None or not scatter(recorder, src, dst):
+                copies.copy(recorder, src, dst, row_pitch, rows)
 
     def blit(
         self,

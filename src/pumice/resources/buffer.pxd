@@ -16,6 +16,7 @@ cdef class Buffer:
     cdef object __weakref__
 
     cpdef ensure(self)
+    cdef Buffer of_whole(self, uint64_t begin, uint64_t end)
     cdef tuple _result(self, out, dtype)
 
 @cython.final

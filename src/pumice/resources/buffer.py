@@ -100,12 +100,17 @@ class Buffer:
         if not 0 <= begin < end <= size:
             problem = "is empty" if 0 <= end <= begin <= size else "lies outside it"
             raise UsageError(f"{self.label} has {size:,} bytes, and the range {first}:{last} {problem}.")
-        part: Buffer = Buffer.__new__(Buffer)
-        part.home, part.backing, part.begin, part.size = self.home, self.backing, self.begin + begin, end - begin
-        part.is_range, part.dtype = True, BYTE
+        part: Buffer = self.of_whole(self.begin + begin, self.begin + end)
         if self.element is not None and not begin % self.dtype.itemsize and not end % self.dtype.itemsize:
             whole_rows = not begin % self.element.itemsize and not end % self.element.itemsize
             part.dtype, part.element = self.dtype, self.element if whole_rows else _row(self.dtype, ())
+        return part
+
+    def of_whole(self, begin: uint64_t, end: uint64_t) -> Buffer:
+        """Plain bytes of the whole buffer, unchecked."""
+        part: Buffer = Buffer.__new__(Buffer)
+        part.home, part.backing, part.begin, part.size = self.home, self.backing, begin, end - begin
+        part.is_range, part.dtype = True, BYTE
         return part
 
     def view(self, format: str, *, name: str | None = None) -> TexelView:
