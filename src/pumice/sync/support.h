@@ -1,4 +1,4 @@
-// What Cython can't say: a growable array of any struct, and bit scans.
+// What Cython can't say: a growable array of any struct, bit scans and prefetching.
 #pragma once
 #include <Python.h>
 #include <stdint.h>
@@ -37,7 +37,9 @@ static inline Py_ssize_t pumice_extend(PumiceArray *array, Py_ssize_t more, size
 #include <intrin.h>
 static inline int pumice_lowest_bit(uint64_t x) { unsigned long i; _BitScanForward64(&i, x); return i; }
 static inline int pumice_highest_bit(uint64_t x) { unsigned long i; _BitScanReverse64(&i, x); return i; }
+#define pumice_prefetch(at) ((void)(at))
 #else
+#define pumice_prefetch(at) __builtin_prefetch((at), 1)
 #define pumice_lowest_bit(x) __builtin_ctzll(x)
 #define pumice_highest_bit(x) (63 - __builtin_clzll(x))
 #endif

@@ -4,6 +4,7 @@ from pumice.sync.records cimport Barrier, Barriers, Cell, Claim, Lane, Masks, Pl
 
 cdef int track(Plan *plan) except -1 nogil
 
+cdef void _look_ahead(Plan *plan, Py_ssize_t place) noexcept nogil
 cdef int _want(Plan *plan, Claim *claim, uint32_t level) except -1 nogil
 cdef int _grant(Plan *plan, Claim *claim, uint32_t level, bint fence) except -1 nogil
 cdef int _read(Plan *plan, Cell *cell, Barrier *barrier) except -1 nogil

@@ -22,7 +22,7 @@ from cython.cimports.libc.string import memcmp, memset
 from cython.cimports.pumice.sync import records as sync
 from cython.cimports.pumice.sync.grid import isolate, next_run, rejoin, run_of
 from cython.cimports.pumice.sync.records import Barrier, Barriers, Cell, Claim, Entry, Lane, Masks, Plan, Use
-from cython.cimports.pumice.sync.support import extend, lowest_bit
+from cython.cimports.pumice.sync.support import extend, lowest_bit, prefetch
 
 from pumice.sync import access
 
@@ -45,10 +45,12 @@ def track(plan: pointer[Plan]) -> cython.int:
     for level in range(plan.levels.count):
         last: cython.Py_ssize_t = plan.levels.at[level].order_end
         for place in range(first, last):
+            _look_ahead(plan, place)
             entry = plan.entries.at + plan.order.at[place]
             for claim in range(entry.first_claim, entry.last_claim):
                 _want(plan, plan.claims.at + claim, level)
         for place in range(first, last):
+            _look_ahead(plan, place)
             entry = plan.entries.at + plan.order.at[place]
             for claim in range(entry.first_claim, entry.last_claim):
                 _grant(plan, plan.claims.at + claim, level, entry.step.fence)
@@ -60,6 +62,16 @@ def track(plan: pointer[Plan]) -> cython.int:
         plan.levels.at[level].barriers_end = plan.barriers.count
         first = last
     return 0
+
+
+def _look_ahead(plan: pointer[Plan], place: cython.Py_ssize_t) -> None:
+    """Steps visit a large grid in no order, so without this each would wait for memory."""
+    if plan.cells.count > 1024 and place + 8 < plan.order.count:
+        entry: pointer[Entry] = plan.entries.at + plan.order.at[place + 8]
+        for claim in range(entry.first_claim, min(entry.last_claim, entry.first_claim + 4)):
+            near = cython.cast(cython.p_char, plan.cells.at + plan.claims.at[claim].first)
+            for line in range(-1, 4):
+                prefetch(near + 64 * line)
 
 
 def _want(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython.int:

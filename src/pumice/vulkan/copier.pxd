@@ -1,1 +1,1 @@
-cdef int copy(void *target, const void *source, size_t size) except -1
+cdef int copy(void *target, const void *source, size_t size, bint cached) except -1

@@ -6,16 +6,18 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.vulkan import team
-from cython.cimports.pumice.vulkan.jobs import Copy
+from cython.cimports.pumice.vulkan.jobs import Copy, stream_copy
 
 PART = cython.declare(cython.size_t, 1 << 17)
 SHARE = cython.declare(cython.size_t, 1 << 18)  # the fewest bytes that are worth a thread
 
 
-def copy(target: cython.p_void, source: cython.p_const_void, size: cython.size_t) -> cython.int:
+def copy(target: cython.p_void, source: cython.p_const_void, size: cython.size_t, cached: cython.bint) -> cython.int:
+    """`cached` keeps the target in the cache. That suits staging, which is reused, but slows the fill of an array."""
     job = cython.declare(Copy)
+    job.cached = cached
     job.target, job.source, job.size = cast(cython.p_char, target), cast(cython.p_const_char, source), size
-    together: cython.bint = team.hire(min(size // SHARE, 16)) > 1
+    together: cython.bint = team.hire(min(size // SHARE, 64)) > 1
     with cython.nogil:
         if together:
             team.run(_copy_part, address(job), (size + PART - 1) // PART)
@@ -30,4 +32,8 @@ def copy(target: cython.p_void, source: cython.p_const_void, size: cython.size_t
 def _copy_part(context: cython.p_void, part: cython.long) -> cython.void:
     job = cast(pointer[Copy], context)
     start: cython.size_t = part * PART
-    memcpy(job.target + start, job.source + start, min(PART, job.size - start))
+    size: cython.size_t = min(PART, job.size - start)
+    if job.cached:
+        memcpy(job.target + start, job.source + start, size)
+    else:
+        stream_copy(job.target + start, job.source + start, size)

@@ -5,3 +5,7 @@ ctypedef struct Copy:
     char *target
     const char *source
     size_t size
+    bint cached
+
+cdef extern from "pumice/vulkan/stream_copy.h" nogil:
+    void stream_copy "pumice_stream_copy"(char *target, const char *source, size_t size)

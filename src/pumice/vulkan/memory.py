@@ -246,7 +246,7 @@ class Span:
                 memcpy(target, source, view.len)
             else:
                 with context:
-                    copier.copy(target, source, view.len)
+                    copier.copy(target, source, view.len, storing)
         finally:
             PyBuffer_Release(address(view))
 

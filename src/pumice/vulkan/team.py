@@ -18,10 +18,10 @@ from cython.cimports.pumice.vulkan.jobs import Task
 SPINS = cython.declare(cython.long, 4000)
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-_most = cython.declare(cython.long, min(_CORES, 16) - 1)
+_most = cython.declare(cython.long, min(_CORES, 12) - 1)  # twelve fill the bus
 _hired = cython.declare(cython.long, 0)
-_alarms = cython.declare(pythread.PyThread_type_lock[15])
-_asleep = cython.declare(cython.long[15])  # type: ignore[type-arg, misc, valid-type]
+_alarms = cython.declare(pythread.PyThread_type_lock[11])
+_asleep = cython.declare(cython.long[11])  # type: ignore[type-arg, misc, valid-type]
 _busy = cython.declare(cython.long, 0)
 _task = cython.declare(Task)
 _context = cython.declare(cython.p_void)
