@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import pumice
 from pumice import State, UsageError
 from support import plain
 
@@ -181,3 +182,18 @@ def test_a_resource_that_was_handed_over_can_still_be_used_anywhere(gpu):
         cmd.transition(buffer[4:], State.COPY_SOURCE, queue="transfer")
         cmd.copy(buffer, copied)
     assert buffer.read().tolist() == copied.read().tolist() == [7, 7, 0, 0]
+
+
+def test_present_is_the_state_that_a_frame_ends_in(simulated):
+    gpu = simulated.device()
+    with pumice.Window.headless(gpu, (8, 8)) as window, gpu.trace() as trace:
+        for frame in gpu.frames(window, count=1):
+            with frame.commands() as cmd:
+                cmd.clear(frame.image, 1)
+                with pytest.raises(UsageError, match="PRESENT combines with no other"):
+                    cmd.transition(frame.image, State.PRESENT | State.COPY_SOURCE)
+                cmd.transition(frame.image, State.PRESENT)
+    _, last = trace.barriers
+    assert (last.after.name, last.new_layout) == ("transition", "PRESENT_SRC_KHR")
+    assert (last.src_stage, last.dst_stage, last.dst_access) == ({"CLEAR"}, set(), set())
+    assert [(wait.on, wait.resource, wait.after.name) for wait in trace.waits] == [("swapchain", "frame.image", "clear")]

@@ -71,9 +71,10 @@ waits.forEach((wait, index) => levels[wait.level]?.waits.push(Object.assign(wait
 const timed = levels.filter((level) => level.seconds !== null);
 const slowest = [...timed].sort((a, b) => b.seconds - a.seconds);
 
-function caption(level) {
-  const counts = new Map();
-  for (const { name } of level.commands) counts.set(name, (counts.get(name) ?? 0) + 1);
+// `brief` keeps only a command's own name, for where there is little room.
+function caption(level, brief) {
+  const counts = new Map(), own = (name) => name.replace(/^(?:render|dispatch) "?(.+?)(?:"|\.\w+(?:\.spv)?)?$/s, "$1");
+  for (const name of level.commands.map((one) => (brief ? own(one.name) : one.name))) counts.set(name, (counts.get(name) ?? 0) + 1);
   const names = [...counts].slice(0, 6).map(([name, count]) => (count > 1 ? `${count} × ${name}` : name));
   return names.join(", ") || "to the host";
 }
@@ -138,17 +139,17 @@ for (const members of [...families.values()].filter((family) => family.length > 
 }
 
 function listLanes() {
-  const wanted = $("#search").value.trim().toLowerCase(), has = (text) => text.toLowerCase().includes(wanted);
+  const filter = $("#search").value.trim().toLowerCase(), has = (text) => text.toLowerCase().includes(filter);
   const matches = ({ resource }) => has(resource.name) || resource.blocks.some(({ item }) => has(`${item.name} ${place(item)}`));
   const spread = (one) => (one.open ? [one, ...(one.children ??= childrenOf(one)).flatMap(spread)] : [one]);
-  lanes = (wanted ? roots.filter(matches) : [...new Set(roots.map((root) => folds.get(root) ?? root))]).flatMap(spread);
+  lanes = (filter ? roots.filter(matches) : [...new Set(roots.map((root) => folds.get(root) ?? root))]).flatMap(spread);
   layOut();
 }
 
 // ---- The timeline
 
 const HEAD = RULER + queues.length * QUEUE + (timed.length ? TIMES : 6);
-let column = 0, selected = null, hits = [], theme = {}, stale = false;
+let wanted = 0, column = 0, selected = null, hits = [], theme = {}, stale = false;
 const fitting = () => Math.min(WIDEST, (scroller.clientWidth - GUTTER - 2 * MARGIN) / Math.max(levels.length, 1));
 const xOf = (level) => GUTTER + MARGIN + level * column - view.left;
 const yOf = (index) => HEAD + index * ROW - view.top;
@@ -160,7 +161,7 @@ const look = () => (view = { left: scroller.scrollLeft, top: scroller.scrollTop,
 function layOut() {
   const sheet = $("#sheet").style;
   sheet.height = `${HEAD + lanes.length * ROW + 8}px`;
-  column = Math.max(column, fitting(), 1e-4);
+  column = Math.max(wanted, fitting(), 1e-4);
   sheet.width = `${Math.floor(GUTTER + 2 * MARGIN + levels.length * column)}px`;
   redraw();
 }
@@ -168,7 +169,7 @@ function layOut() {
 function zoom(width, at = (GUTTER + scroller.clientWidth) / 2) {
   look();
   const level = (at - xOf(0)) / column;
-  column = Math.min(WIDEST, width);
+  wanted = Math.min(WIDEST, width);
   layOut();
   scroller.scrollLeft = view.left + xOf(level) - at;
 }
@@ -234,7 +235,7 @@ function drawLane(one, y, first, last, related) {
     }
     if (!fresh(x | 0, top | 0, height | 0)) continue;
     box(COLORS[block.state], x, top, width, height, block.item);
-    if (height > 14 && width > 64) label(block.state, "#fff", x + 6, y + ROW / 2, width - 10);
+    if (height > 14 && width > 76) label(block.state, "#fff", x + 6, y + ROW / 2, width - 10);
   }
   for (const rectangle of outlined.slice(-200)) outline(...rectangle);
   for (const { level, item } of marks) {
@@ -253,7 +254,7 @@ function drawHead(first, last, related) {
     const x = xOf(level.index) + gap, y = RULER + submits[level.submit].row * QUEUE + 3, chosen = selected === level || marked.has(level.index);
     if (level.index % stride === 0) label(`${level.index}`, theme.faint, x + 3, RULER / 2 + 1, 99);
     box(chosen ? theme.accent : theme.box, x, y, width, QUEUE - 6, level);
-    label(column > 64 ? (level.caption ??= caption(level)) : `×${level.commands.length}`, chosen ? theme.paper : theme.ink, x + 5, y + QUEUE / 2 - 3, width - 8);
+    label(column > 44 ? (level.caption ??= caption(level, true)) : `×${level.commands.length}`, chosen ? theme.paper : theme.ink, x + 5, y + QUEUE / 2 - 3, width - 8);
     if (levels[level.index - 1]?.submit !== level.submit && column > 3) box(theme.faint, x - gap - 0.75, y - 3, 1.5, QUEUE);
     if (level.seconds === null) continue;
     const height = Math.max(1, ((TIMES - 20) * level.seconds) / (slowest[0].seconds || 1));
@@ -472,7 +473,7 @@ document.title = $("h1").textContent = trace.name ?? "Pumice trace";
 $("#title p").textContent = $("#title p").title = trace.devices.join(", ");
 const totals = { commands: commands.length, submits: submits.length, barriers: barriers.length, "barrier calls": total(submits, (one) => one.barrier_calls) };
 if (timed.length) totals["GPU time"] = duration(total(timed, (one) => one.seconds));
-$("#totals").append(...Object.entries(totals).map(([name, value]) => make("div", {}, make("dt", {}, name), make("dd", {}, value.toLocaleString("en")))));
+$("#totals").append(...Object.entries(totals).map(([name, value]) => make("div", {}, make("dt", {}, value === 1 ? name.slice(0, -1) : name), make("dd", {}, value.toLocaleString("en")))));
 
 const heads = [["level", RULER], ...queues.map((name) => [`${name} queue`, QUEUE]), ...(timed.length ? [["GPU time", TIMES]] : [])];
 $("#heads").append(...heads.map(([name, height], index) => make("div", { className: "head", style: `top:${total(heads.slice(0, index), (one) => one[1])}px;height:${height}px` }, name)));
@@ -487,7 +488,7 @@ $("#legend").append(
 );
 
 readTheme();
-column = fitting() < 8 ? 40 : 0;
+wanted = fitting() < 8 ? 60 : 0;
 listLanes();
 select(null);
 new ResizeObserver(layOut).observe(scroller);
