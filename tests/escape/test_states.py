@@ -196,4 +196,6 @@ def test_present_is_the_state_that_a_frame_ends_in(simulated):
     _, last = trace.barriers
     assert (last.after.name, last.new_layout) == ("transition", "PRESENT_SRC_KHR")
     assert (last.src_stage, last.dst_stage, last.dst_access) == ({"CLEAR"}, set(), set())
-    assert [(wait.on, wait.resource, wait.after.name) for wait in trace.waits] == [("swapchain", "frame.image", "clear")]
+    assert [(wait.on, wait.resource, wait.after.name) for wait in trace.waits] == [
+        ("swapchain", "frame.image", "clear")
+    ]

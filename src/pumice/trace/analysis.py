@@ -122,13 +122,13 @@ class _Analysis:
             if src_queue == dst_queue:
                 src_queue = dst_queue = note.queue
             for part, share in ranges_of(resource, runs):
-                sides = self._sides(serial, share, hazard, note.queue, touches.get(serial))
+                sides = self._sides(serial, share, hazard, touches.get(serial))
                 subject = f"{resource.label} {part}".rstrip()
                 facts = (resource.name, part, hazard, *_named(*masks), old, new, src_queue, dst_queue, level)
                 yield Barrier(*facts, *sides, subject, lane)
 
     def _sides(
-        self, serial: int, runs: list[Run], hazard: str, queue: str, touches: Touches | None
+        self, serial: int, runs: list[Run], hazard: str, touches: Touches | None
     ) -> tuple[Command | None, Command | None, tuple[Command, ...], tuple[Command, ...]]:
         """The pair in conflict, and then all the commands on each side."""
         history = self.histories[serial]
@@ -136,10 +136,7 @@ class _Analysis:
         def earlier(begin: int, end: int) -> list[Command]:
             if hazard in ("read after write", "write after write"):
                 return history.writers(begin, end)
-            readers = history.readers(begin, end)
-            if hazard == "write after read":  # a semaphore takes care of the other queues
-                return [reader for reader in readers if reader.queue == queue]
-            return readers or history.writers(begin, end)
+            return history.readers(begin, end) or history.writers(begin, end)
 
         held = [group for run in runs for group in touches.within(*run)] if touches else []
         all_before = _in_order(command for run in runs for command in earlier(*run))

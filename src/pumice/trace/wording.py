@@ -30,6 +30,8 @@ def why(barrier: Barrier) -> str:
         sentence = f"{_earlier(barrier, 'wrote')}. {later} writes it too, so the first write must land before it."
     else:
         sentence = f"{_earlier(barrier, 'wrote')}. {later} reads it, so the write must finish and become visible."
+    if barrier.before and barrier.before.queue != barrier.after.queue:
+        sentence += f" The use before it was on the {barrier.before.queue} queue, and a semaphore orders the two."
     return sentence + _layouts(barrier)
 
 
