@@ -254,7 +254,7 @@ function drawHead(first, last, related) {
     const x = xOf(level.index) + gap, y = RULER + submits[level.submit].row * QUEUE + 3, chosen = selected === level || marked.has(level.index);
     if (level.index % stride === 0) label(`${level.index}`, theme.faint, x + 3, RULER / 2 + 1, 99);
     box(chosen ? theme.accent : theme.box, x, y, width, QUEUE - 6, level);
-    label(column > 44 ? (level.caption ??= caption(level, true)) : `×${level.commands.length}`, chosen ? theme.paper : theme.ink, x + 5, y + QUEUE / 2 - 3, width - 8);
+    label(column > 44 || level.commands.length < 2 ? (level.caption ??= caption(level, true)) : `×${level.commands.length}`, chosen ? theme.paper : theme.ink, x + 5, y + QUEUE / 2 - 3, width - 8);
     if (levels[level.index - 1]?.submit !== level.submit && column > 3) box(theme.faint, x - gap - 0.75, y - 3, 1.5, QUEUE);
     if (level.seconds === null) continue;
     const height = Math.max(1, ((TIMES - 20) * level.seconds) / (slowest[0].seconds || 1));

@@ -6,7 +6,6 @@ import atexit
 import os
 import runpy
 import sys
-import traceback
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -49,7 +48,7 @@ def run(script: Path, arguments: Sequence[str], output: Path) -> None:
         frames = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename != path:
             frames = frames.tb_next
-        traceback.print_exception(type(error), error, frames)
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
         sys.exit(1)
 
 

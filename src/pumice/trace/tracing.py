@@ -47,14 +47,17 @@ class Trace:
             raise UsageError("A trace is entered once. Call gpu.trace() again for another.")
         if self._home is not None:
             self._home.context.ensure()
-            self._listen(self._home)
+            homes = [self._home]
         else:
-            homes = list(_homes)
+            homes = [home for home in list(_homes) if home.context.refusal is None]
             _following.append(self)
-            for home in homes:
-                if home.context.refusal is None:
-                    self._listen(home)
         self._state, self._home = "open", None
+        try:
+            for home in homes:
+                self._listen(home)
+        except BaseException:
+            self._stop(wait=False)
+            raise
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
