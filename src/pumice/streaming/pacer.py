@@ -1,8 +1,8 @@
 """Decides when the next piece of a stream may go.
 
 Streams hold half of staging at most, so that a frame's own writes find room. While a frame loop runs, they also get a
-budget of bytes for each frame, which bounds both the GPU's time and the loaders' share of the GIL. The budget lapses
-when frames stop coming, so waiting for a stream inside a frame can't deadlock.
+budget of bytes for each frame, which bounds the GPU's time, and their pieces are spaced out, so that loaders never queue
+up for the GIL ahead of a frame. Both lapse when frames stop coming, so waiting for a stream in a frame can't deadlock.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ import threading
 from time import monotonic
 
 BUDGET = 16 << 20
+SPREAD = 0.008  # seconds over which a budget's pieces are spaced: half a frame at 60 Hz
+LEAST_GAP = 0.0005  # a small piece takes as much of the GIL as a large one
 STALL = 0.25  # seconds without a new frame, after which the loop counts as stopped
 
 
@@ -18,7 +20,7 @@ class Pacer:
     def __init__(self, room: int) -> None:
         self.budget = BUDGET
         self._room, self._staged, self._spent = room, 0, 0
-        self._lapses_at = 0.0
+        self._lapses_at = self._next_at = 0.0
         self._drawing_thread: int | None = None
         self._stopped = False
         self._lock = threading.RLock()  # re-entrant, since the collector can end a frame loop anywhere
@@ -28,12 +30,15 @@ class Pacer:
     def admit(self, size: int) -> None:
         with self._line, self._lock:
             while not self._stopped:
+                spent = self._spent and self._spent + size > self.budget
+                left = (self._lapses_at if spent else min(self._next_at, self._lapses_at)) - monotonic()
                 if self._staged and self._staged + size > self._room:
                     self._changed.wait()
-                elif self._spent and self._spent + size > self.budget and (left := self._lapses_at - monotonic()) > 0:
+                elif left > 0:
                     self._changed.wait(left)
                 else:
                     break
+            self._next_at = monotonic() + max(LEAST_GAP, SPREAD * size / self.budget)
             self._staged += size
             self._spent += size
 
