@@ -29,6 +29,8 @@ def whole(parameter: str, value: Any, low: int = 0, high: int = UINT32_MAX) -> i
 
 
 def real(parameter: str, value: Any, low: float = -3.4e38, high: float = 3.4e38) -> float:
+    if type(value) in (float, int) and low <= value <= high:  # asking an abstract class takes ten times as long
+        return float(value)
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{parameter} takes a number, not {shown(value)}.")
     number: Any = float(value) if isinstance(value, np.floating) else value  # a float16 can't hold the limits
@@ -39,6 +41,8 @@ def real(parameter: str, value: Any, low: float = -3.4e38, high: float = 3.4e38)
 
 
 def flag(parameter: str, value: Any) -> bool:
+    if type(value) is bool:
+        return value
     if getattr(value, "ndim", 0) or (not isinstance(value, int) and getattr(value, "dtype", None) != "bool"):
         raise TypeError(f"{parameter} takes True or False, not {shown(value)}.")
     return bool(value)

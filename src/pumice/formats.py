@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,7 @@ def from_value(value: int) -> FormatInfo | None:
     return None if name is None else _named(name)
 
 
+@lru_cache(256)
 def for_array(dtype: np.dtype[Any], channels: int, numeric: str | None = None) -> FormatInfo:
     """The format whose texels are `channels` values of `dtype`. Small integers are normalised by default."""
     small = dtype.itemsize <= 2

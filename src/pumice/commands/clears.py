@@ -7,6 +7,8 @@ import numbers
 import struct
 from typing import Any
 
+import numpy as np
+
 from pumice.arguments import listed, real, several, whole
 from pumice.commands.copies import copy_image
 from pumice.commands.recorder import Recorder
@@ -40,7 +42,7 @@ def color_value(texels: Texels, color: Any) -> bytes:
 
 
 def _is_special(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, numbers.Rational) and not math.isfinite(value)
+    return isinstance(value, float | np.floating) and not math.isfinite(value)
 
 
 def depth_value(texels: Texels, depth: Any, stencil: Any) -> bytes:

@@ -39,8 +39,7 @@ class Pass:
 
     def __init__(self, recorder: Recorder, attachments: Any, viewport: Any, name: Any) -> None:
         self.recorder, self.turn, self.attachments, self.name = recorder, recorder.turn, attachments, name
-        box = (0, 0, attachments.width, attachments.height) if viewport is None else viewport
-        self.first_viewport = checked_viewport(recorder.context.limits, box)
+        self.first_viewport = None if viewport is None else checked_viewport(recorder.context.limits, viewport)
 
     def __enter__(self) -> Pass:
         if self.attachments is None or self.drawing is not None:

@@ -24,6 +24,8 @@ from pumice.sync.steps import Overlaps
 from pumice.sync.track import DEPTH, STENCIL
 from pumice.vulkan.stream import Stream
 
+_ORIGIN = {"x": 0, "y": 0, "minDepth": 0, "maxDepth": 1}
+
 
 class Rendering:
     begin_op: int
@@ -60,7 +62,7 @@ class Rendering:
         op = cast(pointer[ops.BeginPass], stream.op(ops.BEGIN_PASS, 0, size))
         op.width, op.height, op.layers = attachments.width, attachments.height, attachments.layers
         op.colors = len(attachments.colors)
-        self.set_viewport(viewport)
+        self.set_viewport(viewport or _ORIGIN | {"width": attachments.width, "height": attachments.height})
         self.set_scissor(0, 0, attachments.width, attachments.height)
 
     def end(self) -> None:

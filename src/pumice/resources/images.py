@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,22 +55,7 @@ def new_image(
     most_mips = formats.full_mips((width, height, depth))
     mips = (most_mips if mips else 1) if isinstance(mips, bool | np.bool_) else whole("mips", mips, 1)
 
-    for broken, rule in (
-        (mips > most_mips, f"An image of size {tuple(sides)} has {most_mips} mips at most, not {mips}"),
-        (samples & (samples - 1), f"samples must be a power of two, not {samples}"),
-        (
-            samples > 1 and (len(sides) != 2 or mips > 1 or cube),
-            "A multisampled image is 2D, with one mip, and no cube",
-        ),
-        (len(sides) == 3 and layers > 1, "A 3D image has no layers"),
-        (cube and (len(sides) != 2 or width != height), f"A cube's faces are square, not {tuple(sides)}"),
-        (cube and layers % 6, f"A cube's layers count its faces, so they are a multiple of 6, not {layers}"),
-        (kind and dimensions_of(kind) != len(sides), f"kind={kind!r} doesn't suit a size of {tuple(sides)}"),
-        (kind in ("1d", "2d") and layers > 1, f"kind={kind!r} has one layer, not {layers}"),
-        (kind == "cube" and layers > 6, f"kind='cube' has 6 layers, not {layers}"),
-    ):
-        if broken:
-            raise UsageError(f"{rule}.")
+    _check_rules(tuple(sides), kind, mips, layers, cube, samples)
     if samples > 1 and layers > 1 and "multisampleArrayImage" not in home.context.features:
         raise UnsupportedError("This device has no multisampled arrays.")
 
@@ -104,6 +90,27 @@ def new_image(
     if kind is None:
         kind = ("cube" if cube else f"{len(sides)}d") + "_array" * (layers > (6 if cube else 1))
     return Image(home, own_image(home.allocator, shape, flag("shared", shared), name), facts, kind, swizzle)
+
+
+@lru_cache(256)  # programs make many images alike
+def _check_rules(sides: tuple[int, ...], kind: str | None, mips: int, layers: int, cube: bool, samples: int) -> None:
+    most_mips = formats.full_mips(sides)
+    for broken, rule in (
+        (mips > most_mips, f"An image of size {sides} has {most_mips} mips at most, not {mips}"),
+        (samples & (samples - 1), f"samples must be a power of two, not {samples}"),
+        (
+            samples > 1 and (len(sides) != 2 or mips > 1 or cube),
+            "A multisampled image is 2D, with one mip, and no cube",
+        ),
+        (len(sides) == 3 and layers > 1, "A 3D image has no layers"),
+        (cube and (len(sides) != 2 or sides[0] != sides[1]), f"A cube's faces are square, not {sides}"),
+        (cube and layers % 6, f"A cube's layers count its faces, so they are a multiple of 6, not {layers}"),
+        (kind and dimensions_of(kind) != len(sides), f"kind={kind!r} doesn't suit a size of {sides}"),
+        (kind in ("1d", "2d") and layers > 1, f"kind={kind!r} has one layer, not {layers}"),
+        (kind == "cube" and layers > 6, f"kind='cube' has 6 layers, not {layers}"),
+    ):
+        if broken:
+            raise UsageError(f"{rule}.")
 
 
 def image_for_array(home: Home, data: Any, format: Any, **options: Any) -> tuple[Image, Array]:

@@ -35,6 +35,7 @@ _BUFFER_USES = {
     "uniform_texel": ["UNIFORM_TEXEL_BUFFER"],
     "storage_texel": ["STORAGE_TEXEL_BUFFER"],
 }
+_USES = _IMAGE_USES | _BUFFER_USES
 _FEATURE_OF_COMPRESSION = {
     "BC": "textureCompressionBC",
     "ETC2": "textureCompressionETC2",
@@ -66,6 +67,8 @@ class Support:
         self._features: dict[FormatInfo, tuple[int, int]] = {}
         self._offers: dict[Wish, Offer] = {}
         self._averages: dict[FormatInfo, bool] = {}
+        self._allowed: dict[tuple[FormatInfo, tuple[str, ...]], bool] = {}
+        self._usage: dict[FormatInfo, int] = {}
 
     def has(self, format: FormatInfo, *features: str, in_buffers: bool = False) -> bool:
         """Whether the format has all these VkFormatFeatureFlagBits2."""
@@ -80,7 +83,12 @@ class Support:
     def allows(self, format: FormatInfo, *uses: str) -> bool:
         """Whether the format has these uses, by their public names. With none, whether there can be such an image."""
         for use in uses:
-            choose("use", use, _IMAGE_USES | _BUFFER_USES)
+            choose("use", use, _USES)
+        if (format, uses) not in self._allowed:
+            self._allowed[format, uses] = self._allows(format, uses)
+        return self._allowed[format, uses]
+
+    def _allows(self, format: FormatInfo, uses: tuple[str, ...]) -> bool:
         if any(not self.has(format, *_BUFFER_USES[use], in_buffers=True) for use in uses if use in _BUFFER_USES):
             return False
         needed = [name for use in uses for name in _IMAGE_USES.get(use, ())]
@@ -98,7 +106,10 @@ class Support:
 
     def usage_of(self, format: FormatInfo) -> int:
         """What a view of this format can be used for."""
-        return sum(IMAGE_USAGE[usage] for usage, feature in _FEATURE_OF_USAGE.items() if self.has(format, feature))
+        if format not in self._usage:
+            usages = [usage for usage, feature in _FEATURE_OF_USAGE.items() if self.has(format, feature)]
+            self._usage[format] = sum(IMAGE_USAGE[usage] for usage in usages)
+        return self._usage[format]
 
     def can_sample(self, format: FormatInfo, dimensions: int) -> bool:
         """Compressed and depth formats often exist in 2D alone."""
