@@ -93,6 +93,7 @@ class Device:
         self.name = name_of(name)
         instance = Instance(flag("validate", validate))
         self.adapter = choose_adapter(instance.adapters(), adapter)
+        """The `Adapter` that it runs on."""
         self.home = Host(Allocator(Context(instance, self.adapter)), reorder, budget)
         self.home.exchange = Exchange(self.home.submitter)
         self.home.on_close.append(weakref.WeakMethod(self.home.exchange.close))

@@ -35,14 +35,18 @@ class Texture:
     format: FormatInfo
     size: Size
     dimensions: int = 2
-    layers: int = 1  # counts faces
+    layers: int = 1
+    """Counts faces."""
     cube: bool = False
-    array: bool = False  # declared as an array, even if of one
+    array: bool = False
+    """Declared as an array, even if of one."""
     levels: list[Array] = field(default_factory=list, repr=False)
     stencil: list[Array] | None = field(default=None, repr=False)
     swizzle: str = "rgba"
-    wants_mips: bool = False  # the file asks its reader to make the chain
-    origin: str = ""  # the container and how it held the texels, for people
+    wants_mips: bool = False
+    """The file asks its reader to make the chain."""
+    origin: str = ""
+    """The container and how it held the texels, for people."""
 
     def grid(self, mip: int) -> Size:
         """The first three axes of a level."""

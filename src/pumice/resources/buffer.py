@@ -41,6 +41,7 @@ class Buffer:
     size: int
     """In bytes."""
     dtype: np.dtype[Any]
+    """The dtype that `read` gives."""
     home: Home
     backing: Backing
     begin: int

@@ -44,19 +44,27 @@ def with_alpha(rgb: Array, format: FormatInfo) -> Array:
 
 
 class Texels:
+    """What images, views and regions have in common."""
+
     home: Home
     backing: Backing
     facts: FormatInfo  # of the view
     stored: FormatInfo  # of the image
     aspects: int
     kind: str
+    """Such as "2d", "cube" or "2d_array"."""
     mip: int
+    """The first of its mips, counted in the image."""
     mips: int
+    """How many it has."""
     layer: int
+    """The first of its layers, counted in the image."""
     layers: int
+    """How many it has, counting a cube's faces."""
     origin: Size = (0, 0, 0)  # in the view's texels, as is `extent`
     extent: Size
     swizzle: str
+    """The channels that sampling gives, such as "rgba" or "rrr1"."""
     file_swizzle: str  # the part of `swizzle` that the image was loaded with
     name: str | None = None
     whole = True  # it covers its subresources

@@ -23,7 +23,8 @@ class Range:
 
     text: str
     bytes: range | None = None
-    aspect: str | None = None  # "color", "depth", "stencil" or "depth and stencil"
+    aspect: str | None = None
+    """One of "color", "depth", "stencil" or "depth and stencil"."""
     mips: range | None = None
     layers: range | None = None
 
@@ -33,9 +34,12 @@ class Range:
 
 @dataclass(frozen=True, slots=True)
 class Use:
+    """What one command does to one range."""
+
     resource: str
     range: Range
-    state: str  # such as "sampled" or "render target"
+    state: str
+    """Such as "sampled" or "render target"."""
     stage: frozenset[str]
     access: frozenset[str]
     layout: str | None
@@ -48,7 +52,8 @@ class Command:
 
     index: int
     name: str
-    file: str | None  # None if it was recorded before the trace began, or by one of Pumice's threads
+    file: str | None
+    """None if it was recorded before the trace began, or by one of Pumice's threads."""
     line: int | None
     list: str | None
     queue: str
@@ -74,14 +79,16 @@ class Barrier:
     several commands stand on a side, `all_before` has the latest for each kind of access, and `all_after` all of them.
     """
 
-    resource: str | None  # None for a user's global barrier
+    resource: str | None
+    """None for a user's global barrier."""
     range: Range
     hazard: str
     src_stage: frozenset[str]
     src_access: frozenset[str]
     dst_stage: frozenset[str]
     dst_access: frozenset[str]
-    old_layout: str | None  # None for a buffer
+    old_layout: str | None
+    """None for a buffer."""
     new_layout: str | None
     src_queue: str
     dst_queue: str
@@ -112,8 +119,10 @@ class Wait:
 
     queue: str
     on: str
-    value: int | None  # the number of that queue's submit
-    level: int  # the first of the submit that waits
+    value: int | None
+    """The number of that queue's submit."""
+    level: int
+    """The first of the submit that waits."""
     resource: str | None
     before: Command | None
     after: Command | None
@@ -121,12 +130,15 @@ class Wait:
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Level:
+    """One barrier call, and the commands after it, which don't conflict with each other."""
+
     index: int
     queue: str
     submit: int
     barriers: tuple[Barrier, ...]
     commands: tuple[Command, ...]
-    seconds: float | None  # on the GPU, with its barrier call; None if the queue has no timestamps
+    seconds: float | None
+    """On the GPU, with its barrier call; None if the queue has no timestamps."""
 
     def __repr__(self) -> str:
         parts = [count(len(self.barriers), "barrier"), count(len(self.commands), "command"), duration(self.seconds)]
@@ -135,9 +147,12 @@ class Level:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Submit:
+    """One call of vkQueueSubmit2."""
+
     device: int
     queue: str
-    value: int  # that it signals on its queue's timeline
+    value: int
+    """What it signals on its queue's timeline."""
     barrier_calls: int
     waits: tuple[Wait, ...]
     levels: tuple[Level, ...]

@@ -17,6 +17,8 @@ _GRAPHICS, _COMPUTE, _TRANSFER, _SPECIAL = 0x1, 0x2, 0x4, 0x160  # the last is v
 
 
 class Heap(NamedTuple):
+    """One of an adapter's memory heaps, with its size in bytes."""
+
     size: int
     device_local: bool
 

@@ -43,6 +43,8 @@ class Needs(NamedTuple):
 
 
 class HeapUse(NamedTuple):
+    """How much of a heap one device holds."""
+
     size: int
     allocated: int
     """Bytes taken from the driver."""
