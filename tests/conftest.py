@@ -8,6 +8,7 @@ simulated    The simulated GPU alone: `.device(**options)`, lag, injected result
              See support/discrete/README.md.
 run_script   `run_script(source_or_path, *arguments, env={}, status=0)` runs Python in the test's empty folder, checks
              the exit status unless that is None, and returns the CompletedProcess with text output.
+display      A private X server of 480×360, set as DISPLAY. Without Xvfb and xdotool, the test is skipped.
 corpus       The folder given as `--corpus=FOLDER`. Without it, the tests that need it are deselected.
 
 `--adapter NAME` runs the `gpu` tests on that adapter only, and `-m gpu` selects just those. Tests that need the
@@ -17,6 +18,7 @@ private to the run.
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -123,6 +125,24 @@ def simulated(monkeypatch):
         control.device = lambda **options: devices.enter_context(open_device(discrete.ADAPTER, **options))
         yield control
         control.reset()
+
+
+@pytest.fixture(scope="session")
+def x_server():
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("a real window needs Xvfb and xdotool")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "480x360x24", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as xvfb:
+        yield f":{int(xvfb.stdout.readline())}"
+        xvfb.terminate()
+
+
+@pytest.fixture
+def display(x_server, monkeypatch):
+    monkeypatch.setenv("DISPLAY", x_server)
+    monkeypatch.setenv("XDG_SESSION_TYPE", "x11")
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    return x_server
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Real windows, on a private X server."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,31 +10,10 @@ import pytest
 from PIL import ImageGrab
 
 from frames.desktop_app import QUARTERS
+from support.desktop import xdotool
 from support.waiting import until
 
 APP = Path(__file__).with_name("desktop_app.py")
-
-
-@pytest.fixture(scope="module")
-def server():
-    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
-        pytest.skip("a real window needs Xvfb and xdotool")
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "480x360x24", "-nolisten", "tcp", "-noreset"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as xvfb:
-        yield f":{int(xvfb.stdout.readline())}"
-        xvfb.terminate()
-
-
-@pytest.fixture
-def display(server, monkeypatch):
-    monkeypatch.setenv("DISPLAY", server)
-    monkeypatch.setenv("XDG_SESSION_TYPE", "x11")
-    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
-    return server
-
-
-def xdotool(*arguments):
-    return subprocess.run(["xdotool", *map(str, arguments)], check=True, capture_output=True, text=True).stdout.strip()
 
 
 def test_a_window_shows_its_picture_takes_input_and_survives_resizing(adapter, display, tmp_path):
