@@ -32,7 +32,7 @@ def show(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int]) -> No
     subject = _open(gpu, files, size, supersample=1)
     with pumice.Window(gpu, size, f"Pumice: {files[0].name}" if len(files) == 1 else "Pumice") as window:
         loading = Loading(gpu, subject) if isinstance(subject, Renderer) else None
-        picture = gpu.image((1, 1), "r8g8b8a8_srgb")
+        picture = gpu.image((1, 1), "r8g8b8a8_srgb", name="blank")
         for frame in gpu.frames(window):
             if "escape" in window.pressed:
                 break
@@ -44,9 +44,9 @@ def show(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int]) -> No
             coarse = 2 if changing and gpu.adapter.kind == "cpu" else 1  # so that a software renderer keeps up
             wanted = tuple(-(-side // coarse) for side in frame.image.size)
             with frame.commands() as cmd:
-                if picture.size != wanted:
-                    picture, changing = gpu.image(wanted, "r8g8b8a8_srgb", name="picture"), True
-                if changing:
+                if frame.index and (changing or picture.size != wanted):  # the first frame waits for nothing
+                    if picture.size != wanted:
+                        picture = gpu.image(wanted, "r8g8b8a8_srgb", name="picture")
                     subject.draw(cmd, picture)
                 cmd.blit(picture, frame.image)
                 if loading and loading.pending:
