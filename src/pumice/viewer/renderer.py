@@ -121,8 +121,7 @@ class Renderer:
 
     def _draw_batch(self, p: pumice.Pass, batch: Batch, bindings: pumice.Bindings | pumice.Pipeline) -> None:
         vertices, indices = self.buffers[batch.mesh]
-        objects = {"object": batch.transforms}
-        p.draw_each(bindings, len(batch.mesh.indices), uniforms=objects, vertices=vertices, indices=indices)
+        p.draw_each(bindings, len(batch.mesh.indices), push=batch.transforms, vertices=vertices, indices=indices)
 
     def _pipeline(self, batch: Batch, *shaders: str, **state: Any) -> pumice.Pipeline:
         state["topology"] = batch.mesh.topology

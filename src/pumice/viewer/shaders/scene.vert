@@ -1,6 +1,6 @@
 #version 450
 
-layout(binding = 0) uniform Object { mat4 to_world; } object;
+layout(push_constant) uniform Object { mat4 to_world; } object;
 layout(binding = 1) uniform Camera { mat4 to_clip; vec3 eye; } camera;
 
 layout(location = 0) in vec3 position;

@@ -1,6 +1,6 @@
 #version 450
 
-layout(binding = 0) uniform Object { mat4 to_world; } object;
+layout(push_constant) uniform Object { mat4 to_world; } object;
 layout(binding = 1) uniform Light { mat4 to_clip; } light;
 
 layout(location = 0) in vec3 position;
