@@ -67,6 +67,14 @@ def test_transparent_texels_lend_no_colour(convert):
     assert np.allclose(texel, (255, 0, 0, 128), atol=1)
 
 
+def test_an_infinite_texel_spoils_no_other():
+    level = np.ones((1, 1, 15, 1), "f4")
+    level[..., 0, :] = np.inf
+    texture = files.Texture(info("r32_sfloat"), (15, 1, 1), levels=[level])
+    for row in files.resize(texture, 7, 1).levels[0].ravel(), files.with_mips(texture).levels[1].ravel():
+        assert row[0] > 1e30 and np.isfinite(row).all() and (row[3:] == 1).all()
+
+
 def test_a_format_keeps_what_a_shader_samples(convert):
     texture = convert([[(188, 0, 255)]], "out.ktx2", "--format", "R16G16B16A16_SFLOAT")
     assert np.allclose(texture.levels[0].ravel(), (0.503, 0, 1, 1), atol=1e-3)

@@ -13,6 +13,8 @@ from pumice.files.texels import from_float, to_float
 from pumice.files.texture import MAX_BYTES, MAX_SIDE, Array, Size, Texture
 from pumice.formats import full_mips, mip_size
 
+HUGE = 1e37  # sums of it still fit a float32
+
 # The weight of a texel at a distance from the new texel's centre, where a new texel is `scale` old ones wide.
 Kernel = Callable[[Array, float], Array]
 
@@ -30,7 +32,9 @@ def resize(texture: Texture, width: int, height: int) -> Texture:
     size = width, height, texture.size[2]
     # Transparent texels lend almost no colour to their neighbours, but keep their own.
     alpha = "rgba".find(texture.swizzle[3])
-    weighted = alpha >= 0 and not texture.format.is_integer and 0 <= values[..., alpha].min() < values[..., alpha].max()
+    weighted = (
+        alpha >= 0 and not texture.format.is_integer and 0 <= values[..., alpha].min() < values[..., alpha].max() <= 1
+    )
     if weighted:
         weights = values[..., alpha, None] + 1e-4
         opacity = _resample(weights, texture, size, _cubic)
@@ -58,7 +62,9 @@ def _first_level(texture: Texture) -> tuple[Texture, Array]:
     if texture.format.has_stencil:
         raise UnsupportedError(f"Stencil values can't be averaged. Convert {texture.format} to a depth format first.")
     texture = decode(replace(texture, levels=texture.levels[:1]))
-    return texture, in_bands(partial(to_float, format=texture.format), texture.levels[0])
+    values = in_bands(partial(to_float, format=texture.format), texture.levels[0])
+    # One infinity, such as the sun in an EXR, would turn its neighbours to NaN.
+    return texture, np.nan_to_num(values, copy=False).clip(-HUGE, HUGE, out=values)
 
 
 def _area(distance: Array, scale: float) -> Array:
@@ -88,10 +94,9 @@ def _resample_axis(values: Array, axis: int, new: int, kernel: Kernel) -> Array:
     weights = (weights / weights.sum(0)).astype(values.dtype)
 
     total, low, high = np.zeros((), values.dtype), np.array(np.inf, values.dtype), np.array(-np.inf, values.dtype)
-    with np.errstate(invalid="ignore"):  # float textures may hold infinities
-        for tap, weight in zip(taps.clip(0, old - 1).astype(int), weights, strict=True):
-            if weight.any():
-                texels = values.take(tap, axis)
-                total = total + texels * weight.reshape(-1, *[1] * (3 - axis))
-                low, high = np.minimum(low, texels), np.maximum(high, texels)
+    for tap, weight in zip(taps.clip(0, old - 1).astype(int), weights, strict=True):
+        if weight.any():
+            texels = values.take(tap, axis)
+            total = total + texels * weight.reshape(-1, *[1] * (3 - axis))
+            low, high = np.minimum(low, texels), np.maximum(high, texels)
     return np.asarray(np.clip(total, low, high))  # a cubic overshoots, which would ring a bright light with black
