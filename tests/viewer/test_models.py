@@ -76,6 +76,13 @@ def test_alpha_modes(gpu, row, tmp_path):
     assert [hue(at(slot)) for slot in range(5)] == ["g", "r", "g", "rg", "b"]
 
 
+def test_the_opaque_part_of_a_blended_mesh_hides_the_rest_of_it(gpu, row, tmp_path):
+    near_then_far = np.concatenate([SQUARE + np.float32((0, 0, 0.3)), SQUARE])
+    indices, colors = np.array([0, 1, 2, 2, 1, 3, 4, 5, 6, 6, 5, 7], "u1"), np.array([GREEN] * 4 + [RED] * 4, "f4")
+    row.put(row.mesh(paint(unlit=True, alphaMode="BLEND"), indices, 4, POSITION=near_then_far, COLOR_0=colors), 0)
+    assert hue(row.look(gpu, tmp_path)(0)) == "g"
+
+
 def test_textures_are_upright_and_wrap_as_their_samplers_say(gpu, row, tmp_path):
     quarters = [[(255, 0, 0), (0, 255, 0)], [(0, 0, 255), (255, 255, 0)]]
     for slot, wrap in enumerate([10497, 33648, 33071]):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from pumice.viewer.scene import SLOTS, Array, Material, Mesh, Picture, Scene, Sh
 
 SHADERS = Path(__file__).parent / "shaders"
 HDR = "r16g16b16a16_sfloat"
+SOLID = 0.99  # alpha
 SKY_SHADOWS = 16  # as in scene.frag
 
 
@@ -37,7 +38,7 @@ class Batch:
 class Renderer:
     def __init__(self, gpu: pumice.Device, scene: Scene, supersample: float) -> None:
         self.gpu, self.scene, self.supersample = gpu, scene, supersample
-        self.batches = _batches(scene.shapes)
+        self.batches = _batches([*scene.shapes, *_solid_parts(scene.shapes)])
         meshes = dict.fromkeys(batch.mesh for batch in self.batches)
         self.buffers = {mesh: (gpu.buffer(mesh.vertices), gpu.buffer(mesh.indices)) for mesh in meshes}
         self.images: dict[Picture, pumice.View] = {}
@@ -194,6 +195,15 @@ def _batches(shapes: list[Shape]) -> list[Batch]:
         alone = shape if shape.material.blend else None  # so that it can be sorted
         groups[shape.mesh, shape.material, bool(determinant < 0), casts_shadow, alone].append(shape.transform)
     return [Batch(*key[:4], np.array(transforms, np.float32)) for key, transforms in groups.items()]
+
+
+def _solid_parts(shapes: list[Shape]) -> Iterator[Shape]:
+    """Where a blended shape is opaque, it is drawn first with depth. Otherwise its far side would show through."""
+    blended = {shape.material for shape in shapes if shape.material.blend and shape.material.color[3] > SOLID}
+    solid = {material: replace(material, blend=False, cutoff=SOLID) for material in blended}
+    for shape in shapes:
+        if shape.material in solid:
+            yield replace(shape, material=solid[shape.material], casts_shadow=False)
 
 
 def _has_holes(material: Material) -> bool:

@@ -15,6 +15,8 @@ layout(location = 8) in vec2 emissive_uv;
 
 layout(location = 0) out Point { vec3 position, normal; vec4 tangent, tint; vec2 uv[5]; } point;
 
+invariant gl_Position;  // a blended shape is drawn twice, at equal depth
+
 vec3 unit_or_zero(vec3 v) { return dot(v, v) > 0 ? normalize(v) : v; }
 
 void main() {
