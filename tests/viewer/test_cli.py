@@ -53,6 +53,13 @@ def test_without_a_display_it_writes_a_new_file(folder, capsys):
     assert (folder / "view.png").read_text() == "mine" and Image.open(folder / "view-2.png").size == (1, 1)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_a_display_that_does_not_answer(folder, run_script):
+    dead = {"DISPLAY": "no display", "XDG_SESSION_TYPE": "x11"}
+    (line,) = run_script(COMMAND, "view", "模 型.glb", env=dead, status=1).stderr.splitlines()
+    assert line.startswith("pumice: No window can open, so give -o")
+
+
 def test_info_lists_the_adapters(capsys):
     assert main(["info"]) == 0
     said = capsys.readouterr().out

@@ -192,6 +192,21 @@ def test_a_primitive_keeps_only_the_vertices_that_it_uses(model, read):
     assert len(mesh.vertices) == 3 and np.array_equal(mesh.vertices["position"][mesh.indices], 2 * points[[7, 2, 9]])
 
 
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "it is empty"),
+        (b"version https://git-lfs.", "Git LFS"),
+        (b'{"a": "\xe9"}', "UTF-8"),
+        (b"[]", "wrong type"),
+    ],
+)
+def test_a_file_that_is_no_model(tmp_path, data, message):
+    (tmp_path / "a.glb").write_bytes(data)
+    with pytest.raises(pumice.FileFormatError, match=message):
+        gltf.read(tmp_path / "a.glb")
+
+
 def test_versions(model, read):
     model.mesh()
     model.json["asset"] = {"version": "2.1"}

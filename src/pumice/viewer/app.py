@@ -30,7 +30,11 @@ def render(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int]) -> 
 def show(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int]) -> None:
     """Draws in a window until it is closed. Pictures appear as they load, and one that fails is only reported."""
     subject = _open(gpu, files, size, supersample=1)
-    with pumice.Window(gpu, size, f"Pumice: {files[0].name}" if len(files) == 1 else "Pumice") as window:
+    try:
+        window = pumice.Window(gpu, size, f"Pumice: {files[0].name}" if len(files) == 1 else "Pumice")
+    except pumice.UnsupportedError as error:
+        raise pumice.UnsupportedError(f"No window can open, so give -o FILE to write a picture. {error}") from None
+    with window:
         loading = Loading(gpu, subject) if isinstance(subject, Renderer) else None
         picture = gpu.image((1, 1), "r8g8b8a8_srgb", name="blank")
         for frame in gpu.frames(window):

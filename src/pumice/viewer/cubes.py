@@ -53,7 +53,10 @@ def field(files: Sequence[Path]) -> Scene:
     for n, (r, x, z) in enumerate(cells):
         rim = 1.5 * math.exp(-(((r - 5.2) / 2.4) ** 2)) * (1 - 0.6 * math.cos(math.atan2(x, z) - 0.75))
         height = rim + 0.35 * math.sin(0.55 * x + 1) * math.cos(0.5 * z) + 0.75 * chance.random() ** 2
-        material = glazed[n % len(files) if files else n * TILES // len(cells)]
+        if files:  # each once, and then at random
+            material = glazed[n if n < len(files) else int(chance.random() * len(files))]
+        else:
+            material = glazed[n * TILES // len(cells)]
         shapes += [Shape(cube, material, compose((x, y, z), scale=0.94)) for y in np.arange(height, -0.5, -0.96)]
     for n, pose in enumerate(_lantern_poses(chance, upright=bool(files))):
         shapes.append(Shape(cube, glowing[n % len(glowing)], pose, casts_shadow=False))

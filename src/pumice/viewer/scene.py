@@ -37,7 +37,7 @@ class Mesh:
         return np.array([*(positions.min(0) / 2 + positions.max(0) / 2), 1], float)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Picture:
     """Something for `gpu.stream`: a file, a file's bytes, or a function that paints an array."""
 

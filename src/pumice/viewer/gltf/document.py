@@ -69,6 +69,10 @@ class Document:
             raise FileFormatError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
         data = memoryview(path.read_bytes())
         with self.blaming("the file"):
+            need(data, "it is empty")
+            need(
+                not bytes(data[:40]).startswith(b"version https://git-lfs"), "it is a Git LFS pointer. Run git lfs pull"
+            )
             text, self._binary = _chunks(data) if bytes(data[:4]) == b"glTF" else (data, memoryview(b""))
             self.root: Json = json.loads(bytes(text))
             asset = self.root["asset"]
