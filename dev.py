@@ -55,6 +55,7 @@ def environment() -> dict[str, str]:
         "PYTHONPATH": first("PYTHONPATH", ROOT / "src"),
         "VK_ADD_DRIVER_FILES": first("VK_ADD_DRIVER_FILES", *sorted(share.glob("icd.d/*.json"))),
         "VK_ADD_LAYER_PATH": first("VK_ADD_LAYER_PATH", share / "explicit_layer.d"),
+        "XDG_RUNTIME_DIR": os.environ.get("XDG_RUNTIME_DIR", str(HOME)),  # without one, Mesa prints an error
     }
 
 

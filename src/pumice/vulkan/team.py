@@ -37,7 +37,7 @@ def hire(parts: cython.long) -> cython.long:
         _asleep[_hired] = 0
         if not alarm or not pythread.PyThread_acquire_lock(alarm, 1):
             break
-        if pythread.PyThread_start_new_thread(_work, address(_asleep[_hired])) == -1:
+        if cython.cast(cython.long, pythread.PyThread_start_new_thread(_work, address(_asleep[_hired]))) == -1:
             pythread.PyThread_free_lock(alarm)
             break
         _hired += 1
