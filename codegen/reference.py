@@ -152,11 +152,11 @@ def members(kind: ast.ClassDef) -> Iterator[str]:
             rows.append((node.name, type_of(node.returns), about(node) + settable))
         elif not {f"{node.name}.setter", "cython.cfunc"}.intersection(own):
             methods.append(called(f"{kind.name}." * ("classmethod" in own) + node.name, node))
-    if plain := [f"`{name}`" + f" ({type})" * bool(type) for name, type, text in rows if not text]:
-        yield textwrap.fill(f"It has {', '.join(plain)}.", 120, break_long_words=False)
     if cells := [[f"`{name}`", type, " ".join(text.split())] for name, type, text in rows if text]:
         lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in cells]
         yield "\n".join(["| Attribute | Type | Meaning |", "|---|---|---|", *lines])
+    if plain := [f"`{name}`" + f" ({type})" * bool(type) for name, type, text in rows if not text]:
+        yield textwrap.fill(f"{'Other attributes' if cells else 'Attributes'}: {', '.join(plain)}.", 120)
     if methods:
         yield "\n".join(methods)
 
