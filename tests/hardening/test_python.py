@@ -15,7 +15,7 @@ import pytest
 import pumice
 from hardening.workload import Workload
 
-LIBRARY = str(Path(pumice.__file__).parent)
+LIBRARY = (str(Path(pumice.__file__).parent), "<string>")  # the second is where named tuples are made
 posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX signals and fork")
 
 
@@ -75,20 +75,76 @@ def ctrl_c_at(moment):
         sys.setprofile(None)
 
 
-@pytest.mark.parametrize("traced", [False])
-def test_ctrl_c_at_any_moment_of_a_frame_leaves_the_device_right(simulated, traced):
-    gpu = simulated.device()
-    workload, interrupted = Workload(gpu), 0
-    workload.check()
-    for moment in itertools.count(0, int(os.environ.get("PUMICE_TEST_STRIDE", 13))):
+def draw(workload, grey):
+    workload.check(grey)
+
+
+def trace(workload, grey):
+    """A trace runs Python code in the middle of recording and of submitting."""
+    gpu = workload.gpu
+    if not hasattr(workload, "trace"):
+        workload.trace = gpu.trace().__enter__()
+        workload.cells = [gpu.buffer((1,), dtype="u4") for _ in range(3)]
+    first, second, third = workload.cells
+    first.write(np.array([grey], "u4"))
+    with gpu.commands() as cmd:
+        cmd.copy(first, second)
+        cmd.dispatch(workload.add.bind(source=second, target=third), 1)
+    assert third.read() == grey + 1
+
+
+def transfer(workload, grey):
+    data = np.full(20_000, grey, np.uint8)
+    large, mappable = workload.gpu.buffer(data), workload.gpu.buffer(data, memory="readback")
+    with mappable.map() as array:
+        array[0] += 1
+    large[:1].write(mappable[:1].read_async().result())
+    assert (large.read() - data).tolist() == [1] + [0] * 19_999
+
+
+def present(workload, grey):
+    gpu = workload.gpu
+    workload.window = getattr(workload, "window", None) or pumice.Window.headless(gpu, (4, 4), srgb=False)
+    streamed = gpu.stream(np.full((4, 4, 4), grey, np.uint8))
+    for frame in gpu.frames(workload.window, count=2):
+        with frame.commands() as cmd:
+            cmd.blit(streamed.result(), frame.image)
+        assert (frame.image.read() == grey).all()
+
+
+@pytest.mark.parametrize("program", [draw, trace, transfer, present])
+def test_ctrl_c_at_any_moment_leaves_the_device_right(simulated, program):
+    """PUMICE_EVERY_MOMENT=1 tries each moment, and not a sample of them."""
+    workload, moment = Workload(simulated.device(staging=1 << 16)), 0
+    program(workload, 0)
+    while True:
         try:
-            with gpu.trace() if traced else contextlib.nullcontext(), ctrl_c_at(moment):
-                workload.check(moment % 256)
+            with ctrl_c_at(moment):
+                program(workload, 100)
             break
         except KeyboardInterrupt:
-            interrupted += 1
-        workload.check((moment + 1) % 256)
-    assert interrupted > 30
+            moment += 1 if os.environ.get("PUMICE_EVERY_MOMENT") else 7 + moment // 25
+        program(workload, moment % 200)
+    print(f"{moment} moments")
+    assert moment > 100
+
+
+def test_ctrl_c_in_a_traced_submit_runs_no_write_twice(simulated):
+    gpu = simulated.device()
+    buffer, cmd = gpu.buffer(4), gpu.commands()
+    cmd.fill(buffer, 0x02020202)
+    with gpu.trace():
+        for moment in itertools.count():
+            buffer.write(bytes([1] * 4))
+            submits = simulated.counters()["graphics_submits"]
+            try:
+                with ctrl_c_at(moment):
+                    gpu.submit(cmd)
+                break
+            except KeyboardInterrupt:
+                ran = simulated.counters()["graphics_submits"] - submits
+                assert (buffer.read() == 1 + ran).all()
+    assert moment > 10
 
 
 def test_cycles_and_an_eager_collector_destroy_each_object_once(simulated):
@@ -153,6 +209,13 @@ ENDINGS = {
     "an exception in open blocks": ("with gpu.commands() as cmd, cmd.render(workload.target): 1 / 0", 1),
     "a double close": ("gpu.close(); gpu.close(); workload.target.close(); sys.exit(3)", 3),
     "a kept array": ("block = gpu.buffer(4, memory='upload').map(); array = block.__enter__()", 0),
+    "only a future left": ("del gpu, workload; gc.collect()", 0),
+    "the window closed first": (
+        """
+window = pumice.Window.headless(gpu, (4, 4)); loop = gpu.frames(window); frame = next(loop)
+with window, frame.commands() as cmd: cmd.blit(workload.target, frame.image)""",
+        0,
+    ),
     "a daemon thread": (
         """
 def work():

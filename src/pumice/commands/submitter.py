@@ -232,10 +232,8 @@ class Submitter:
                 try:
                     if self.pending and queue is not graphics:
                         self._run(graphics, self.pending, None, (), ())
-                        self._forget_pending()
                     if batch or self.pending:
                         self._run(queue, self.pending + batch if self.pending else batch, staged, waits, signals)
-                        self._forget_pending()
                     if ticket is not None:
                         ticket.values[queue] = queue.submitted
                 finally:
@@ -289,14 +287,16 @@ class Submitter:
                 if stages := planner.entry_stages(image):
                     waits.append((semaphore, 0, stages))
                     opened.append(image)
+            explained = planner.explain() if levels else None
             submission.value = queue.submit(submission.buffers, waits, signals)
         except BaseException:
             for commands in submission.buffers:
                 queue.recycle(commands)
             raise
         self.flights[queue.index].append(submission)
-        explained = planner.explain() if levels else None
-        planner.commit([other.completed for other in self.queues])
+        planner.commit([other.completed for other in self.queues])  # before any Python code, which Ctrl-C could end
+        if self.pending and self.pending[0] in lists:
+            self._forget_pending()
         stream: Stream
         for stream in lists:
             stream.submitted_steps = stream.steps.count

@@ -124,7 +124,11 @@ class StepList:
     def end_step(self, command: Any) -> pointer[Step]:
         """Makes a step of the uses and ops added since the last one."""
         if _watchers:
-            command = _origin(command)
+            try:
+                command = _origin(command)
+            except BaseException:  # Ctrl-C, after which these uses and ops must not join the next step
+                self.truncate(self.steps.count)
+                raise
         self.writable()
         self.commands.append(command)
         index: cython.Py_ssize_t = extend(address(self.steps), 1)
