@@ -1,0 +1,19 @@
+"""A short run of the state machine. tests/fuzz/misuse.py runs it for long."""
+
+import contextlib
+
+import pytest
+
+from hardening.machine import misuse
+from hardening.world import World
+
+COMMANDS = "copy blit clear fill write generate_mips dispatch render transition barrier raw uniforms timer"
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_no_misuse_is_worse_than_an_exception(adapter, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with contextlib.closing(World(adapter)) as world:
+        misuse(world, seed=1, rounds=6)
+    wanted = [f"Commands.{name}" for name in COMMANDS.split()] + ["Pass.draw", "Pipeline.bind", "Device.submit"]
+    assert [name for name in wanted if not all(world.tally[name])] == [], "each was both accepted and refused"
