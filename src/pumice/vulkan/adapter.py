@@ -77,4 +77,6 @@ def choose_adapter(adapters: Sequence[Adapter], wish: int | str | Adapter | None
     if not able:
         found = "; ".join(f"{a.name} has {a.vulkan[0]}.{a.vulkan[1]}" for a in matches)
         raise UnsupportedError(f"Pumice needs Vulkan 1.3 with a graphics queue, and {found}. {INSTALL_DRIVER}")
-    return min(able, key=lambda a: _PREFERENCE.index(a.kind))
+    # Of two CPU drivers, the newer is much the faster. GPUs keep the order that the system gives them.
+    newest_first = sorted(able, key=lambda a: a.vulkan if a.kind == "cpu" else (), reverse=True)
+    return min(newest_first, key=lambda a: _PREFERENCE.index(a.kind))
