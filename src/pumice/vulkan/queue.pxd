@@ -12,6 +12,7 @@ cdef class CommandBuffer:
 cdef class Queue:
     cdef readonly Context context
     cdef list idle
+    cdef double watching
     cdef readonly object role
     cdef readonly int index, timestamp_bits
     cdef readonly uint32_t family
@@ -23,3 +24,4 @@ cdef class Queue:
     cdef recycle(self, CommandBuffer commands)
     cdef uint64_t submit(self, list buffers, waits, signals) except 0
     cpdef uint64_t poll(self) except? 0
+    cdef void _watch(self, uint64_t value, double seconds) noexcept nogil

@@ -9,6 +9,7 @@ from typing import Any
 import cython
 from cython import NULL, address, pointer
 from cython.cimports.cpython.exc import PyErr_CheckSignals
+from cython.cimports.cpython.time import perf_counter
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
@@ -16,6 +17,7 @@ from cython.cimports.pumice.vulkan.context import Context, Handle
 from pumice.sync.access import ON_QUEUE
 
 ALL_COMMANDS = vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT
+WATCH = 0.0001  # seconds of polling before a wait sleeps
 WAIT_SLICE = 0.05  # seconds between looks for Ctrl-C
 
 
@@ -91,6 +93,7 @@ class Queue:
         )
         self.timestamp_bits = context.instance.families(context.physical_device)[self.family].timestamp_bits
         context.api.GetDeviceQueue(context.handle, self.family, 0, address(self.handle))
+        self.watching = 0 if context.adapter.kind == "cpu" else WATCH  # a CPU driver needs the core itself
         self.timeline = semaphore(context, True)
 
     def command_buffer(self) -> CommandBuffer:
@@ -145,12 +148,21 @@ class Queue:
         while self.completed < value:
             seconds: cython.double = WAIT_SLICE if deadline is None else min(WAIT_SLICE, max(deadline - monotonic(), 0))
             with context, cython.nogil:
+                self._watch(value, min(seconds, self.watching))
                 result = context.api.WaitSemaphores(context.handle, address(info), cython.cast(uint64_t, seconds * 1e9))
             if context.check(result, "wait for the GPU") == vk.SUCCESS:
                 self.completed = max(self.completed, value)
             elif deadline is not None and monotonic() >= deadline:
                 raise TimeoutError(f"The {self.role} queue has not finished that work yet.")
             PyErr_CheckSignals()
+
+    def _watch(self, value: uint64_t, seconds: cython.double) -> None:
+        """Polls for a moment, since waking from a wait takes longer than a small job does."""
+        end: cython.double = perf_counter() + seconds
+        reached: uint64_t = 0
+        while reached < value and perf_counter() < end:
+            if self.context.api.GetSemaphoreCounterValue(self.context.handle, self.timeline.value, address(reached)):
+                break
 
 
 @cython.cfunc
