@@ -6,9 +6,7 @@ import atexit
 import os
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pumice import formats
@@ -30,8 +28,7 @@ from pumice.resources.sampler import Sampler
 from pumice.resources.views import Image
 from pumice.sealing import seal
 from pumice.shaders.bindings import Bindings
-from pumice.shaders.compiler import Shader
-from pumice.shaders.pipeline import Pipeline, compute_pipeline, graphics_pipeline
+from pumice.shaders.pipeline import Pipeline
 from pumice.shaders.state import Blend, Stencil
 from pumice.streaming.progress import Streaming
 from pumice.streaming.streamer import Streamer
@@ -43,7 +40,11 @@ from pumice.vulkan.instance import Instance
 from pumice.vulkan.loader import leave_without_destructors
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from numpy.typing import DTypeLike
+
+    from pumice.shaders.compiler import Shader
 
 seal(Bindings, Buffer, Commands, Pass, Ticket)
 _homes: weakref.WeakSet[Host] = weakref.WeakSet()
@@ -186,8 +187,6 @@ class Device:
         By default it keeps the file's own mips, and `mips=True` completes the chain. 8-bit colour pictures are sRGB
         unless `srgb=False`.
         """
-        if name is None and isinstance(path, str | os.PathLike):
-            name = Path(path).name
         return loading.from_file(self.shop, path, mips, srgb, view_formats=view_formats, shared=shared, name=name).now()
 
     def stream(
@@ -247,6 +246,8 @@ class Device:
 
         `constants` are specialization constants, by name or id.
         """
+        from pumice.shaders.building import compute_pipeline
+
         return compute_pipeline(self.shop.samplers, shader, constants, name)
 
     def graphics(
@@ -275,6 +276,8 @@ class Device:
         (constant, slope, clamp), or shorter. `blend` is "alpha", "premultiplied", "add", a `Blend`, or one for each
         attachment. Depth is written whenever it is tested, unless `depth_write` says otherwise.
         """
+        from pumice.shaders.building import graphics_pipeline
+
         shaders = {"vertex": vertex, "tess_control": tess_control, "tess_evaluation": tess_evaluation}
         shaders |= {"geometry": geometry, "fragment": fragment}
         state: dict[str, Any] = {

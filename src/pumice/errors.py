@@ -1,6 +1,5 @@
 """Pumice's exceptions. A message names the resource, the range, the rule and the fix."""
 
-import difflib
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
@@ -52,6 +51,8 @@ def shown(value: object) -> str:
 
 def suggest(name: object, known: Iterable[str]) -> str:
     """The end of a message about a misspelt name: the nearest match, and the real names if they are few."""
+    import difflib
+
     names = list(known)
     near = difflib.get_close_matches(name, names, n=1) if isinstance(name, str) else []
     guess = f" Did you mean {near[0]!r}?" if near else ""

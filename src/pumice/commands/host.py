@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cython
 from cython.cimports.libc.stdint import uint64_t
@@ -17,7 +16,6 @@ from cython.cimports.pumice.vulkan.stream import Stream
 
 from pumice.commands.pieces import pieces
 from pumice.commands.staging import Staging, aligned
-from pumice.commands.waiter import Waiter
 from pumice.errors import UsageError
 from pumice.resources.arrays import Array, as_bytes
 from pumice.resources.support import Support
@@ -26,6 +24,9 @@ from pumice.vulkan import transfers
 from pumice.vulkan.backing import own_buffer
 from pumice.vulkan.memory import ALL_BUFFER_USAGE
 from pumice.vulkan.transfers import Box
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 READS_IN_FLIGHT = 3  # the GPU fills some pieces while the host empties another
 
@@ -48,7 +49,6 @@ class Host:
         self.support = Support(self.context)
         self.submitter = Submitter(allocator, reorder, budget)
         self.readback = Staging(allocator, "readback", budget)
-        self.waiter = Waiter()
         self.on_close = []  # weak references to methods that stop threads and free windows
 
     def close(self) -> None:
@@ -59,7 +59,8 @@ class Host:
         while self.on_close:
             if method := self.on_close.pop()():
                 method()
-        self.waiter.join()
+        if self.waiter is not None:
+            self.waiter.join()
         self.context.close()
         self.submitter.forget()
 
@@ -168,12 +169,16 @@ class Host:
 
     def read_later(self, source: Any, out: Any, finish: Any) -> Future[Array]:
         """All of it is copied now, so it goes to memory of its own rather than through the budget."""
+        from pumice.commands.waiter import Waiter
+
         resource, place = (source.image, source) if isinstance(source, Box) else source
         for begin, end in _runs(source) if place is source else [(place, place + out.nbytes)]:
             self.submitter.check_order("read", resource, begin, end, ANY_READ)
         landing = own_buffer(self.allocator, out.nbytes, ALL_BUFFER_USAGE, "readback", True, False, "read_async")
         stream: Stream = self._copy_out(resource, place, out, (landing.handle, 0))
         stream.keep.append(landing)
+        with self.submitter.lock:
+            self.waiter = self.waiter or Waiter()
         future: Future[Array] = self.waiter.after(self.submitter.submit([stream]), _Landing(landing, out, finish))
         return future
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -47,10 +48,14 @@ def from_array(shop: Shop, data: Any, format: Any, **options: Any) -> Load:
 
 
 def from_file(shop: Shop, source: Any, mips: Any, srgb: Any, **options: Any) -> Load:
+    from pathlib import Path
+
     from pumice import files
 
     support = shop.home.support
     shop.home.context.ensure()
+    if options["name"] is None and isinstance(source, str | os.PathLike):
+        options["name"] = Path(source).name
     srgb = None if srgb is None else flag("srgb", srgb)
     if mips is not None and not isinstance(mips, bool | np.bool_):
         mips = whole("mips", mips, 1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from pumice.commands.host import Host
@@ -11,10 +10,8 @@ from pumice.resources.images import new_image
 from pumice.resources.sampler import Samplers
 from pumice.resources.texels import Size, Texels
 from pumice.resources.views import View
-from pumice.shaders.pipeline import Pipeline, compute_pipeline
+from pumice.shaders.pipeline import Pipeline
 from pumice.sync.track import ASPECT_NAMES
-
-SHADERS = Path(__file__).parent / "shaders"
 
 
 class Shop:
@@ -25,7 +22,11 @@ class Shop:
     def compute(self, name: str, *constants: int) -> Pipeline:
         """One of the library's own shaders, with its specialization constants in the order of their ids."""
         if (name, constants) not in self._pipelines:
-            path, values = SHADERS / f"{name}.comp.spv", dict(enumerate(constants))
+            from pathlib import Path
+
+            from pumice.shaders.building import compute_pipeline
+
+            path, values = Path(__file__).parent / f"shaders/{name}.comp.spv", dict(enumerate(constants))
             self._pipelines[name, constants] = compute_pipeline(self.samplers, path, values, name)
         return self._pipelines[name, constants]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -24,6 +23,8 @@ from pumice.vulkan.context import Context
 from pumice.vulkan.memory import ALL_BUFFER_USAGE
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from numpy.typing import DTypeLike
 
     from pumice.resources.home import CudaArray, Home

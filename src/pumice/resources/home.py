@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -16,6 +15,9 @@ from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.context import Context
 from pumice.vulkan.transfers import Box
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 
 class Home(Protocol):

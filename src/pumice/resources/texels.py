@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,6 +18,8 @@ from pumice.vulkan.backing import Backing
 from pumice.vulkan.transfers import Box
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from pumice.files import Texture
 
 Size = tuple[int, int, int]

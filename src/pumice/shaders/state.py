@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pumice._flag_table import BLEND_FACTORS, BLEND_OPS, STENCIL_OPS, TOPOLOGIES
 from pumice.arguments import flag, lowered, real, several, shown, whole
 from pumice.errors import ShaderError, UnsupportedError, UsageError, choose
 from pumice.resources.sampler import COMPARES
-from pumice.shaders.module import Module
 from pumice.vulkan.context import Context
 from pumice.vulkan.pipelines import Raster
+
+if TYPE_CHECKING:
+    from pumice.shaders.module import Module
 
 _TOPOLOGIES, _STENCIL_OPS, _BLEND_OPS = lowered(TOPOLOGIES), lowered(STENCIL_OPS), lowered(BLEND_OPS)
 _FACTORS = {

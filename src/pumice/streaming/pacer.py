@@ -1,8 +1,8 @@
 """Decides when the next piece of a stream may go.
 
 Streams hold half of staging at most, so that a frame's own writes find room. While a frame loop runs, they also get a
-budget of bytes for each frame, which bounds the GPU's time, and their pieces are spaced out, so that loaders never queue
-up for the GIL ahead of a frame. Both lapse when frames stop coming, so waiting for a stream in a frame can't deadlock.
+budget of bytes for each frame, which bounds the GPU's time, and their pieces are spaced out, so that loaders don't
+queue up for the GIL ahead of a frame. Both lapse when frames stop, so waiting for a stream in a frame can't deadlock.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import threading
 from time import monotonic
 
 BUDGET = 16 << 20
-SPREAD = 0.008  # seconds over which a budget's pieces are spaced: half a frame at 60 Hz
+SPREAD = 0.015  # seconds over which a budget's pieces are spaced: most of a frame at 60 Hz
 LEAST_GAP = 0.0005  # a small piece takes as much of the GIL as a large one
 STALL = 0.25  # seconds without a new frame, after which the loop counts as stopped
 

@@ -2,58 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
-from collections.abc import Generator
-from concurrent.futures import Future
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pumice.arguments import whole
 from pumice.resources.views import Image
 from pumice.streaming.pacer import Pacer
 
+if TYPE_CHECKING:
+    from pumice.streaming.item import Item
+
 SMALLEST_BUDGET = 4096
-
-
-class Item(Future[Image]):
-    """It never counts as running, so it can be cancelled until its image has arrived."""
-
-    def __init__(self, progress: Streaming, label: str, size: int) -> None:
-        super().__init__()
-        self._progress, self.label, self.size, self.landed = progress, label, size, 0
-
-    def cancel(self) -> bool:
-        if self._progress._settle(self, None):
-            self.call_back()
-        return self.cancelled()
-
-    def result(self, timeout: float | None = None) -> Image:
-        self._hurry(timeout)
-        return super().result(timeout)
-
-    def exception(self, timeout: float | None = None) -> BaseException | None:
-        self._hurry(timeout)
-        return super().exception(timeout)
-
-    def _hurry(self, timeout: float | None) -> None:
-        if timeout != 0 and not self.done():
-            self._progress._pacer.rest()
-
-    def _invoke_callbacks(self) -> None:
-        """Left to `call_back`, so that they run outside the lock and hold up no other item."""
-
-    @property
-    def has_callbacks(self) -> bool:
-        return bool(self._done_callbacks)  # type: ignore[attr-defined]
-
-    def call_back(self) -> None:
-        with contextlib.suppress(SystemExit):  # it would end a thread that other items need
-            super()._invoke_callbacks()  # type: ignore[misc]
-
-    def __await__(self) -> Generator[Any, None, Image]:
-        import asyncio
-
-        return asyncio.wrap_future(self).__await__()
 
 
 class Streaming:
@@ -141,8 +100,7 @@ class Streaming:
             self._partly.discard(item)
             self._bytes -= item.size - item.landed
             if outcome is None:
-                Future.cancel(item)
-                item.set_running_or_notify_cancel()  # which wakes concurrent.futures.wait
+                item._cancel()
             elif isinstance(outcome, BaseException):
                 item.set_exception(outcome)
             else:

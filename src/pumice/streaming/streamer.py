@@ -15,7 +15,7 @@ import weakref
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pumice.commands.loading import Load
 from pumice.commands.pieces import pieces
@@ -26,17 +26,20 @@ from pumice.resources.support import SAMPLED
 from pumice.resources.views import Image
 from pumice.streaming.crew import Crew
 from pumice.streaming.pacer import Pacer
-from pumice.streaming.progress import Item, Streaming
-from pumice.streaming.sources import Source, source_of
+from pumice.streaming.progress import Streaming
 from pumice.sync import access
 from pumice.sync.track import COLOR
 from pumice.vulkan import transfers
 from pumice.vulkan.queue import Queue
 from pumice.vulkan.stream import Stream
 
+if TYPE_CHECKING:
+    from pumice.streaming.item import Item
+    from pumice.streaming.sources import Source
+
 DECODERS = max(2, min((os.cpu_count() or 1) - 1, 8))
 # Arrays need no decoding, and a large copy has threads of its own. More would only queue up for the GIL.
-STAGERS = 3
+STAGERS = 1
 
 
 class Shipment(NamedTuple):
@@ -61,6 +64,9 @@ class Streamer:
         shop.home.on_close.append(weakref.WeakMethod(self.close))
 
     def stream(self, given: Any, **options: Any) -> Item:
+        from pumice.streaming.item import Item
+        from pumice.streaming.sources import source_of
+
         self.context.ensure()
         source = source_of(self.shop, given, **options)
         item = Item(self.progress, f'"{source.name}"' if source.name else "an image", source.size)
