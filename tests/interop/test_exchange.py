@@ -92,6 +92,17 @@ def test_a_stream_named_through_dlpack_follows_and_joins(device, torch):
     assert np.array_equal(buffer.read(), NUMBERS + 1)
 
 
+def test_a_trace_shows_the_release_and_the_acquire(device, torch):
+    buffer = device.buffer(NUMBERS, cuda=True)
+    with device.trace() as trace:
+        with buffer.cuda():
+            pass
+        buffer.read()
+    handovers = [(b.src_queue, b.dst_queue) for b in trace.barriers if b.hazard == "ownership transfer"]
+    assert handovers == [("graphics", "external"), ("external", "graphics")]
+    assert "external" in str(trace)
+
+
 def test_one_batch_can_take_back_many_buffers(device, torch):
     torch.library.lag = 0
     buffers, joined = [device.buffer(4, cuda=True) for _ in range(40)], device.buffer(160)
