@@ -115,7 +115,7 @@ class Drawing:
         self.rendering.note_buffer(buffer, size * max(records, 1), access.INDIRECT_READ, "the indirect arguments")
         self._bind_uniforms()
         self.recorder.push(self.bindings, push)
-        if self.indices is not None and self.indices.backing.offset:
+        if self.indices is not None:
             _bind_alone(self.stream, self.indices)
         code = ops.DRAW_INDIRECT if self.indices is None else ops.DRAW_INDEXED_INDIRECT
         self.stream.range(code, 0, buffer.backing, buffer.begin, 0, 0).value = records
@@ -278,7 +278,7 @@ class Drawing:
 
 @cython.cfunc
 def _bind_alone(stream: Stream, indices: Buffer) -> None:
-    """Binds a small buffer by a VkBuffer of its own: lavapipe 22 drops the offset of an indirect draw's indices."""
+    """Binds a small buffer by a VkBuffer of its own, so that an unchecked count can't reach its neighbours."""
     handle: uint64_t = indices.backing.whole_handle()
     kind = vk.INDEX_TYPE_UINT16 if indices.dtype.itemsize == 2 else vk.INDEX_TYPE_UINT32
     op: pointer[ops.Range] = stream.range(ops.INDICES, kind, indices.backing, 0, indices.size, 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -283,7 +284,7 @@ class Buffers:
         self.home, self.context = home, home.context
         self.pool = home.allocator.pool("device", home.allocator.buffer_types, "buffers")
         self.largest: int = self.context.limits["maxBufferSize"]
-        self.largest_pooled: int = 1 << 18 if "robustBufferAccess2" in self.context.features else 0
+        self.largest_pooled: int = 1 << 18 if _keeps_ranges_apart(self.context) else 0
 
     def plain(self, size: uint64_t) -> Buffer:
         """Device memory with every usage and no name."""
@@ -336,6 +337,12 @@ class Buffers:
         elif data is not None:
             self.home.write_range(buffer.backing, 0, data if data.flags.c_contiguous else as_bytes(data))
         return buffer
+
+
+def _keeps_ranges_apart(context: Any) -> bool:
+    """lavapipe 22 claims to, yet fetches vertices past the end of a bound range. 26 is the first known to be right."""
+    mesa = re.match(r"llvmpipe Mesa (\d+)", context.adapter.driver)
+    return "robustBufferAccess2" in context.features and not (mesa and int(mesa[1]) < 26)
 
 
 def _contents(source: Any, dtype: Any) -> tuple[Any, Any, Any, Any]:
