@@ -3,8 +3,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pumice
-from proof.capture import Capture
-from proof.checker import faults
 from pumice import formats
 
 QUEUES = ["graphics", "compute", "transfer"]
@@ -167,24 +165,13 @@ def test_blocks_are_copied_to_texels_and_back(gpu, size, queue):
     assert texels.read().tobytes() == target.read().tobytes() == data.tobytes()
 
 
-def check_ragged_block(gpu, offset, size):
+@pytest.mark.parametrize(("offset", "size"), [((8, 0), (2, 4)), ((8, 4), (2, 2))])
+def test_a_ragged_block_is_copied_inside_another_image(gpu, offset, size):
     source, data = filled(gpu, (10, 6), "bc7_unorm_block")
     target, expected = gpu.image((16, 8), "bc7_unorm_block"), np.zeros((2, 4, 16), np.uint8)
     copy(gpu, source.region(offset, size), target.region((4, 0), (4, 4)))
     expected[0, 1] = data[offset[1] // 4, offset[0] // 4]
     assert_array_equal(target.read(), expected)
-
-
-def test_a_ragged_block_is_copied_inside_another_image(gpu):
-    check_ragged_block(gpu, (8, 0), (2, 4))
-
-
-def test_the_ragged_corner_block_is_copied_too(simulated):
-    """The validation layer reports a hazard here that depends on the offset alone, so our own checker judges it."""
-    capture = Capture(simulated)
-    check_ragged_block(simulated.device(validate=False), (8, 4), (2, 2))
-    assert (events := capture.take())
-    assert faults(events) == []
 
 
 @pytest.mark.parametrize("aspect", ["depth", "stencil"])

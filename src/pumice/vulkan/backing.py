@@ -11,6 +11,7 @@ from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.memory import make_buffer
 
 from pumice.errors import UsageError
+from pumice.formats import from_value
 from pumice.sync.track import DEPTH, STENCIL, Track
 from pumice.vulkan.allocator import Needs
 from pumice.vulkan.context import Context, Handle
@@ -233,6 +234,9 @@ def borrowed_image(context: Context, handle: uint64_t, shape: Any, name: Any) ->
     backing.start(shape.mips * shape.layers * (2 if apart else 1), name)
     backing.context, backing.usage, backing.shape, backing.views = context, shape.usage, shape, {}
     backing.ledger.handle, backing.ledger.mips, backing.ledger.layers = handle, shape.mips, shape.layers
+    format = from_value(shape.formats[0])
+    rows = format.block[1] if format else 1
+    backing.ledger.ragged = rows > 1 and any([max(1, shape.size[1] >> mip) % rows for mip in range(shape.mips)])  # noqa: C419
     backing.ledger.plane_aspects[0] = DEPTH if apart else shape.aspects
     backing.ledger.plane_aspects[1] = STENCIL if apart else 0
     return backing

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 
-from pumice.sync.records cimport Barrier, Plan
+from pumice.sync.records cimport Barrier, Masks, Plan
 from pumice.vulkan cimport ops, vk
 from pumice.vulkan.context cimport Context
 
@@ -25,6 +25,7 @@ cdef class Encoder:
     cdef int _levels(self, Plan *plan) except -1 nogil
     cdef void _relabel(self, char *old, char *new) noexcept nogil
     cdef int _gather_barriers(self, Plan *plan, Py_ssize_t level) except -1 nogil
+    cdef int _add_memory(self, Masks *masks) except -1 nogil
     cdef int _add_buffer(self, Barrier *barrier) except -1 nogil
     cdef int _add_image(self, Barrier *barrier) except -1 nogil
     cdef void _call_barriers(self, uint32_t flags) noexcept nogil

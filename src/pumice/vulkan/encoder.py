@@ -84,17 +84,20 @@ class Encoder:
     def _gather_barriers(self, plan: pointer[Plan], level: cython.Py_ssize_t) -> cython.int:
         self.memory.count = self.buffers.count = self.images.count = 0
         for index in range(plan.levels.at[level - 1].memory_end if level else 0, plan.levels.at[level].memory_end):
-            masks: pointer[Masks] = plan.memory.at + index
-            slot = extend(address(self.memory), 1)
-            memory: pointer[vk.MemoryBarrier2] = self.memory.at + slot
-            memory[0] = vk.new_MemoryBarrier2()
-            memory.srcStageMask, memory.srcAccessMask = masks.src_stages, masks.src_accesses
-            memory.dstStageMask, memory.dstAccessMask = masks.dst_stages, masks.dst_accesses
+            self._add_memory(plan.memory.at + index)
         for index in range(plan.levels.at[level - 1].barriers_end if level else 0, plan.levels.at[level].barriers_end):
             if plan.barriers.at[index].ledger.mips:
                 self._add_image(plan.barriers.at + index)
             else:
                 self._add_buffer(plan.barriers.at + index)
+        return 0
+
+    def _add_memory(self, masks: pointer[Masks]) -> cython.int:
+        new = vk.new_MemoryBarrier2()
+        new.srcStageMask, new.srcAccessMask = masks.src_stages, masks.src_accesses
+        new.dstStageMask, new.dstAccessMask = masks.dst_stages, masks.dst_accesses
+        slot = extend(address(self.memory), 1)
+        self.memory.at[slot] = new
         return 0
 
     def _add_buffer(self, barrier: pointer[Barrier]) -> cython.int:
@@ -118,6 +121,9 @@ class Encoder:
         if barrier.src_queue != barrier.dst_queue:
             new.srcQueueFamilyIndex = self.context.family_numbers[barrier.src_queue]
             new.dstQueueFamilyIndex = self.context.family_numbers[barrier.dst_queue]
+        elif barrier.ledger.ragged and barrier.masks.src_stages:
+            # The validation layer leaves such a last row out of an image barrier, and would report a hazard in it.
+            self._add_memory(address(barrier.masks))
         part = cython.declare(Rectangle)
         begin: uint64_t = barrier.begin
         while begin < barrier.end:
