@@ -1,14 +1,14 @@
 """Finds the Vulkan loader at run time, so that importing Pumice needs no Vulkan."""
 
 import ctypes
+import os
 import sys
 from functools import cache
-from pathlib import Path
 
 from pumice.errors import UnsupportedError
 
 _LIBRARY = {"win32": "vulkan-1.dll", "darwin": "libvulkan.1.dylib"}.get(sys.platform, "libvulkan.so.1")
-_HOMEBREW = Path("/opt/homebrew/lib/libvulkan.1.dylib")  # macOS doesn't search there by itself
+_HOMEBREW = "/opt/homebrew/lib/libvulkan.1.dylib"  # macOS doesn't search there by itself
 
 INSTALL_DRIVER = {
     "win32": "Install the current driver from your GPU's maker.",
@@ -28,7 +28,7 @@ INSTALL_LAYER = (
 def entry_point() -> int:
     """The address of vkGetInstanceProcAddr."""
     try:
-        library = ctypes.CDLL(str(_HOMEBREW) if _HOMEBREW.exists() else _LIBRARY)
+        library = ctypes.CDLL(_HOMEBREW if os.access(_HOMEBREW, os.R_OK) else _LIBRARY)
     except OSError as error:
         raise UnsupportedError(f"The Vulkan loader ({_LIBRARY}) was not found. {INSTALL_DRIVER}") from error
     return ctypes.cast(library.vkGetInstanceProcAddr, ctypes.c_void_p).value or 0
