@@ -266,6 +266,8 @@ class Submitter:
     def _execute(self, queue: Queue, staged: Span | None, waits: Any, signals: Any) -> None:
         """Encodes and submits what the planner has loaded. If that fails, no state has changed."""
         planner: Planner = self.planner
+        if self.context.instance.messenger:
+            planner.plan.settled = queue.completed
         lists: list[Any] = planner.lists
         uniforms = self._uniforms(lists)
         levels = planner.count_levels() if self.observers else 0
@@ -283,6 +285,7 @@ class Submitter:
                 if planner.plan.waits[index]:
                     other = self.queues[index]
                     waits.append((other.timeline, planner.plan.waits[index], ALL_COMMANDS))
+                    queue.follow(other, planner.plan.waits[index])
             for image, semaphore in self.gates.items():
                 if stages := planner.entry_stages(image):
                     waits.append((semaphore, 0, stages))

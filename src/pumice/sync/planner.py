@@ -79,6 +79,7 @@ class Planner:
     ) -> Chores | None:
         plan: pointer[Plan] = address(self.plan)
         plan.queue, plan.allowed, plan.value, plan.explain = queue, allowed, value, explain
+        plan.settled = value
         plan.entries.count = plan.claims.count = plan.host_reads = 0
         self.lists = list(lists)
         for source, steps in enumerate(self.lists):

@@ -7,6 +7,7 @@ cdef int track(Plan *plan) except -1 nogil
 cdef void _look_ahead(Plan *plan, Py_ssize_t place) noexcept nogil
 cdef int _want(Plan *plan, Claim *claim, uint32_t level) except -1 nogil
 cdef int _grant(Plan *plan, Claim *claim, uint32_t level, bint fence) except -1 nogil
+cdef bint _troubles_layer(Plan *plan, Cell *cell) noexcept nogil
 cdef int _read(Plan *plan, Cell *cell, Barrier *barrier) except -1 nogil
 cdef int _write(Plan *plan, Lane *lane, Cell *cell, Barrier *barrier) except -1 nogil
 cdef void _note_write(Plan *plan, Cell *cell, uint64_t written) noexcept nogil

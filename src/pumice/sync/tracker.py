@@ -114,7 +114,7 @@ def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t, fence: c
                 _write(plan, lane, cell, address(barrier))
             else:
                 _read(plan, cell, address(barrier))
-            if not (cell.wanted & WRITES or fence) and cell.wanted & ~UNSURE:
+            if not (cell.wanted & WRITES or fence) and cell.wanted & ~UNSURE and not _troubles_layer(plan, cell):
                 cell.visible |= WRITES  # a read saw the last write, so the next one need only wait for the readers
             cell.used_at[plan.queue] = plan.value
             cell.owner = sync.NOBODY if lane.ledger.shared else plan.queue
@@ -124,6 +124,11 @@ def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t, fence: c
     if lane.last - lane.first > 1:
         rejoin(plan, lane, claim.first, claim.last)
     return 0
+
+
+def _troubles_layer(plan: pointer[Plan], cell: pointer[Cell]) -> cython.bint:
+    """The validation layer checks a write against that of an unfinished submit as if no read had come between."""
+    return bool(cell.writer == plan.queue and plan.settled < cell.written_at < plan.value)
 
 
 def _read(plan: pointer[Plan], cell: pointer[Cell], barrier: pointer[Barrier]) -> cython.int:

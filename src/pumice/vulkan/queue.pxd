@@ -11,17 +11,22 @@ cdef class CommandBuffer:
 @cython.final
 cdef class Queue:
     cdef readonly Context context
-    cdef list idle
     cdef double watching
+    cdef list idle, needs
+    cdef bint asking
     cdef readonly object role
     cdef readonly int index, timestamp_bits
     cdef readonly uint32_t family
     cdef readonly uint64_t allowed, submitted, completed
     cdef readonly uintptr_t handle
     cdef readonly Handle timeline
+    cdef object __weakref__
 
     cdef CommandBuffer command_buffer(self)
     cdef recycle(self, CommandBuffer commands)
     cdef uint64_t submit(self, list buffers, waits, signals) except 0
+    cdef follow(self, Queue other, uint64_t value)
     cpdef uint64_t poll(self) except? 0
     cdef void _watch(self, uint64_t value, double seconds) noexcept nogil
+    cdef bint _ask(self, uint64_t value, double seconds) except -1
+    cdef bint _step(self, double seconds, deadline) except -1

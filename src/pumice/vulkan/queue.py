@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import weakref
 from collections.abc import Sequence
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 import cython
@@ -83,6 +85,7 @@ class Queue:
     handle: int
     submitted: int
     completed: int
+    asking: bool
 
     def __init__(self, context: Context, role: str) -> None:
         self.context, self.role, self.idle = context, role, []
@@ -93,8 +96,10 @@ class Queue:
         )
         self.timestamp_bits = context.instance.families(context.physical_device)[self.family].timestamp_bits
         context.api.GetDeviceQueue(context.handle, self.family, 0, address(self.handle))
-        self.watching = 0 if context.adapter.kind == "cpu" else WATCH  # a CPU driver needs the core itself
+        # A CPU driver needs the core itself, and polling misleads the validation layer.
+        self.watching = 0 if context.adapter.kind == "cpu" or context.instance.messenger else WATCH
         self.timeline = semaphore(context, True)
+        self.needs: list[tuple[int, Any, int]] = []  # under the layer: an own value, another queue, and its value
 
     def command_buffer(self) -> CommandBuffer:
         return self.idle.pop() if self.idle else CommandBuffer(self.context, self.family)
@@ -128,11 +133,20 @@ class Queue:
         self.submitted += 1
         return self.submitted
 
+    def follow(self, other: Queue, value: uint64_t) -> None:
+        """Notes that the next submit waits for another queue."""
+        if self.context.instance.messenger:
+            pending = [need for need in self.needs if need[0] > self.completed]
+            self.needs = [*pending, (self.submitted + 1, weakref.proxy(other), value)]
+
     def poll(self) -> uint64_t:
         """The value that the queue has reached."""
         context: Context = self.context
         context.ensure()
-        if self.completed < self.submitted:
+        if context.instance.messenger:
+            with contextlib.suppress(TimeoutError):
+                self.wait(self.submitted, 0)
+        elif self.completed < self.submitted:
             value: uint64_t = 0
             result = context.api.GetSemaphoreCounterValue(context.handle, self.timeline.value, address(value))
             context.check(result, "read a semaphore")
@@ -141,20 +155,45 @@ class Queue:
 
     def wait(self, value: uint64_t, deadline: float | None = None) -> None:
         """Waits in slices and without the GIL, so that Ctrl-C and other threads work. `deadline` is monotonic."""
+        self.context.ensure()
+        while self.completed < value:
+            seconds: cython.double = WAIT_SLICE if deadline is None else min(WAIT_SLICE, max(deadline - monotonic(), 0))
+            stepping: cython.bint = self.context.instance.messenger != 0
+            progress = self._step(seconds, deadline) if stepping else self._ask(value, seconds)
+            if not progress and deadline is not None and monotonic() >= deadline:
+                raise TimeoutError(f"The {self.role} queue has not finished that work yet.")
+            PyErr_CheckSignals()
+
+    def _ask(self, value: uint64_t, seconds: cython.double) -> cython.bint:
         context: Context = self.context
         info = vk.new_SemaphoreWaitInfo()
         info.semaphoreCount, info.pSemaphores, info.pValues = 1, address(self.timeline.value), address(value)
-        context.ensure()
-        while self.completed < value:
-            seconds: cython.double = WAIT_SLICE if deadline is None else min(WAIT_SLICE, max(deadline - monotonic(), 0))
-            with context, cython.nogil:
-                self._watch(value, min(seconds, self.watching))
-                result = context.api.WaitSemaphores(context.handle, address(info), cython.cast(uint64_t, seconds * 1e9))
-            if context.check(result, "wait for the GPU") == vk.SUCCESS:
-                self.completed = max(self.completed, value)
-            elif deadline is not None and monotonic() >= deadline:
-                raise TimeoutError(f"The {self.role} queue has not finished that work yet.")
-            PyErr_CheckSignals()
+        with context, cython.nogil:
+            self._watch(value, min(seconds, self.watching))
+            result = context.api.WaitSemaphores(context.handle, address(info), cython.cast(uint64_t, seconds * 1e9))
+        if context.check(result, "wait for the GPU") == vk.SUCCESS:
+            self.completed = max(self.completed, value)
+        return bool(self.completed >= value)
+
+    def _step(self, seconds: cython.double, deadline: Any) -> cython.bint:
+        """Waits for the next value as the validation layer needs it: once, and after the values that it waited for.
+
+        The layer forgets the work that it sees the host wait for. But it takes a value that it has seen before for the
+        one after, and learns nothing of other queues from it. So it would miss hazards, and report some that aren't.
+        """
+        value: uint64_t = self.completed + 1
+        for own, other, needed in self.needs:
+            if own == value:
+                other.wait(needed, deadline)
+        if self.asking:  # on another thread
+            sleep(min(seconds, 0.0002))
+        elif self.completed < value:
+            self.asking = True
+            try:
+                self._ask(value, seconds)
+            finally:
+                self.asking = False
+        return bool(self.completed >= value)
 
     def _watch(self, value: uint64_t, seconds: cython.double) -> None:
         """Polls for a moment, since waking from a wait takes longer than a small job does."""
