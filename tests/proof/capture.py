@@ -38,6 +38,16 @@ _format = functools.cache(formats.from_value)
 
 
 @dataclass(eq=False)
+class Buffer:
+    """A VkBuffer: `size` cells of a resource, from `start`."""
+
+    resource: Resource
+    size: int
+    start: int = 0
+    memory: object = None
+
+
+@dataclass(eq=False)
 class Image(Resource):
     format: formats.FormatInfo = None
     size: tuple[int, int, int] = (1, 1, 1)
@@ -61,8 +71,8 @@ class Image(Resource):
         ]
         return tuple((row + layer, row + stop) for row in rows)
 
-    def uses(self, subresources, stage, access, layout, fills=0):
-        return [Use(self, *span, stage, access, layout, fills) for span in self.spans(*subresources)]
+    def uses(self, subresources, stage, access, layout, fills=0, edge=None, box=None):
+        return [Use(self, *span, stage, access, layout, fills, edge, box) for span in self.spans(*subresources)]
 
     def part(self, mip, extent):
         """How much of a subresource a box of this extent is."""
@@ -96,17 +106,28 @@ class Capture:
 
     def CreateBuffer(self, row):
         handle, size, concurrent = row
-        self.objects[handle] = Resource(f"buffer{next(self.serials)}", size, concurrent=bool(concurrent))
+        self.objects[handle] = Buffer(Resource(f"buffer{next(self.serials)}", size, concurrent=bool(concurrent)), size)
 
     def BindBufferMemory(self, row):
-        buffer, memory = self.objects[row[0]], self.objects[row[1]]
-        buffer.host_visible, buffer.memory = memory.host_visible, memory
-        memory.offsets[buffer] = row[2]
+        """A buffer that lies within another is an alias, and shares its cells."""
+        buffer, memory, offset = self.objects[row[0]], self.objects[row[1]], row[2]
+        buffer.resource.host_visible, buffer.memory = memory.host_visible, memory
+        for other, start in memory.offsets.items():
+            within = start <= offset and offset + buffer.size <= start + other.size
+            if within and other.resource.concurrent == buffer.resource.concurrent:
+                buffer.resource, buffer.start = other.resource, other.start + offset - start
+                return
+        memory.offsets[buffer] = offset
 
     def DestroyBuffer(self, row):
         buffer = self.objects.get(row[0])
-        if hasattr(buffer, "memory"):
+        if isinstance(buffer, Buffer) and buffer.memory and buffer in buffer.memory.offsets:
             del buffer.memory.offsets[buffer]
+            buffer.resource.destroyed = True
+
+    def DestroyImage(self, row):
+        if isinstance(image := self.objects.get(row[0]), Image):  # or it is an earlier device's
+            image.destroyed = True
 
     def CreateBufferView(self, row):
         self.objects[row[0]] = _bytes(self.objects[row[1]], *row[2:])
@@ -179,9 +200,9 @@ class Capture:
         uses = []
         for memory, start, size in rows:
             for buffer, offset in self.objects[memory].offsets.items():
-                span = max(0, start - offset), buffer.cells if size < 0 else min(buffer.cells, start + size - offset)
+                span = max(0, start - offset), buffer.size if size < 0 else min(buffer.size, start + size - offset)
                 if span[0] < span[1]:
-                    uses.append(Use(buffer, *span, Stage.HOST, Access.HOST_READ))
+                    uses.append(Use(buffer.resource, *span, Stage.HOST, Access.HOST_READ))
         self.events.append(Command(HOST, "invalidate", uses))
 
     # ---- Presenting. The engine's hold on each image is a queue of its own.
@@ -210,7 +231,7 @@ class Capture:
 
 
 def _bytes(buffer, offset, size):
-    return buffer, offset, buffer.cells if size < 0 else offset + size
+    return buffer.resource, buffer.start + offset, buffer.start + (buffer.size if size < 0 else offset + size)
 
 
 class CommandBuffer:
@@ -228,8 +249,11 @@ class CommandBuffer:
         for row in rows:
             masks, families, layouts, resource, spans = row[:4], row[4:6], row[12:] or (None, None), None, ()
             if families:
-                resource = self.objects[row[6]]
-                spans = resource.spans(*row[7:12]) if resource.is_image else (_bytes(resource, *row[7:])[1:],)
+                if isinstance(resource := self.objects[row[6]], Image):
+                    spans = resource.spans(*row[7:12])
+                else:
+                    resource, *span = _bytes(resource, *row[7:])
+                    spans = (tuple(span),)
             barriers.append(Barrier(*masks, resource, spans, *layouts, *families))
         self.recorded.append((BarrierCall, barriers))
 
@@ -240,20 +264,22 @@ class CommandBuffer:
 
     def _box(self, row, stage, access):
         image = self.objects[row[0]]
-        fills = image.part(row[3], row[7:]) if access == Access.TRANSFER_WRITE else 0
-        return image.uses(row[2:7], stage, access, row[1], fills)
+        if access != Access.TRANSFER_WRITE:
+            return image.uses(row[2:7], stage, access, row[1])
+        box = tuple(range(start, start + length) for length, start in zip(row[7:10], row[10:], strict=True))
+        return image.uses(row[2:7], stage, access, row[1], image.part(row[3], row[7:10]), box=box)
 
     def _pitched(self, row, box, access):
         """The bytes from the first to the last that a buffer-image copy addresses."""
         handle, offset, row_length, image_height = row
-        image, (aspect, _, _, layer, layers, width, height, depth) = self.objects[box[0]], box[2:]
+        image, (aspect, _, _, layer, layers, width, height, depth) = self.objects[box[0]], box[2:10]
         block = {COLOR: image.format.block_bytes, DEPTH: image.format.dtype.itemsize, STENCIL: 1}[aspect]
         across, down = image.format.blocks(width, height)
         pitch, rows = image.format.blocks(row_length or width, image_height or height)
         slices = depth * (image.layers - layer if layers < 0 else layers)
         blocks = ((slices - 1) * rows + down - 1) * pitch + across
         fills = access == Access.TRANSFER_WRITE and blocks == slices * down * across
-        return Use(self.objects[handle], offset, offset + blocks * block, Stage.COPY, access, fills=fills)
+        return Use(*_bytes(self.objects[handle], offset, blocks * block), Stage.COPY, access, fills=fills)
 
     def _between_images(self, name, stage, rows):
         accesses = itertools.cycle([Access.TRANSFER_READ, Access.TRANSFER_WRITE])
@@ -334,7 +360,7 @@ class CommandBuffer:
 
     # ---- Passes
 
-    def _attachment(self, aspect, view, layout, stage, writes, fills=0):
+    def _attachment(self, aspect, view, layout, stage, writes, fills=0, edge=None):
         image, (_, mip, _, layer, _) = self.objects[view]
         if stage == Stage.COLOR_ATTACHMENT_OUTPUT:
             access = Access.COLOR_ATTACHMENT_WRITE if writes else Access.COLOR_ATTACHMENT_READ
@@ -342,7 +368,7 @@ class CommandBuffer:
             access = Access.DEPTH_STENCIL_ATTACHMENT_WRITE if writes else Access.DEPTH_STENCIL_ATTACHMENT_READ
         place = mip, 1, layer, 1 if image.size[2] > 1 else self.area[2]
         part = image.part(mip, (*self.area[:2], 1))
-        uses = image.uses((aspect, *place), stage, access, layout, fills * part)
+        uses = image.uses((aspect, *place), stage, access, layout, fills * part, edge if part == 1 else None)
         if writes:  # writing one aspect may read and write back the other
             uses += image.uses((~aspect, *place), stage, access, None)
         self.pass_uses |= dict.fromkeys(uses)
@@ -352,7 +378,8 @@ class CommandBuffer:
         for aspect, _, view, layout, load, *_ in attachments:
             stage = Stage.COLOR_ATTACHMENT_OUTPUT if aspect == COLOR else Stage.EARLY_FRAGMENT_TESTS
             if (fills := {LOAD_OP_LOAD: 0, LOAD_OP_CLEAR: 1, LOAD_OP_DONT_CARE: -1}.get(load)) is not None:
-                self._attachment(aspect, view, layout, stage, load != LOAD_OP_LOAD, fills)
+                edge = "first" if load == LOAD_OP_CLEAR else None
+                self._attachment(aspect, view, layout, stage, load != LOAD_OP_LOAD, fills, edge)
 
     def EndRendering(self):
         for aspect, _, view, layout, _, store, resolve, resolve_layout in self.attachments:
@@ -361,7 +388,7 @@ class CommandBuffer:
                 self._attachment(aspect, resolve, resolve_layout, Stage.COLOR_ATTACHMENT_OUTPUT, True, 1)
             stage = Stage.COLOR_ATTACHMENT_OUTPUT if aspect == COLOR else Stage.LATE_FRAGMENT_TESTS
             if (fills := {STORE_OP_STORE: 0, STORE_OP_DONT_CARE: -1}.get(store)) is not None:
-                self._attachment(aspect, view, layout, stage, True, fills)
+                self._attachment(aspect, view, layout, stage, True, fills, "last")
         self._add("pass", list(self.pass_uses))
 
     def BindVertexBuffers(self, *rows):

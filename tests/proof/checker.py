@@ -7,6 +7,8 @@ walks the events in between and follows what the specification lets follow the e
 - A write becomes available in a barrier whose first access scope holds it, or at a semaphore signal.
 - An available write becomes visible to the second access scope of a later barrier on its cell, and to everything after
   a semaphore wait or a queue submit. It reaches the host only through a barrier to HOST_READ.
+- In a pass, an attachment's clear happens before every other access to it, and its store after them all. So only the
+  clear must follow earlier work, and later work need only follow the store.
 
 The barriers of one call don't chain with each other. A layout transition, a release and an acquire each count as a
 write that happens inside its barrier and is available at once. Nothing is remembered from one question to the next,
@@ -52,6 +54,7 @@ class Operation(NamedTuple):
     stage: int
     access: int
     barrier: Barrier | None = None  # the one that it happens inside
+    box: tuple[range, range, range] | None = None
 
     def __str__(self):
         what = "the barrier" if self.barrier else f"{names(Stage, self.stage)} / {names(Access, self.access)}"
@@ -61,14 +64,15 @@ class Operation(NamedTuple):
 class Cell:
     """The state of a run of cells that have been treated alike."""
 
-    __slots__ = ("contents", "layout", "owner", "reads", "release", "writes")
+    __slots__ = ("before", "contents", "layout", "owner", "reads", "release", "writes")
 
-    def __init__(self, writes=(), reads=(), layout=Layout.UNDEFINED, owner=None, release=None, contents=0):
+    def __init__(self, writes=(), reads=(), layout=Layout.UNDEFINED, owner=None, release=None, contents=0, before=None):
         self.writes, self.reads, self.layout = writes, reads, layout
         self.owner, self.release, self.contents = owner, release, contents
+        self.before = before  # if the last writes are to boxes of texels: the writes and reads that they had to follow
 
-    def copy(self):
-        return Cell(self.writes, self.reads, self.layout, self.owner, self.release, self.contents)
+    def state(self):
+        return self.writes, self.reads, self.layout, self.owner, self.release, self.contents, self.before
 
 
 class Reach:
@@ -151,8 +155,12 @@ def _scopes_in_force(barrier, queue):
 
 
 class Checker:
-    def __init__(self):
+    """With `boxes`, transfers that follow one another may write separate texels of one subresource."""
+
+    def __init__(self, boxes=True):
+        self.boxes = boxes
         self.events = []
+        self.last_sync = -1  # the position of the last event that is no command
         self.faults = []
         self.rows = {}  # per resource, the first cell of each run and the run's state
 
@@ -166,6 +174,8 @@ class Checker:
                     self._barrier(barrier, event.queue)
             elif type(event) is Command:
                 self._command(event)
+            if type(event) is not Command:
+                self.last_sync = len(self.events)
             self.events.append(event)
         return self.faults
 
@@ -177,7 +187,22 @@ class Checker:
             if cell.release
         ]
 
+    def forget(self):
+        """Drops the history, once the host has waited for every queue and will read nothing that they wrote."""
+        self.events, self.last_sync = [], -1
+        self.rows = {resource: row for resource, row in self.rows.items() if not resource.destroyed}
+        for resource, (_, cells) in self.rows.items():
+            for cell in cells:
+                cell.writes, cell.reads, cell.before = (), (), None
+            self._rejoin(resource, 0, resource.cells)
+
     # ---- Cells
+
+    def _rejoin(self, resource, start, stop):
+        starts, cells = self.rows[resource]
+        for index in range(bisect_right(starts, stop - 1) - 1, bisect_right(starts, start) - 1, -1):
+            if cells[index].state() == cells[index - 1].state():
+                del starts[index], cells[index]
 
     def _cells(self, resource, start, stop):
         """The runs that make up this span, each with its first cell."""
@@ -189,7 +214,7 @@ class Checker:
             index = bisect_right(starts, cut)
             if starts[index - 1] != cut:
                 starts.insert(index, cut)
-                cells.insert(index, cells[index - 1].copy())
+                cells.insert(index, Cell(*cells[index - 1].state()))
                 index += 1
             ends.append(index - 1)
         return zip(starts[ends[0] : ends[1]], cells[ends[0] : ends[1]], strict=True)
@@ -214,22 +239,52 @@ class Checker:
                 if use.layout is not None and use.layout != cell.layout:
                     expected, actual = Layout(use.layout).name, Layout(cell.layout).name
                     self._report("layout", resource, index, f"used as {expected} while it is {actual}")
-                cell.contents = 0 if use.fills < 0 else cell.contents + use.fills
-                (writes if use.access & WRITES else reads)[Operation(position, queue, use.stage, use.access)] = None
+                cell.contents = 0 if use.fills < 0 else min(1, cell.contents + use.fills)
+                operation = Operation(position, queue, use.stage, use.access, None, use.box)
+                (writes if use.access & WRITES else reads)[operation] = None
             if cell.contents < 0.999999 and any(read.access for read in reads):
                 self._report("contents", resource, index, "read while its contents are undefined")
             if writes and len({_ordered_group(use.access) for use in uses}) > 1:
                 self._report("hazard", resource, index, f"{command.name} both writes it and uses it in another way")
-            for read in reads:
-                self._after_writes(cell, resource, index, read)
-            for write in writes:
-                self._after_everything(cell, resource, index, write)
+            if self.boxes and len(uses) == 1 and self._beside_last_writes(cell, operation):
+                self._after_everything(cell.before, resource, index, operation)
+                cell.writes += (operation,)
+                continue
             if writes:
+                cell.before = Cell(cell.writes, cell.reads) if len(uses) == 1 and operation.box else None
+            edges = {use.edge: Operation(position, queue, use.stage, use.access) for use in uses if use.edge}
+            if "first" in edges:
+                self._after_everything(cell, resource, index, edges["first"])
+            else:
+                for read in reads:
+                    self._after_writes(cell, resource, index, read)
+                for write in writes:
+                    self._after_everything(cell, resource, index, write)
+            if "last" in edges:
+                cell.writes, cell.reads = (edges["last"],), ()
+            elif writes:
                 cell.writes, cell.reads = tuple(writes), tuple(reads)
             elif queue != HOST:  # the host has finished reading before it submits anything more
                 # A later read in the same stage of the same queue is waited for whenever the earlier one would be.
                 newer = {read.stage for read in reads}
                 cell.reads = (*(old for old in cell.reads if old.queue != queue or old.stage not in newer), *reads)
+        for use in command.uses:
+            if use.access & WRITES:
+                self._rejoin(use.resource, use.start, use.stop)
+
+    def _beside_last_writes(self, cell, operation):
+        return (
+            operation.box
+            and cell.before
+            and not cell.reads
+            and all(
+                write.position > self.last_sync
+                and write.box
+                and write.queue == operation.queue
+                and any(a.stop <= b.start or b.stop <= a.start for a, b in zip(write.box, operation.box, strict=True))
+                for write in cell.writes
+            )
+        )
 
     def _claim(self, cell, resource, index, queue):
         if cell.release:
@@ -373,8 +428,8 @@ def _ordered_group(access):
     return next((group for group in groups if group in names(Access, access)), access)
 
 
-def faults(events):
-    checker = Checker()
+def faults(events, boxes=True):
+    checker = Checker(boxes)
     return checker.feed(events) + checker.unmatched_releases()
 
 

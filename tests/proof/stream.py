@@ -160,6 +160,7 @@ class Resource:
     is_image: bool = False
     concurrent: bool = False
     host_visible: bool = False  # the host writes it unseen, so it always has contents
+    destroyed: bool = False
 
 
 class Use(NamedTuple):
@@ -172,6 +173,8 @@ class Use(NamedTuple):
     access: int
     layout: int | None = None
     fills: float = 0  # the part of each cell that is certain to be overwritten; negative if the contents are dropped
+    edge: str | None = None  # "first" for a pass's clear and "last" for its store, which bracket its other accesses
+    box: tuple[range, range, range] | None = None  # the texels that a transfer writes
 
 
 class Command(NamedTuple):

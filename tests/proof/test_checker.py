@@ -30,8 +30,14 @@ IMAGE = Resource("image", 4, is_image=True)
 
 NOTHING = "NONE / NONE"
 COPY_READ, COPY_WRITE = "COPY / TRANSFER_READ", "COPY / TRANSFER_WRITE"
+BLIT_WRITE = "BLIT / TRANSFER_WRITE"
 COMPUTE_READ, COMPUTE_WRITE = "COMPUTE_SHADER / SHADER_STORAGE_READ", "COMPUTE_SHADER / SHADER_STORAGE_WRITE"
 VERTEX_READ, FRAGMENT_READ = "VERTEX_SHADER / SHADER_SAMPLED_READ", "FRAGMENT_SHADER / SHADER_SAMPLED_READ"
+EARLY_READ, EARLY_WRITE, LATE_READ, LATE_WRITE = (
+    f"{stage}_FRAGMENT_TESTS / DEPTH_STENCIL_ATTACHMENT_{access}"
+    for stage in ("EARLY", "LATE")
+    for access in ("READ", "WRITE")
+)
 HOST_READ = "HOST / HOST_READ"
 UNDEFINED, SOURCE, TARGET = Layout.UNDEFINED, Layout.TRANSFER_SRC_OPTIMAL, Layout.TRANSFER_DST_OPTIMAL
 READ_ONLY = Layout.READ_ONLY_OPTIMAL
@@ -88,6 +94,18 @@ def hand_over(src=COPY_WRITE, dst=FRAGMENT_READ, link=None, acquired_as=READ_ONL
     ]
 
 
+def write_columns(start, stop, how=COPY_WRITE):
+    command = do(how, IMAGE, layout=TARGET)
+    return command._replace(uses=[command.uses[0]._replace(box=(range(start, stop), range(4), range(1)))])
+
+
+def depth_pass(clears, stores=True):
+    """A pass that tests and writes depth in both test stages."""
+    uses = [do(how).uses[0] for how in (EARLY_READ, EARLY_WRITE, LATE_READ, LATE_WRITE)]
+    edges = [uses[1]._replace(edge="first")] * clears + [uses[3]._replace(edge="last")] * stores
+    return Command(GRAPHICS, "pass", uses + edges)
+
+
 WRITE, READ = do(COPY_WRITE), do(FRAGMENT_READ)
 SAMPLE = do(FRAGMENT_READ, IMAGE, layout=READ_ONLY)
 TO_SAMPLED = transition(COPY_WRITE, FRAGMENT_READ, TARGET, READ_ONLY)
@@ -129,6 +147,8 @@ SOUND = {
     "an ownership transfer": hand_over(),
     "a discard on another family": [*upload(TRANSFER), *semaphore(TRANSFER, GRAPHICS), *upload(), TO_SAMPLED, SAMPLE],
     "a host read": [WRITE, barrier(COPY_WRITE, HOST_READ), *semaphore(GRAPHICS, HOST), do(HOST_READ, on=HOST)],
+    "separate texels of a cell": [upload()[0], write_columns(0, 2), write_columns(2, 4), TO_SAMPLED, SAMPLE],
+    "from a store to a clear": [depth_pass(True), barrier(LATE_WRITE, EARLY_WRITE), depth_pass(True)],
     "a shader that reads and writes": [one_command(do(COMPUTE_READ), do(COMPUTE_WRITE))],
 }
 
@@ -194,6 +214,16 @@ HAZARDS = {
         *[WRITE, barrier(COPY_WRITE, "ALL_COMMANDS / MEMORY_READ")],
         *[*semaphore(GRAPHICS, HOST), do(HOST_READ, on=HOST)],
     ],
+    "a pass that loads tests late too": [depth_pass(True), barrier(LATE_WRITE, EARLY_WRITE), depth_pass(False)],
+    "a pass with no store writes early too": [depth_pass(True, False), barrier(LATE_WRITE, FRAGMENT_READ), READ],
+    "one column of overlap": [upload()[0], write_columns(0, 2), write_columns(3, 4), write_columns(1, 3)],
+    "separate texels still follow a transition": [upload()[0], write_columns(0, 2), write_columns(2, 4, BLIT_WRITE)],
+    "one of two boxes is missed": [
+        transition(NOTHING, "COPY BLIT / TRANSFER_WRITE", UNDEFINED, TARGET),
+        *[write_columns(0, 2, BLIT_WRITE), write_columns(2, 4), TO_SAMPLED],
+    ],
+    "a clear is early": [depth_pass(True), barrier(LATE_WRITE, LATE_WRITE), depth_pass(True)],
+    "a store is late": [depth_pass(True), barrier(EARLY_WRITE, FRAGMENT_READ), READ],
     "a pass samples what it draws to": [one_command(READ, do("COLOR_ATTACHMENT_OUTPUT / COLOR_ATTACHMENT_WRITE"))],
 }
 

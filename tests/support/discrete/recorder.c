@@ -88,6 +88,10 @@ HOOK(void, DestroyBuffer, VkDevice device, VkBuffer buffer, const VkAllocationCa
   LOG("DestroyBuffer") ROW(ID(buffer));
   next_DestroyBuffer(device, buffer, a);
 }
+HOOK(void, DestroyImage, VkDevice device, VkImage image, const VkAllocationCallbacks *a) {
+  if (image) LOG("DestroyImage") ROW(ID(image));
+  next_DestroyImage(device, image, a);
+}
 HOOK(VkResult, GetSwapchainImagesKHR, VkDevice device, VkSwapchainKHR chain, uint32_t *count, VkImage *images) {
   VkResult result = next_GetSwapchainImagesKHR(device, chain, count, images);
   if (images) LOG("GetSwapchainImagesKHR") {
@@ -163,7 +167,9 @@ COMMAND(PipelineBarrier2, (, const VkDependencyInfo *d), (, d),
 #define BYTES(buffer, offset, size) ROW(ID(buffer), offset, size)
 #define PITCHED(buffer, r) ROW(ID(buffer), r->bufferOffset, r->bufferRowLength, r->bufferImageHeight)
 #define BOX(image, layout, layers, ...) ROW(ID(image), layout, LAYERS(layers), __VA_ARGS__)
-#define CORNERS(c) abs(c[1].x - c[0].x), abs(c[1].y - c[0].y), abs(c[1].z - c[0].z)
+#define PLACED(extent, offset) EXTENT(extent), (offset).x, (offset).y, (offset).z
+#define LOW(c, axis) (c[0].axis < c[1].axis ? c[0].axis : c[1].axis)
+#define CORNERS(c) abs(c[1].x - c[0].x), abs(c[1].y - c[0].y), abs(c[1].z - c[0].z), LOW(c, x), LOW(c, y), LOW(c, z)
 #define MOVES(name, Region, ends, end_names, last, last_name, ...) \
   COMMAND(name, (, SPREAD ends, uint32_t n, const Region *regions SPREAD last), (, SPREAD end_names, n, regions SPREAD last_name), \
           EACH(r, regions, n) { __VA_ARGS__; })
@@ -171,13 +177,15 @@ COMMAND(PipelineBarrier2, (, const VkDependencyInfo *d), (, d),
 MOVES(CopyBuffer, VkBufferCopy, (VkBuffer src, VkBuffer dst), (src, dst), (), (),
          BYTES(src, r->srcOffset, r->size); BYTES(dst, r->dstOffset, r->size))
 MOVES(CopyBufferToImage, VkBufferImageCopy, (VkBuffer src, VkImage dst, VkImageLayout to), (src, dst, to), (), (),
-         PITCHED(src, r); BOX(dst, to, r->imageSubresource, EXTENT(r->imageExtent)))
+         PITCHED(src, r); BOX(dst, to, r->imageSubresource, PLACED(r->imageExtent, r->imageOffset)))
 MOVES(CopyImageToBuffer, VkBufferImageCopy, (VkImage src, VkImageLayout from, VkBuffer dst), (src, from, dst), (), (),
-         BOX(src, from, r->imageSubresource, EXTENT(r->imageExtent)); PITCHED(dst, r))
+         BOX(src, from, r->imageSubresource, PLACED(r->imageExtent, r->imageOffset)); PITCHED(dst, r))
 MOVES(CopyImage, VkImageCopy, IMAGES, (src, from, dst, to), (), (),
-         BOX(src, from, r->srcSubresource, EXTENT(r->extent)); BOX(dst, to, r->dstSubresource, EXTENT(r->extent)))
+         BOX(src, from, r->srcSubresource, PLACED(r->extent, r->srcOffset));
+         BOX(dst, to, r->dstSubresource, PLACED(r->extent, r->dstOffset)))
 MOVES(ResolveImage, VkImageResolve, IMAGES, (src, from, dst, to), (), (),
-         BOX(src, from, r->srcSubresource, EXTENT(r->extent)); BOX(dst, to, r->dstSubresource, EXTENT(r->extent)))
+         BOX(src, from, r->srcSubresource, PLACED(r->extent, r->srcOffset));
+         BOX(dst, to, r->dstSubresource, PLACED(r->extent, r->dstOffset)))
 MOVES(BlitImage, VkImageBlit, IMAGES, (src, from, dst, to), (, VkFilter filter), (, filter),
          BOX(src, from, r->srcSubresource, CORNERS(r->srcOffsets)); BOX(dst, to, r->dstSubresource, CORNERS(r->dstOffsets)))
 
@@ -258,6 +266,12 @@ static uint64_t *awaited_value(VkSemaphore semaphore) {
   abort();
 }
 HOOK(VkResult, WaitSemaphores, VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout) {
+  if (recording && !timeout) {  // only a poll
+    pthread_mutex_lock(&lock);
+    bool reached = info->pValues[0] <= *awaited_value(info->pSemaphores[0]);
+    pthread_mutex_unlock(&lock);
+    if (!reached) return VK_TIMEOUT;
+  }
   VkResult result = next_WaitSemaphores(device, info, timeout);
   bool waited_for_all = !(info->flags & VK_SEMAPHORE_WAIT_ANY_BIT) || info->semaphoreCount == 1;
   if (result == VK_SUCCESS && waited_for_all) LOG("WaitSemaphores") for (uint32_t i = 0; i < info->semaphoreCount; i++) {
