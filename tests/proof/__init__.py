@@ -11,4 +11,5 @@ scene.py      random resources and parts of them
 commands.py   random commands
 programs.py   random programs, and the rig that checks them
 soak.py       the long run
+mutants.py    faults put into the tracker, which the checker must find
 """

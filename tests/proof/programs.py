@@ -18,11 +18,11 @@ QUEUES = ("graphics", "graphics", "compute", "transfer")
 
 
 class Program(Scene):
-    """A `plain` program keeps to the graphics queue and has no fences."""
+    """A `plain` program keeps to the graphics queue and has no fences. Only one that `compares` checks its bytes."""
 
-    def __init__(self, kernels, seed, *, plain=False, ragged=False):
+    def __init__(self, kernels, seed, *, plain=False, ragged=False, compares=True):
         super().__init__(kernels.gpu, seed, ragged)
-        self.kernels, self.seed, self.plain = kernels, seed, plain
+        self.kernels, self.seed, self.plain, self.compares = kernels, seed, plain, compares
         self.queues = QUEUES[:1] if plain else QUEUES
         self.lists, self.unsubmitted, self.tickets, self.readings = [], [], [], []
         self.recorded = Counter()
@@ -112,7 +112,7 @@ class Program(Scene):
 
     def read(self):
         place = self._readable()
-        _compare(place, self.call(place, "read").object, place.bytes)
+        self._compare(place, self.call(place, "read").object, place.bytes)
 
     def read_later(self):
         place = self._readable()
@@ -121,7 +121,7 @@ class Program(Scene):
     def map(self):
         buffer = self.one_of([buffer for buffer in self.buffers if buffer.memory != "device"])
         with self.call(buffer, "map").object as array:
-            _compare(buffer, array, buffer.bytes)
+            self._compare(buffer, array, buffer.bytes)
             if buffer.memory == "upload":
                 place = self.range(buffer=buffer, arguments=buffer.is_arguments)
                 array.view(np.uint8)[place.start : place.stop] = place.bytes[:] = self.data(place)
@@ -141,15 +141,14 @@ class Program(Scene):
                 cmd.copy(source, landing[start : start + place.bytes.size])
         everything = landing.read()
         for place, start in zip(places, starts, strict=False):
-            _compare(place, everything[start : start + place.bytes.size], place.bytes)
+            self._compare(place, everything[start : start + place.bytes.size], place.bytes)
         for place, future, expected in self.readings:
-            _compare(place, future.result(), expected)
+            self._compare(place, future.result(), expected)
 
-
-def _compare(place, actual, expected):
-    if actual.tobytes() != expected.tobytes():
-        actual = np.frombuffer(actual.tobytes(), np.uint8).reshape(expected.shape)
-        np.testing.assert_array_equal(actual, expected, place.named.text)
+    def _compare(self, place, actual, expected):
+        if self.compares and actual.tobytes() != expected.tobytes():
+            actual = np.frombuffer(actual.tobytes(), np.uint8).reshape(expected.shape)
+            np.testing.assert_array_equal(actual, expected, place.named.text)
 
 
 class Rig:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+import pumice
 from proof.stream import HOST, Access, BarrierCall, Command, Layout, Signal, Stage, Wait, accesses, mask, names, stages
 
 READERS = {
@@ -330,3 +331,17 @@ def test_a_full_barrier_goes_out_as_asked(bench):
         cmd.barrier(src=everything, dst=everything)
     expected = "ALL_COMMANDS / MEMORY_READ MEMORY_WRITE -> ALL_COMMANDS / MEMORY_READ MEMORY_WRITE"
     assert_exact(barriers_in(bench.rig.check()), expected, expected)
+
+
+def test_a_swapchain_image_is_acquired_drawn_to_and_presented(bench):
+    with pumice.Window.headless(bench.gpu, (4, 4)) as window:
+        for frame in bench.gpu.frames(window, count=1):
+            with frame.commands() as cmd, cmd.render(frame.image, clear=(0, 0, 0, 1)):
+                pass
+        events = bench.rig.check()
+    acquire, present = barriers_in(events)
+    to_color = f"COLOR_ATTACHMENT_OUTPUT / NONE -> {DRAWN}, UNDEFINED -> ATTACHMENT_OPTIMAL"
+    assert_exact([acquire], to_color, to_color)
+    assert next(event for event in events if type(event) is Wait).stage == Stage.COLOR_ATTACHMENT_OUTPUT
+    layouts = "ATTACHMENT_OPTIMAL -> PRESENT_SRC_KHR"
+    assert_exact([present], f"{DRAWN} -> COLOR_ATTACHMENT_OUTPUT / NONE, {layouts}", f"{DRAWN} -> {NOTHING}, {layouts}")

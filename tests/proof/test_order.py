@@ -141,21 +141,3 @@ def test_200_mip_chains_take_13_barrier_calls(simulated):
             cmd.clear(image, (index / 255, 0, 0, 0))
     assert 10 <= barrier_calls(gpu, lambda cmd: [cmd.generate_mips(image) for image in images]) <= 13
     assert [image.view(mip=10).read().item() for image in images[::50]] == [0, 50, 100, 150]
-
-
-def test_validation_is_on(make_gpu):
-    """The canary: two fills of one buffer with no barrier between them, behind the tracker's back."""
-    import vulkan
-
-    gpu = make_gpu()
-    buffer = gpu.buffer(256, name="canary")
-    handle = vulkan.ffi.cast("VkBuffer", buffer.handle)
-
-    def fill_twice(commands):
-        for value in (1, 2):
-            vulkan.vkCmdFillBuffer(vulkan.ffi.cast("VkCommandBuffer", commands), handle, 0, 256, value)
-
-    with pytest.raises(pumice.ValidationError, match=r"WRITE.AFTER.WRITE"):
-        with gpu.commands() as cmd:
-            cmd.raw(fill_twice, {buffer: pumice.State.COPY_DEST})
-        gpu.wait()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import pumice
-from proof import commands
+from proof import commands, mutants
 from proof.capture import CommandBuffer
 from proof.kernels import Kernels
 from proof.programs import Program, Rig
@@ -57,3 +57,8 @@ def test_the_capture_knows_every_command_that_pumice_encodes():
     assert {
         name for name in encoded if not hasattr(CommandBuffer, name) and not touch_no_memory.fullmatch(name)
     } == set()
+
+
+def test_the_mutants_still_fit_the_source():
+    for module, faults in mutants.MUTANTS.items():
+        assert mutants.mutated(module).count("MUTANT ==") == len(faults)

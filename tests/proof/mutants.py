@@ -1,0 +1,103 @@
+"""Breaks the tracker and the scheduler in one way at a time, and shows that the checker notices each.
+
+    python3 dev.py run env -C tests python -m proof.mutants
+
+It builds one copy of Pumice in which a variable picks the mutant. Then random programs run on each until one fails.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pumice
+from proof.programs import Program, Rig
+from proof.tight import assert_tight
+from support import discrete
+
+ROOT = Path(__file__).parents[2]
+PROGRAMS = 200
+# For each module of pumice.sync: a name, then a line's text with the expression to replace in braces, and the fault.
+MUTANTS = {
+    "tracker": [
+        ("any read sees all", "cell.visible |= {unseen}", "~WRITES"),
+        ("reads are forgotten", "cell.read |= {cell.wanted & ~HOST_READ}", "0"),
+        ("readers are not waited for", "_masks({cell.read & plan.allowed}, 0", "0"),
+        ("an update doesn't see the write", "unseen: uint64_t = {wanted & ~cell.visible if local else 0}", "0"),
+        ("a write after a write is not flushed", "_masks(cell.written, {cell.written}, wanted, wanted)", "0"),
+        ("a transition is shown to nothing", "wanted, {wanted if relayout else unseen})", "unseen"),
+        ("a transition is no write", "cell.read = cell.visible = {wanted}", "~WRITES & plan.allowed"),
+        ("a partial write discards", "relayout and {not cell.wanted_kept}", "not wanted & ~WRITES"),
+        ("a fence counts as a read", "cell.wanted & WRITES or {fence})", "False"),
+        ("a read skips its semaphore", "[cell.writer], {cell.written_at})", "0"),
+        ("a write skips its semaphore", "max(plan.waits[queue], {cell.used_at[queue]})", "0"),
+        ("a release doesn't flush", "{0 if cell.read else own_write}", "0"),
+        ("a user's barrier is overrated", "cell.writer == plan.queue and {not cell.written & ~flushes}", "True"),
+        ("an untracked write is ignored", "({made} | cell.written", "0"),
+        ("the host is not shown writes", "while {lane.ledger.host_visible} and", "False"),
+        ("merging drops an access", "old.dst_accesses |= {new.dst_accesses}", "0"),
+        ("a second read gets a barrier", "if unseen := {cell.wanted & ~cell.visible}:", "cell.wanted"),
+    ],
+    "schedule": [
+        ("layouts don't conflict", "!= PLAIN else {claim.use.layout}", "0"),
+        ("writes don't conflict", "key == mark.key and {key != WRITE}", "True"),
+        ("a wide use misses narrow ones", "_meet_node(row + left, key, level, {True})", "False"),
+        ("reads conflict", "WRITE if {claim.use.access & WRITES} or", "1"),
+    ],
+    "planner": [
+        ("a blank image is not zeroed", "if not cell.defined and {use.kind != sync.OVERWRITE}", "False"),
+        ("an owner is not asked", "if {use.kind == sync.OVERWRITE} and cell.owner", "use.kind <= sync.OVERWRITE"),
+    ],
+}
+NAMES = [name for mutants in MUTANTS.values() for name, _, _ in mutants]
+
+
+def mutated(module):
+    source = (ROOT / f"src/pumice/sync/{module}.py").read_text(encoding="utf-8")
+    for name, line, fault in MUTANTS[module]:
+        before, rest = line.split("{")
+        sound, after = rest.split("}")
+        assert source.count(before + sound + after) == 1, f"{module}.py has changed where {name!r} goes"
+        either = f"({fault} if MUTANT == {NAMES.index(name) + 1} else ({sound}))"
+        source = source.replace(before + sound + after, before + either + after)
+    return source + '\nMUTANT = cython.declare(cython.int, int(__import__("os").environ["MUTANT"]))\n'
+
+
+def hunt():
+    """Says what the checker, or failing that the test of tightness, finds first. The model is given no say."""
+    discrete.install()
+    rig = Rig(discrete.Control(), lambda: pumice.Device(discrete.ADAPTER))
+    for seed in range(PROGRAMS):
+        plain = seed % 10 == 9
+        try:
+            rig.checker.forget()
+            Program(rig.kernels, seed, plain=plain, compares=False).run()
+            events = rig.check()
+            if plain:
+                assert_tight(events)
+        except AssertionError as error:
+            return f"program {seed + 1}: {str(error).splitlines()[0]}"
+    return None
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "pumice")
+        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "docs", "benchmarks"))
+        for module in MUTANTS:
+            (copy / f"src/pumice/sync/{module}.py").write_text(mutated(module), encoding="utf-8")
+        subprocess.run([sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"], cwd=copy, check=True)
+        wrong = 0
+        for number, name in enumerate(["no mutant", *NAMES]):
+            env = os.environ | {"MUTANT": str(number), "PYTHONPATH": str(copy / "src"), "LP_NUM_THREADS": "0"}
+            command = [sys.executable, "-c", "from proof.mutants import hunt; print(hunt() or '')"]
+            found = subprocess.check_output(command, cwd=copy / "tests", env=env, text=True).strip()
+            print(f"{name:40} {found[:140] or 'no fault found'}", flush=True)
+            wrong += bool(found) != bool(number)
+    sys.exit(bool(wrong))
+
+
+if __name__ == "__main__":
+    main()
