@@ -5,8 +5,6 @@ import struct
 import numpy as np
 import pytest
 
-import pumice
-
 ADD = """#version 450
 layout(binding = 0) readonly buffer Source { uint word; } source;
 layout(binding = 1) buffer Target { uint word; } target;
