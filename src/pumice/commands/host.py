@@ -12,6 +12,7 @@ from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.commands.submitter import Submitter
 from cython.cimports.pumice.vulkan.backing import Backing
 from cython.cimports.pumice.vulkan.memory import Span
+from cython.cimports.pumice.vulkan.queue import Queue
 from cython.cimports.pumice.vulkan.stream import Stream
 
 from pumice.commands.pieces import pieces
@@ -111,6 +112,7 @@ class Host:
         if buffer in self.submitter.pending_buffers:
             return False
         values = buffer.busy_until(*_atoms(buffer, begin, end), True)
+        queue: Queue
         for queue in self.submitter.queues:
             if values[queue.index] > queue.completed and values[queue.index] > queue.poll():
                 return False
@@ -189,10 +191,11 @@ class Host:
         if buffer in submitter.pending_buffers:
             submitter.flush()
         values = buffer.busy_until(*_atoms(buffer, begin, end), writing)
+        queue: Queue
         for queue in submitter.queues:
             if values[queue.index] > queue.completed:
                 queue.wait(values[queue.index])
-        self.context.instance.raise_messages()
+        submitter.context.instance.raise_messages()
 
     # Mapping
 

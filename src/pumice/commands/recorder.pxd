@@ -25,7 +25,6 @@ cdef class Recorder:
     cdef Submitter submitter
     cdef dict uniforms
     cdef list watchers, marks
-    cdef uint64_t most_groups[3]
 
     cpdef ready(self)
     cdef set_uniforms(self, dict blocks)

@@ -49,21 +49,20 @@ class Uniform:
 class Recorder:
     refusal: str | None  # why nothing can be recorded now
     timers: int  # that are open
-    most_groups: Any
 
     def __init__(self, shop: Any, role: Any) -> None:
         self.shop, self.home, self.role = shop, shop.home, role
         self.submitter = self.home.submitter
         self.context = self.submitter.context
         self.context.ensure()
-        self.queue = choose("queue", role, self.submitter.roles)
+        roles = self.submitter.roles
+        self.queue = roles[role] if type(role) is str and role in roles else choose("queue", role, roles)
         self.stream = Stream(self.context, self.queue)
         self.streams, self.turn = [self.stream], Turn()
         self.uniforms: dict[str, Uniform] = {}
         self.watchers: list[Overlaps] = []
         self.marks: list[tuple[int, int]] = []
         self.receipt: list[Any] = [None]  # the ticket of its last submit, which timers share
-        self.most_groups[0], self.most_groups[1], self.most_groups[2] = self.context.limits["maxComputeWorkGroupCount"]
 
     def ready(self) -> None:
         if self.context.refusal is not None:
@@ -206,11 +205,8 @@ class Recorder:
             counts[0] = as_count("groups", groups)
         elif not indirect or threads is not None:
             counts[0], counts[1], counts[2] = _groups(found.program.local_size, groups, threads)
-        if counts[0] > self.most_groups[0] or counts[1] > self.most_groups[1] or counts[2] > self.most_groups[2]:
-            most = tuple(self.context.limits["maxComputeWorkGroupCount"])
-            raise UsageError(
-                f"This dispatch has {(counts[0], counts[1], counts[2])} groups, and this device allows {most}."
-            )
+        if counts[0] | counts[1] | counts[2] > 65535:  # which every device allows
+            _check_groups(self.context.limits, [counts[0], counts[1], counts[2]])
 
         stream: Stream = self.stream
         uses_before: cython.Py_ssize_t = stream.uses.count
@@ -267,3 +263,9 @@ def _groups(local_size: Any, groups: Any, threads: Any) -> Any:
     )
     counts = [whole(parameter, count) for count in counts] + [1] * (3 - len(counts))
     return counts if threads is None else [-(-count // size) for count, size in zip(counts, local_size, strict=True)]
+
+
+def _check_groups(limits: Any, counts: Any) -> None:
+    most = tuple(limits["maxComputeWorkGroupCount"])
+    if any(count > limit for count, limit in zip(counts, most, strict=True)):
+        raise UsageError(f"This dispatch has {tuple(counts)} groups, and this device allows {most}.")

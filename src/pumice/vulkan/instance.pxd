@@ -13,6 +13,7 @@ cdef class Instance:
     cdef readonly object extensions, physical_devices
     cdef public bint abandoned
 
+    cpdef raise_messages(self)
     cdef _create(self, bint validate)
     cdef vk.DebugUtilsMessengerCreateInfoEXT _messenger_info(self) noexcept
 

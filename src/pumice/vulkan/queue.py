@@ -207,6 +207,7 @@ class Queue:
 @cython.cfunc
 def _fill(infos: pointer[vk.SemaphoreSubmitInfo], given: Any) -> uint32_t:
     count: uint32_t = 0
+    semaphore: Handle
     for semaphore, value, stages in given:
         infos[count] = vk.new_SemaphoreSubmitInfo()
         infos[count].semaphore, infos[count].value, infos[count].stageMask = semaphore.value, value, stages
