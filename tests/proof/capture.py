@@ -375,6 +375,10 @@ class CommandBuffer:
 
     def BeginRendering(self, area, *attachments):
         self.area, self.attachments, self.pass_uses = area, attachments, {}
+        depths = [attachment for attachment in attachments if attachment[0] != COLOR]
+        if len(depths) == 1:  # an attachment's view uses both aspects, whichever it names
+            aspect, _, view, layout, *_ = depths[0]
+            self._attachment(aspect ^ (DEPTH | STENCIL), view, layout, Stage.EARLY_FRAGMENT_TESTS, False)
         for aspect, _, view, layout, load, *_ in attachments:
             stage = Stage.COLOR_ATTACHMENT_OUTPUT if aspect == COLOR else Stage.EARLY_FRAGMENT_TESTS
             if (fills := {LOAD_OP_LOAD: 0, LOAD_OP_CLEAR: 1, LOAD_OP_DONT_CARE: -1}.get(load)) is not None:

@@ -31,7 +31,7 @@ class Program(Scene):
         actions = [*[self.record] * 4, *[self.submit] * 4, *[self.block] * 3, self.write, self.write]
         actions += [self.read, self.read_later, self.map, self.wait, self.replace, self.forget]
         with self.explained():
-            for _ in range(self.random.randint(6, 14)):
+            for _ in range(self.random.randint(4, 10)):
                 self._attempt(actions)
             self._submit(self.random.sample(self.unsubmitted, len(self.unsubmitted)))
             self.read_everything()

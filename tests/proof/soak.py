@@ -7,6 +7,7 @@ new device, with other options, lags and features. Some programs keep to one que
 """
 
 import argparse
+import gc
 import os
 import sys
 import time
@@ -62,6 +63,7 @@ def main():
     if not discrete.install():
         sys.exit("The simulated GPU needs lavapipe and the Vulkan headers.")
 
+    gc.set_threshold(20_000)
     control, totals = discrete.Control(), Counter(faults=0)
     seed, stop = options.first, options.first + options.count
     while seed < stop:

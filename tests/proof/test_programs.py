@@ -17,7 +17,7 @@ from proof.tight import assert_tight
 @pytest.mark.parametrize("reorder", [True, False])
 def test_programs_equal_the_model(make_gpu, reorder):
     kernels = Kernels(make_gpu(reorder=reorder))
-    for seed in range(25):
+    for seed in range(30):
         Program(kernels, f"model {reorder} {seed}").run()
 
 
@@ -33,7 +33,7 @@ def test_programs_on_three_queues_are_safe(simulated, reorder, lags, hidden):
     simulated.lag(*lags)
     simulated.hide(*hidden)
     rig, recorded = Rig(simulated, lambda: simulated.device(reorder=reorder)), Counter()
-    for seed in range(40):
+    for seed in range(50):
         recorded += rig.run(f"safe {lags} {seed}")[0].recorded
     assert simulated.counters()["ownership_barriers"] > 100
     every_command = commands.BY_QUEUE["graphics"] + commands.EXTRAS["graphics"]
@@ -42,7 +42,7 @@ def test_programs_on_three_queues_are_safe(simulated, reorder, lags, hidden):
 
 def test_programs_on_one_queue_are_tight(rig):
     removed = 0
-    for seed in range(25):
+    for seed in range(30):
         program, events = rig.run(f"tight {seed}", plain=True)
         with program.explained():
             removed += assert_tight(events)
