@@ -354,7 +354,7 @@ def _state(name):
 
 
 def raw(scene, cmd, queue):
-    """A fill in plain Vulkan. The list either declares it, or puts its own transition and barrier around it."""
+    """A fill in plain Vulkan. The list either declares it, or puts its own transition and barriers around it."""
     place = scene.range(align=4, unit=4, arguments=False)
     need(place.buffer.has_own_handle)
     word, handle = scene.random.getrandbits(32), vulkan.ffi.cast("VkBuffer", place.buffer.named.object.handle)
@@ -368,7 +368,9 @@ def raw(scene, cmd, queue):
     if scene.chance(0.5):
         scene.call(cmd, "raw", callback, [[place, _state("COPY_DEST")]])
     else:
-        scene.call(cmd, "transition", place, _state("COPY_DEST"))
+        # Where it can be, the state is one that doesn't tell the tracker of the fill.
+        scene.call(cmd, "transition", place, _state("COPY_DEST" if queue == "transfer" else "UNORDERED_ACCESS"))
+        scene.call(cmd, "barrier", ("ALL_COMMANDS", "MEMORY_WRITE"), ("CLEAR", "TRANSFER_WRITE"))
         scene.call(cmd, "raw", callback)
         scene.call(cmd, "barrier", ("CLEAR", "TRANSFER_WRITE"), scene.one_of(_scopes(queue)), resource=place)
     return assign(place.words(), np.uint32(word))

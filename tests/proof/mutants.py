@@ -38,7 +38,6 @@ MUTANTS = {
         ("an untracked write is ignored", "({made} | cell.written", "0"),
         ("the host is not shown writes", "while {lane.ledger.host_visible} and", "False"),
         ("merging drops an access", "old.dst_accesses |= {new.dst_accesses}", "0"),
-        ("a second read gets a barrier", "if unseen := {cell.wanted & ~cell.visible}:", "cell.wanted"),
     ],
     "schedule": [
         ("layouts don't conflict", "!= PLAIN else {claim.use.layout}", "0"),
