@@ -125,34 +125,39 @@ def planning(sizes):
     library = Library()
     gpu = library.gpu
 
-    def submit_time(job, command, arguments, result):
-        lists = []
+    def times(job, command, arguments, result):
+        """The least seconds of planning, and of the whole submit."""
+        lists, planned = [], []
 
         def record():
             lists[:] = [gpu.commands()]
             for each in arguments:
                 getattr(lists[0], command)(*each)
+            planned.append(gpu.stats().planning)
 
-        way = Way(command, lambda: gpu.submit(*lists), lambda _: result(), prepare=record)
-        return min(measure(job, way, gpu.wait)["host"]) * job.count
+        way = Way(command, lambda: gpu.submit(*lists), lambda _: (record(), result())[1], prepare=record)
+        whole = min(measure(job, way, gpu.wait)["host"]) * job.count
+        return np.diff(planned).min(), whole
 
     def steps(scale):
         job = work.Chains(sizes.chains, sizes.links * scale, "add.comp")
         links, ends = library.chains_of(job)
-        return submit_time(job, "dispatch", [(link, 1) for link in links], lambda: [end.read() for end in ends])
+        return times(job, "dispatch", [(link, 1) for link in links], lambda: [end.read() for end in ends])
 
     def ranges(scale):
         job = work.Copies(sizes.copies * scale)
         pairs, target = library.ranges_of(job)
-        return submit_time(job, "copy", pairs, target.read)
+        return times(job, "copy", pairs, target.read)
 
     def layers(scale):
         job = _Layers(sizes.layers * scale)
         image = gpu.image((4, 4), "r32_uint", layers=job.count)
-        return submit_time(job, "clear", [(image.view(layer=i), (i, 0, 0, 0)) for i in job.order], image.read)
+        return times(job, "clear", [(image.view(layer=i), (i, 0, 0, 0)) for i in job.order], image.read)
 
     for each in steps, ranges, layers:
-        yield _ratio(f"Submit time for ten times the {each.__name__}", each(10), each(1), at_most=12)
+        many, few = each(10), each(1)
+        yield _ratio(f"Planning time for ten times the {each.__name__}", many[0], few[0], at_most=12)
+        yield _ratio(f"Submit time for ten times the {each.__name__}, with the driver's", many[1], few[1])
 
 
 def streaming(sizes):

@@ -81,7 +81,8 @@ def find(module: str, name: str) -> Definition:
     """Follows imports to where a name is defined."""
     path = ROOT.joinpath("src", *module.split("."))
     path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-    for node in ast.parse(path.read_text(encoding="utf-8")).body:
+    body = ast.parse(path.read_text(encoding="utf-8")).body
+    for node in body + [inner for outer in body if isinstance(outer, ast.If) for inner in outer.body]:
         if isinstance(node, Definition) and node.name == name:
             return node
         if isinstance(node, ast.ImportFrom) and node.module and name in [alias.name for alias in node.names]:

@@ -1,5 +1,8 @@
 """Vulkan 1.3 for Python: write commands in the order you mean, and every barrier is derived."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from pumice.commands.handles import Handles
 from pumice.commands.lists import Commands
 from pumice.commands.passes import Pass
@@ -18,8 +21,6 @@ from pumice.errors import (
     ValidationError,
 )
 from pumice.formats import Format
-from pumice.frames.loop import Frame
-from pumice.frames.window import Window
 from pumice.resources.buffer import Buffer
 from pumice.resources.home import CudaArray
 from pumice.resources.sampler import Sampler
@@ -27,10 +28,27 @@ from pumice.resources.texel_view import TexelView
 from pumice.resources.views import Image, Region, View
 from pumice.shaders.bindings import Bindings
 from pumice.shaders.pipeline import Pipeline
-from pumice.shaders.state import Blend, Stencil
-from pumice.streaming.progress import Streaming
 from pumice.trace.tracing import Trace
 from pumice.vulkan.adapter import Adapter
+
+if TYPE_CHECKING:
+    from pumice.frames.loop import Frame
+    from pumice.frames.window import Window
+    from pumice.shaders.state import Blend, Stencil
+    from pumice.streaming.progress import Streaming
+else:
+    # Many programs need none of these, so each is imported when it is first named.
+    _LATER = {"Frame": "frames.loop", "Window": "frames.window", "Streaming": "streaming.progress"}
+    _LATER |= {"Blend": "shaders.state", "Stencil": "shaders.state"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATER:
+            raise AttributeError(f"module 'pumice' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"pumice.{_LATER[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_LATER]
+
 
 __version__ = "0.1.0"
 __all__ = [

@@ -19,9 +19,6 @@ from pumice.commands.passes import Pass
 from pumice.commands.shop import Shop
 from pumice.commands.staging import SMALLEST_BUDGET
 from pumice.commands.submitter import Ticket
-from pumice.frames.loop import Frame, frames
-from pumice.frames.window import Window
-from pumice.interop.exchange import Exchange
 from pumice.resources.buffer import Buffer
 from pumice.resources.images import new_image
 from pumice.resources.sampler import Sampler
@@ -29,9 +26,6 @@ from pumice.resources.views import Image
 from pumice.sealing import seal
 from pumice.shaders.bindings import Bindings
 from pumice.shaders.pipeline import Pipeline
-from pumice.shaders.state import Blend, Stencil
-from pumice.streaming.progress import Streaming
-from pumice.streaming.streamer import Streamer
 from pumice.trace.tracing import Trace, announce
 from pumice.vulkan.adapter import Adapter, choose_adapter
 from pumice.vulkan.allocator import Allocator, HeapUse
@@ -44,7 +38,13 @@ if TYPE_CHECKING:
 
     from numpy.typing import DTypeLike
 
+    from pumice.frames.loop import Frame
+    from pumice.frames.window import Window
+    from pumice.interop.exchange import Exchange
     from pumice.shaders.compiler import Shader
+    from pumice.shaders.state import Blend, Stencil
+    from pumice.streaming.progress import Streaming
+    from pumice.streaming.streamer import Streamer
 
 seal(Bindings, Buffer, Commands, Pass, Ticket)
 _homes: weakref.WeakSet[Host] = weakref.WeakSet()
@@ -71,6 +71,8 @@ class Stats:
     """Calls of vkCmdPipelineBarrier2."""
     submits: int
     """Calls of vkQueueSubmit2."""
+    planning: float
+    """Seconds that submits have spent on scheduling and tracking."""
 
 
 class Device:
@@ -96,11 +98,11 @@ class Device:
         self.adapter = choose_adapter(instance.adapters(), adapter)
         """The `Adapter` that it runs on."""
         self.home = Host(Allocator(Context(instance, self.adapter)), reorder, budget)
-        self.home.exchange = Exchange(self.home.submitter)
-        self.home.on_close.append(weakref.WeakMethod(self.home.exchange.close))
+        self.home.make_exchange = _exchange
         self.shop = Shop(self.home)
         self._submitter, self._make_buffer = self.home.submitter, self.shop.buffers.make
-        self._streamer = Streamer(self.shop, budget)
+        self._budget = budget
+        self._made_streamer: Streamer | None = None
         _homes.add(self.home)
         _contexts.add(self.home.context)
         announce(self.home, self.name or self.adapter.name)
@@ -115,6 +117,15 @@ class Device:
     def handles(self) -> Handles:
         """The instance, the physical device, the queues and what is enabled, for plain Vulkan."""
         return handles_of(self._submitter)
+
+    @property
+    def _streamer(self) -> Streamer:
+        if self._made_streamer is None:
+            from pumice.streaming.streamer import Streamer
+
+            with self._submitter.lock:
+                self._made_streamer = self._made_streamer or Streamer(self.shop, self._budget)
+        return self._made_streamer
 
     def supports(self, format: str, *uses: str) -> bool:
         """Whether a format has all these uses, or with none, whether there can be an image of it.
@@ -303,6 +314,8 @@ class Device:
 
         A frame begins once fewer than `in_flight`, from 1 to 4, are unfinished on the GPU.
         """
+        from pumice.frames.loop import frames
+
         return frames(self._streamer, window, count, in_flight)
 
     def trace(self, *, name: str | None = None) -> Trace:
@@ -318,7 +331,7 @@ class Device:
         submitter, context = self._submitter, self.home.context
         submitter.retire()
         held = context.objects(), self.home.allocator.heaps(), context.allocations, submitter.staging.pool.size
-        return Stats(*held, submitter.barriers, submitter.submits)
+        return Stats(*held, submitter.barriers, submitter.submits, submitter.planner.seconds)
 
     def close(self) -> None:
         """Waits for the GPU, and destroys everything that the device has made."""
@@ -334,6 +347,14 @@ class Device:
     def __repr__(self) -> str:
         words = [f'"{self.name}"'] * bool(self.name) + [self.adapter.name] + ["(closed)"] * self.home.context.closed
         return f"<Device {' '.join(words)}>"
+
+
+def _exchange(home: Host) -> Exchange:
+    from pumice.interop.exchange import Exchange
+
+    exchange = Exchange(home.submitter)
+    home.on_close.append(weakref.WeakMethod(exchange.close))
+    return exchange
 
 
 @atexit.register

@@ -42,7 +42,8 @@ class Host:
     readback = cython.declare(object, visibility="readonly")
     waiter = cython.declare(object, visibility="readonly")
     on_close = cython.declare(list, visibility="readonly")
-    exchange = cython.declare(object, visibility="public")  # set by the device
+    make_exchange = cython.declare(object, visibility="public")  # set by the device, from the layer above
+    _exchange: Any
     __weakref__ = cython.declare(object)
 
     def __init__(self, allocator: Any, reorder: cython.bint, budget: uint64_t) -> None:
@@ -51,6 +52,13 @@ class Host:
         self.submitter = Submitter(allocator, reorder, budget)
         self.readback = Staging(allocator, "readback", budget)
         self.on_close = []  # weak references to methods that stop threads and free windows
+
+    @property
+    def exchange(self) -> Any:
+        if self._exchange is None:
+            made = self.make_exchange(self)
+            self._exchange = self._exchange or made  # another thread may have been quicker
+        return self._exchange
 
     def close(self) -> None:
         if self.context.instance.abandoned:

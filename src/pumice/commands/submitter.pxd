@@ -29,7 +29,7 @@ cdef class Submitter:
     cdef set pending_buffers
     cdef Stream writes
     cdef uint64_t pending_bytes, pending_steps, piece
-    cdef Planner planner
+    cdef readonly Planner planner
     cdef BatchEncoder encoder
     cdef bint busy
     cdef object __weakref__

@@ -26,7 +26,10 @@ class Home(Protocol):
     context: Context
     allocator: Allocator
     support: Support
-    exchange: Any  # for CUDA, DLPack and notebooks
+
+    @property
+    def exchange(self) -> Any:
+        """For CUDA, DLPack and notebooks."""
 
     def write_range(self, buffer: Backing, offset: int, data: Array) -> None: ...
     def read_range(self, buffer: Backing, offset: int, out: Array) -> None: ...

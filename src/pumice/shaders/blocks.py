@@ -15,12 +15,14 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pumice.errors import ShaderError, UsageError, shown, suggest
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Axes = tuple[int, ...]
 Writer = Callable[[bytearray, Any], bool]

@@ -29,7 +29,7 @@ from pumice.streaming.pacer import Pacer
 from pumice.streaming.progress import Streaming
 from pumice.sync import access
 from pumice.sync.track import COLOR
-from pumice.vulkan import transfers
+from pumice.vulkan import copier, transfers
 from pumice.vulkan.queue import Queue
 from pumice.vulkan.stream import Stream
 
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from pumice.streaming.item import Item
     from pumice.streaming.sources import Source
 
-DECODERS = max(2, min((os.cpu_count() or 1) - 1, 8))
+DECODERS = max(2, min((os.cpu_count() or 1) - 1, 6))
 # Arrays need no decoding, and a large copy has threads of its own. More would only queue up for the GIL.
 STAGERS = 1
 
@@ -101,6 +101,8 @@ class Streamer:
     # On the loaders
 
     def _load(self, item: Item, source: Source) -> None:
+        if not source.size:
+            copier.work_alone()
         try:
             if not item.done():
                 self._upload(item, source.load())

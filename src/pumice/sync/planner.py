@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import cython
 from cython import address, cast, pointer
+from cython.cimports.cpython.time import perf_counter
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.pumice.sync import grid
 from cython.cimports.pumice.sync import records as sync
@@ -63,6 +64,7 @@ class Reason(NamedTuple):
 
 class Planner:
     plan: Plan
+    seconds: float  # spent in load, solve and commit
 
     def __init__(self, reorder: cython.bint) -> None:
         self.plan.reorder = reorder
@@ -77,6 +79,7 @@ class Planner:
     def load(
         self, lists: Sequence[Any], queue: uint8_t, allowed: uint64_t, value: uint64_t, explain: cython.bint
     ) -> Chores | None:
+        start: cython.double = perf_counter()
         plan: pointer[Plan] = address(self.plan)
         plan.queue, plan.allowed, plan.value, plan.explain = queue, allowed, value, explain
         plan.settled = value
@@ -85,7 +88,12 @@ class Planner:
         for source, steps in enumerate(self.lists):
             _enter(plan, steps, source)
         grid.build(plan)
+        chores = self._chores()
+        self.seconds += perf_counter() - start
+        return chores
 
+    def _chores(self) -> Chores | None:
+        plan: pointer[Plan] = address(self.plan)
         chores = None
         for index in range(plan.lanes.count):
             resource: Track = cast(Track, plan.lanes.at[index].ledger.track)
@@ -137,8 +145,11 @@ class Planner:
         grid.rejoin(plan, lane, claim.first, claim.last)
 
     def solve(self) -> cython.int:
+        start: cython.double = perf_counter()
         schedule(address(self.plan))
-        return track(address(self.plan))
+        track(address(self.plan))
+        self.seconds += perf_counter() - start
+        return 0
 
     def count_levels(self) -> int:
         schedule(address(self.plan))
@@ -155,7 +166,9 @@ class Planner:
         values = cython.declare(uint64_t[3], [0, 0, 0])
         for queue, value in enumerate(completed):
             values[queue] = value
+        start: cython.double = perf_counter()
         grid.commit(plan, values)
+        self.seconds += perf_counter() - start
         for index in range(plan.barriers.count):
             barrier: pointer[Barrier] = plan.barriers.at + index
             if barrier.hazard == sync.OWNER_CHANGE and barrier.dst_queue != sync.EXTERNAL:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+
 import cython
 from cython import address, cast, pointer
 from cython.cimports.libc.string import memcpy
@@ -10,6 +12,12 @@ from cython.cimports.pumice.vulkan.jobs import Copy, stream_copy
 
 PART = cython.declare(cython.size_t, 1 << 17)
 SHARE = cython.declare(cython.size_t, 1 << 18)  # the fewest bytes that are worth a thread
+_thread = threading.local()
+
+
+def work_alone() -> None:
+    """Makes this thread copy without helpers, because others like it keep the cores busy."""
+    _thread.alone = True
 
 
 def copy(target: cython.p_void, source: cython.p_const_void, size: cython.size_t, cached: cython.bint) -> cython.int:
@@ -17,7 +25,7 @@ def copy(target: cython.p_void, source: cython.p_const_void, size: cython.size_t
     job = cython.declare(Copy)
     job.cached = cached
     job.target, job.source, job.size = cast(cython.p_char, target), cast(cython.p_const_char, source), size
-    together: cython.bint = team.hire(min(size // SHARE, 64)) > 1
+    together: cython.bint = not hasattr(_thread, "alone") and team.hire(min(size // SHARE, cast(cython.size_t, 64))) > 1
     with cython.nogil:
         if together:
             team.run(_copy_part, address(job), (size + PART - 1) // PART)

@@ -110,7 +110,9 @@ class Pool:
             owner.pNext = address(exportable)
         block: Block = self._allocate(size, address(owner), False)
         block.dedicated = True
-        block.chunk = self.free.add(max(size, 256), cast(cython.size_t, cast(cython.p_void, block)), True)
+        block.chunk = self.free.add(
+            max(size, cast(uint64_t, 256)), cast(cython.size_t, cast(cython.p_void, block)), True
+        )
         return self._span(block.chunk, size, label)
 
     def trim(self, spare_limit: uint64_t) -> None:

@@ -71,7 +71,7 @@ def pipeline_cache_data(cache: Handle) -> bytes:
             return b""
         data: bytearray = bytearray(size)
         result = context.api.GetPipelineCacheData(context.handle, cache.value, address(size), cast(cython.p_char, data))
-    return b"" if result else bytes(data[:size])
+        return b"" if result else bytes(data[:size])
 
 
 @cython.cfunc
