@@ -4,6 +4,7 @@ import math
 import numbers
 import operator
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -66,9 +67,17 @@ def listed(value: Any) -> list[Any]:
 def mask(parameter: str, names: Any, bits: Mapping[str, int]) -> int:
     """The bits that a name, or several, stand for."""
     total = 0
-    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+    for name in names_in(parameter, names):
         total |= choose(parameter, name, bits)
     return total
+
+
+def names_in(parameter: str, names: Any) -> list[Any]:
+    """One name, or those of an iterable, which may be endless."""
+    found = list(islice(names, 65)) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if len(found) > 64:
+        raise UsageError(f"{parameter} takes a name, or up to 64, not {shown(names)}.")
+    return found
 
 
 def name_of(name: Any) -> str | None:

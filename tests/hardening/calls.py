@@ -121,9 +121,9 @@ def map_buffer(w):
 
 def use_files(w):
     path = w.one("a.png", "图 像.ktx2", "a.exr", "a.jpg", "absent/a.png")
-    w.call(w.pick(w.one("image", "image", "region")), "save", path, allowed=[OSError])
+    w.call(w.pick(w.one("image", "image", "region")), "save", path)
     options = w.some(mips=[True, 1], srgb=[False], shared=[True], name=NAMES)
-    w.keep("image", w.call(w.device(), "load", path, **options, allowed=[OSError]))
+    w.keep("image", w.call(w.device(), "load", path, **options))
 
 
 # Pipelines
@@ -342,7 +342,7 @@ def stream(w):
     options = w.some(mips=[True], srgb=[True], format=FORMATS, kind=KINDS, usage=["sampled"], shared=[True], name=NAMES)
     future = w.keep("future", w.call(w.device(), "stream", w.one(array, array, "a.png", lambda: array), **options))
     if w.chance(0.7):
-        w.keep("image", w.call(future, "result", allowed=[OSError]))
+        w.keep("image", w.call(future, "result"))
     w.call(w.call(w.device(), "streaming"), "fraction")
 
 
@@ -355,7 +355,7 @@ def trace(w):
         _leave(w, block)
     w.call(block, w.one("barriers", "commands", "levels", "submits", "waits", "__str__"))
     if w.chance(0.1):
-        w.call(block, "save", w.one("trace.html", "trace.json"), allowed=[OSError])
+        w.call(block, "save", w.one("trace.html", "trace.json"))
 
 
 def exchange(w):
@@ -374,7 +374,7 @@ def wait(w):
     w.call(w.one(w.pick("ticket"), w.device()), "wait", w.one(None, 0, 10), allowed=[TimeoutError])
     w.call(w.pick("ticket"), "done")
     if future := w.pick("future"):
-        w.call(future, "result", allowed=[concurrent.futures.CancelledError, OSError])
+        w.call(future, "result", allowed=[concurrent.futures.CancelledError])
         future.cancel()
 
 

@@ -2,6 +2,7 @@
 
 import decimal
 import fractions
+import itertools
 import math
 from pathlib import Path
 
@@ -56,6 +57,7 @@ TEXTS += [Path("absent"), b"", b"abc", bytes(16), bytearray(4), memoryview(bytes
 
 CONTAINERS = [(), [], {}, set(), (None,), (1,), (0, 0), (-1, 4), (4, 4), (1.5, 2), (2, 2, 2), (1, 1, 1, 1), (1,) * 70]
 CONTAINERS += [(2**40, 2**40), ("a", "b"), [[1, 2], [3]], [None, None], {"a": 1}, {1: 2}, {"a"}, range(3), _nested()]
+CONTAINERS += [itertools.repeat("sampled")]
 CONTAINERS += [slice(None), slice(2, 1), slice(0, 4, 2), slice("a", None), slice(-99, 2**70)]
 
 ARRAYS = [np.zeros(shape, dtype) for shape in [(), (0,), (4,), (4, 4), (4, 4, 4)] for dtype in ("u1", "f4", "f8")]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumice import formats
-from pumice.arguments import flag, listed, mask, name_of, shown, whole
+from pumice.arguments import flag, listed, mask, name_of, names_in, shown, whole
 from pumice.commands import loading
 from pumice.commands.loading import Load
 from pumice.commands.shop import Shop
@@ -57,7 +57,7 @@ def _check(mips: Any, format: Any, kind: Any, options: dict[str, Any]) -> None:
     if kind is not None:
         choose("kind", kind, KINDS)
     if (usage := options["usage"]) is not None:
-        options["usage"] = tuple(usage) if isinstance(usage, Iterator | list | set) else usage
+        options["usage"] = names_in("usage", usage)
         mask("usage", options["usage"], USAGES)
     options["view_formats"] = listed(options["view_formats"])
     for each in listed(format) + options["view_formats"]:
