@@ -1,4 +1,4 @@
-"""Tables of a run. As a program, rewrites the figures in docs/performance.md and its chart from results.json."""
+"""Tables of a run. As a program, rewrites docs/performance.md, its chart and the README's figures from the JSON."""
 
 import argparse
 import json
@@ -12,6 +12,8 @@ from .scores import best, findings, in_unit, label, measured_rows, number, score
 
 ROOT = Path(__file__).parents[1]
 FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- end of headline -->)", re.DOTALL)
+HEADLINE_ROWS = ["draws", "dispatches", "chains", "textures", "upload", "latency"]
 
 
 def table(lines: list[list[str]]) -> str:
@@ -53,6 +55,32 @@ def targets(results: dict) -> str:
         row, own = ROWS[key], score(results, key)
         peer = f"{own.peer} wins" if own.peer and own.lead < 1 else own.peer or "–"
         lines.append([row.title, peer, *verdict(own.lead, "×", row.lead), *verdict(own.of_c, "×", at_most=row.of_c)])
+    return table(lines)
+
+
+def own_ways(results: dict) -> str:
+    """Where Pumice has several ways, the tables above show only the best."""
+    lines = [
+        [ROWS[key].title, way["way"], f"{number(in_unit(ROWS[key], min(way[ROWS[key].clock])))} {ROWS[key].unit}"]
+        for key in measured_rows(results)
+        if len(tried := findings(results, "pumice", key)) > 1
+        for way in tried
+        if ROWS[key].clock in way
+    ]
+    return table([["Work", "Pumice's ways", "Measured"], *lines]) if lines else ""
+
+
+def headline(results: dict) -> str:
+    def cell(library: str | None, key: str) -> str:
+        seconds = library and best(results, library, key)
+        return f"{number(in_unit(ROWS[key], seconds))} {ROWS[key].unit}" if seconds else "–"
+
+    lines = [[f"On {results['libraries']['pumice']['device']}", "Pumice", "The fastest other library", "C by hand"]]
+    for key in HEADLINE_ROWS:
+        peer = score(results, key).peer
+        lines.append(
+            [ROWS[key].title, cell("pumice", key), f"{cell(peer, key)} ({peer})", cell("c", ROWS[key].c_row or key)]
+        )
     return table(lines)
 
 
@@ -118,7 +146,7 @@ def ways(name: str, library: dict) -> str:
 
 
 def text(results: dict) -> str:
-    compared = [times(results), targets(results)] if measured_rows(results) else []
+    compared = [times(results), targets(results), own_ways(results)] if measured_rows(results) else []
     warning = "A tiny run: the figures mean nothing." if results["tiny"] else ""
     return "\n\n".join(filter(None, [*compared, claims(results), gaps(results), setting(results), warning]))
 
@@ -127,6 +155,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.report", description=__doc__)
     parser.add_argument("json", type=Path, nargs="?", default=ROOT / "benchmarks/results.json")
     parser.add_argument("--page", type=Path, default=ROOT / "docs/performance.md")
+    parser.add_argument("--readme", type=Path, default=ROOT / "README.md")
     options = parser.parse_args()
     if not options.json.exists():
         parser.error(f"{options.json} is missing. Make it with: python3 dev.py bench --json {options.json}")
@@ -140,6 +169,8 @@ def main() -> None:
         parser.error(f"{options.page} lacks the lines <!-- figures --> and <!-- end of figures -->")
     picture.write_text(chart(results), encoding="utf-8")
     options.page.write_text(page, encoding="utf-8")
+    readme = options.readme.read_text(encoding="utf-8")
+    options.readme.write_text(HEADLINE.sub(lambda _: f"{headline(results)}\n", readme), encoding="utf-8")
 
 
 if __name__ == "__main__":

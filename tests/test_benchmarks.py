@@ -122,7 +122,9 @@ def test_the_page_and_its_chart_are_made_from_a_full_run_only(results, tmp_path)
     assert "tiny run" in run("benchmarks.report", saved, "--page", page, status=2).stderr
 
     saved.write_text(json.dumps(results))
-    run("benchmarks.report", saved, "--page", page)
+    (readme := tmp_path / "README.md").write_text("<!-- headline -->\nstale\n<!-- end of headline -->\n")
+    run("benchmarks.report", saved, "--page", page, "--readme", readme)
+    assert ROWS["draws"].title in readme.read_text(encoding="utf-8")
     text = page.read_text(encoding="utf-8")
     assert text.startswith("before\n") and text.endswith("\nafter\n") and "stale" not in text
     assert all(part in text for part in (r"bench \1", r"A <GPU> \| B", "not installed", "torch has no CUDA"))
