@@ -77,6 +77,24 @@ def test_each_draw_has_its_own_push_constants(gpu):
     assert drawn(gpu, record) == [5, 0, 6, 0, 7, 0, 0, 8]
 
 
+def test_draws_that_follow_each_other_keep_their_own_counts(gpu):
+    pipeline = points(gpu, f"layout(push_constant) uniform Item {ITEM}", FROM_ITEM + "x += gl_VertexIndex;")
+    indices = gpu.buffer(np.uint16([1]))
+
+    def record(p):
+        p.draw(pipeline, 1, push=struct.pack("2f", 0, 1))
+        p.draw(pipeline, 1, push=struct.pack("2f", 1, 2))
+        p.draw(pipeline, 2, push=struct.pack("2f", 2, 3))
+        with pytest.raises(pumice.UsageError):
+            p.draw(pipeline, 2, indices=indices, push=struct.pack("2f", 0, 9))
+        p.draw(pipeline, 1, indices=indices, push=struct.pack("2f", 3, 4))
+        p.draw(pipeline, 1, push=struct.pack("2f", 5, 5))
+        p.scissor(0, 0, 7, 1)
+        p.draw(pipeline, 1, push=struct.pack("2f", 7, 6))
+
+    assert drawn(gpu, record) == [1, 2, 3, 3, 4, 5, 0, 0]
+
+
 def test_each_draw_has_the_uniforms_set_before_it(gpu):
     pipeline = points(gpu, f"layout(binding = 0) uniform Item {ITEM}", FROM_ITEM)
     bound = pipeline.bind(item=gpu.buffer(np.float32([6, 9])))

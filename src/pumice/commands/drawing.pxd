@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint16_t, uint64_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
 from pumice.commands.recorder cimport Recorder
 from pumice.commands.rendering cimport Rendering
@@ -16,7 +16,7 @@ cdef class Drawing:
     cdef Stream stream
     cdef Rendering rendering
     cdef dict variants
-    cdef Py_ssize_t uses_before, ops_before
+    cdef Py_ssize_t uses_before, ops_before, rows_begin, rows_end
     cdef uint64_t serial, closes, most_vertices, most_instances, most_indices
     cdef object given, program, vertices, per_instance, element, indices
     cdef Bindings bindings
@@ -40,5 +40,7 @@ cdef class Drawing:
     cdef int _bind_uniforms(self) except -1
     cdef int _add_draw(self) except -1
     cdef int _note_depth(self) except -1
+    cdef ops.DrawEach *_add_rows(self, uint32_t count, uint32_t size) except NULL
+    cdef int _add_row(self, const char *push, Py_ssize_t size) except -1
     cdef _each_with_push(self, pushed)
     cdef _each_with_uniforms(self, pushed, dict fed)

@@ -11,8 +11,9 @@ import cython
 import numpy as np
 from cython import address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.pumice.commands.recorder import as_count
+from cython.cimports.pumice.sync.support import extend
 from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.stream import Stream, next_serial
 
@@ -29,6 +30,7 @@ GRAPHICS = cython.declare(uint16_t, vk.PIPELINE_BIND_POINT_GRAPHICS)
 VERTEX_READ = cython.declare(uint64_t, access.VERTEX_READ)
 VERTEX_USAGE = cython.declare(uint32_t, vk.BUFFER_USAGE_VERTEX_BUFFER_BIT)
 UNLIMITED = cython.declare(uint64_t, 0xFFFFFFFF)
+MOST_ROWS = cython.declare(cython.Py_ssize_t, 1 << 16)  # of one op, whose size has 32 bits
 STALE = cython.declare(object, object())  # equal to no argument
 NO_BUFFER = cython.declare(object, object())
 ZERO = cython.declare(object, 0)
@@ -41,6 +43,8 @@ class Drawing:
     bindings: Bindings
     variant: Variant
     counts: Any
+    rows_begin: int  # of the op that may take more rows
+    rows_end: int
     fresh_uniforms: bool
     most_vertices: int
     most_instances: int
@@ -89,8 +93,12 @@ class Drawing:
         return 0
 
     def draw(self, push: Any) -> cython.int:
+        size: cython.Py_ssize_t = self.bindings.push_size
         self._bind_uniforms()
-        if self.bindings.push_size or push is not None:
+        if type(push) is bytes and len(cast(bytes, push)) == size and size and not size % 8:
+            self._note_depth()
+            return self._add_row(cast(bytes, push), size)
+        if size or push is not None:
             self.recorder.push(self.bindings, push)
         self._add_draw()
         return self._note_depth()
@@ -129,6 +137,7 @@ class Drawing:
     def _forget(self) -> None:
         """Makes the next draw check and bind everything again."""
         self.serial, self.closes = next_serial(), self.context.closes
+        self.rows_begin, self.rows_end = 0, -1
         self.given = self.program = self.vertices = self.per_instance = self.element = self.indices = STALE
         self.bindings = self.variant = None  # type: ignore[assignment]
 
@@ -236,19 +245,44 @@ class Drawing:
             self.recorder.watchers = []
         return 0
 
+    def _add_rows(self, count: uint32_t, size: uint32_t) -> pointer[ops.DrawEach]:
+        """An op for that many equal draws, with room for the push constants of each."""
+        room: cython.size_t = sizeof(ops.DrawEach) + count * size
+        op: pointer[ops.DrawEach] = cast(
+            pointer[ops.DrawEach], self.stream.op(ops.DRAW_EACH, self.counts.op.detail, room)
+        )
+        self.counts.op = op.draw.op
+        op.draw, op.rows, op.row_size = self.counts, count, size
+        op.layout, op.stages = self.bindings.layout, self.bindings.push_stages
+        return op
+
+    def _add_row(self, push: cython.p_const_char, size: cython.Py_ssize_t) -> cython.int:
+        """A draw that differs from the last in its push constants alone becomes one more row of that op."""
+        stream = self.stream
+        op = cast(pointer[ops.DrawEach], stream.ops.at + self.rows_begin)
+        if (
+            self.rows_end != stream.ops.count
+            or op.rows == MOST_ROWS
+            or op.draw.op.detail != self.counts.op.detail
+            or memcmp(address(op.draw.count), address(self.counts.count), sizeof(ops.Draw) - sizeof(ops.Op))
+        ):
+            self.rows_begin = stream.ops.count
+            self._add_rows(0, size)
+        start: cython.Py_ssize_t = extend(address(stream.ops), size)
+        memcpy(stream.ops.at + start, push, size)
+        op = cast(pointer[ops.DrawEach], stream.ops.at + self.rows_begin)
+        op.rows += 1
+        op.draw.op.size += size
+        self.rows_end = stream.ops.count
+        return 0
+
     def _each_with_push(self, pushed: Any) -> None:
         rows = cython.declare(cython.const[uint8_t][:, ::1], pushed)
         size: uint32_t = rows.shape[1]
         start: cython.Py_ssize_t = 0
         while start < rows.shape[0]:
-            count: uint32_t = min(rows.shape[0] - start, 1 << 16)
-            op = cast(
-                pointer[ops.DrawEach],
-                self.stream.op(ops.DRAW_EACH, self.counts.op.detail, sizeof(ops.DrawEach) + count * size),
-            )
-            self.counts.op = op.draw.op
-            op.draw, op.rows, op.row_size = self.counts, count, size
-            op.layout, op.stages = self.bindings.layout, self.bindings.push_stages
+            count: uint32_t = min(rows.shape[0] - start, MOST_ROWS)
+            op: pointer[ops.DrawEach] = self._add_rows(count, size)
             memcpy(op + 1, address(rows[start, 0]), count * size)
             start += count
 
