@@ -27,6 +27,11 @@ class Pacer:
         self._changed = threading.Condition(self._lock)
         self._line = threading.Lock()  # only the first in line wakes for each change, and a large piece gets its turn
 
+    @property
+    def drawing(self) -> bool:
+        """Whether a frame loop runs."""
+        return monotonic() < self._lapses_at
+
     def admit(self, size: int) -> None:
         with self._line, self._lock:
             while not self._stopped:

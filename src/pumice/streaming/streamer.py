@@ -9,7 +9,9 @@ A future completes once the last part is submitted, because every later use is o
 
 from __future__ import annotations
 
+import contextlib
 import os
+import threading
 import traceback
 import weakref
 from collections import deque
@@ -37,7 +39,8 @@ if TYPE_CHECKING:
     from pumice.streaming.item import Item
     from pumice.streaming.sources import Source
 
-DECODERS = max(2, min((os.cpu_count() or 1) - 1, 6))
+DECODERS = max(2, min((os.cpu_count() or 1) - 1, 8))
+DECODERS_BESIDE_FRAMES = 4  # each takes some of the GIL, and more make frames late
 # Arrays need no decoding, and a large copy has threads of its own. More would only queue up for the GIL.
 STAGERS = 1
 
@@ -60,6 +63,7 @@ class Streamer:
         self._decoders, self._stagers = Crew("pumice decoder", DECODERS), Crew("pumice stager", STAGERS)
         self._lander, self._callers = Crew("pumice lander", 1), Crew("pumice callbacks", 1)
         self._shipments: deque[Shipment] = deque()
+        self._beside_frames = threading.Semaphore(DECODERS_BESIDE_FRAMES)
         self._closed = False
         shop.home.on_close.append(weakref.WeakMethod(self.close))
 
@@ -104,8 +108,9 @@ class Streamer:
         if not source.size:
             copier.work_alone()
         try:
-            if not item.done():
-                self._upload(item, source.load())
+            with self._beside_frames if self.pacer.drawing and not source.size else contextlib.nullcontext():
+                if not item.done():
+                    self._upload(item, source.load())
         except BaseException as error:
             del source
             self._settle(item, error)
