@@ -127,3 +127,18 @@ def test_one_slang_file_serves_every_stage(gpu, tmp_path):
             bindings = gpu.graphics(path, path).bind(albedo=gpu.image(np.float16([[10]])), how=gpu.sampler())
             p.draw(bindings, 3, vertices=corners)
     assert (target.read() == matrix @ [10, 1]).all()
+
+
+def test_storage_is_read_in_stages_that_the_device_forbids_to_write(simulated):
+    simulated.hide("vertexPipelineStoresAndAtomics", "fragmentStoresAndAtomics")
+    gpu = simulated.device()
+    declarations = "layout(binding = 0) buffer B { vec2 at[]; }; layout(binding = 1, r32f) uniform image2D t;"
+    pipeline = gpu.graphics(
+        glsl.stage(declarations, "gl_Position = vec4(at[gl_VertexIndex], 0, 1);"),
+        glsl.fragment(declarations, "imageLoad(t, ivec2(0))"),
+    )
+    bindings = pipeline.bind(B=gpu.buffer(np.float32([[-1, -1], [3, -1], [-1, 3]])), t=gpu.image(np.float32([[7]])))
+    target = gpu.image((1, 1), "r32_sfloat")
+    with gpu.commands() as cmd, cmd.render(target) as p:
+        p.draw(bindings, 3)
+    assert target.read() == 7

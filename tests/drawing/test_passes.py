@@ -241,3 +241,37 @@ def test_a_pipeline_that_does_not_fit_is_refused(gpu, options, format, words):
 def test_attachments_that_do_not_fit_are_refused(gpu, arguments, words):
     with pytest.raises(pumice.UsageError, match=words), gpu.commands().render(**arguments(gpu.image)):
         pass
+
+
+COVER = np.float32([[-1, -1], [3, -1], [-1, 3]])
+
+
+def with_fields(*names):
+    columns = {"at": COVER, "normal": np.full((3, 3), 9), "shade": np.full((3, 1), 0.25)}
+    rows = np.zeros(3, [(name, "f4", columns[name.lower()].shape[1:]) for name in names])
+    for name in names:
+        rows[name] = columns[name.lower()]
+    return rows
+
+
+@pytest.mark.parametrize(
+    "vertices",
+    [
+        with_fields("shade", "at"),
+        with_fields("AT", "NORMAL", "SHADE"),
+        np.hstack([COVER, np.float32([[9, 9, 9, 0.25]] * 3)]),
+        np.hstack([COVER, np.float32([[9, 9, 9, 0.25, 9, 9]] * 3)]),
+    ],
+    ids=["by name", "in order", "side by side", "all given"],
+)
+def test_inputs_that_are_never_read_need_no_source(gpu, vertices):
+    names = ["vec2 at", "vec3 normal", "float shade", "vec2 uv"]
+    inputs = "".join(f"layout(location = {location}) in {name};" for location, name in enumerate(names))
+    pipeline = gpu.graphics(
+        glsl.stage(f"{inputs} layout(location = 0) out float v;", "v = shade; gl_Position = vec4(at, 0, 1);"),
+        glsl.fragment("layout(location = 0) in float v; layout(location = 1) in vec3 unfed;", "vec4(v)"),
+    )
+    target = gpu.image((1, 1), "r32_sfloat")
+    with gpu.commands() as cmd, cmd.render(target) as p:
+        p.draw(pipeline, 3, vertices=gpu.buffer(vertices))
+    assert target.read() == pytest.approx(0.25)

@@ -240,9 +240,9 @@ def test_inputs_and_outputs():
         layout(location = 2) out Data { vec2 uv; layout(location = 8) flat Pair pairs[2]; };
         void main() { gl_Position = vec4(gl_VertexIndex); }""", "vertex")  # fmt: skip
     assert list(map(astuple, module.inputs)) == [
-        ("basis", 0, 0, "f", 32, 3, 3),
-        ("cell", 3, 1, "i", 32, 2, 1),
-        ("exact", 4, 0, "f", 64, 3, 2),
+        ("basis", 0, 0, "f", 32, 3, 3, False),
+        ("cell", 3, 1, "i", 32, 2, 1, False),
+        ("exact", 4, 0, "f", 64, 3, 2, False),
     ]
     assert [(v.name, v.location, v.slots) for v in module.outputs] == [
         ("uv", 2, 1),

@@ -70,6 +70,7 @@ class Decoration:
     MATRIX_STRIDE: Final = 7
     BUILT_IN: Final = 11
     PATCH: Final = 15
+    NON_WRITABLE: Final = 24
     LOCATION: Final = 30
     COMPONENT: Final = 31
     BINDING: Final = 33

@@ -20,10 +20,9 @@ from pumice._flag_table import SPIRV_CAPABILITIES, SUBGROUP_FEATURES
 from pumice.arguments import real, shown, whole
 from pumice.errors import ShaderError, UnsupportedError, UsageError, suggest
 from pumice.resources.home import Home
-from pumice.shaders import cache, compiler
+from pumice.shaders import cache, compiler, edits
 from pumice.shaders.blocks import Block, merge
 from pumice.shaders.module import Constant, Module, Resource
-from pumice.shaders.outputs import without_outputs
 from pumice.vulkan import pipelines
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.descriptors import MAX_DYNAMIC, Layout, Slot
@@ -95,7 +94,7 @@ class Linked:
         context.collect()
         self.layout = Layout(context, slots, pushing, size)
         numbers = {name: number for number, name in enumerate(dict.fromkeys([*self.bindings, *self.names]))}
-        codes = [module.renumbered(numbers) for module in self.modules]
+        codes = [_code(context, module, numbers) for module in self.modules]
         self.stages = [self._stage(module, code) for module, code in zip(self.modules, codes, strict=True)]
         self._last_code = codes[-1]
         self._digest = hashlib.sha256(b"".join(codes) + repr(self.constants).encode()).hexdigest()
@@ -110,7 +109,7 @@ class Linked:
         last = self.modules[-1]
         if last.stage != "fragment" or all(output.location < attachments for output in last.outputs):
             return self.stages
-        return [*self.stages[:-1], self._stage(last, without_outputs(self._last_code, attachments))]
+        return [*self.stages[:-1], self._stage(last, edits.without_outputs(self._last_code, attachments))]
 
     def compile(self, state: object, make: Callable[[Handle], Handle]) -> Handle:
         """Makes a VkPipeline through a cache of its own on disk, which no other pipeline makes larger."""
@@ -153,6 +152,20 @@ class Linked:
                 raise UnsupportedError(
                     f"{self.label} binds {count:,} resources, and this device's {limit} is {limits[limit]:,}."
                 )
+
+
+def _code(context: Context, module: Module, numbers: Mapping[str, int]) -> bytes:
+    code = module.renumbered(numbers)
+    if module.unused_inputs:
+        code = edits.without_inputs(code, module.unused_inputs)
+    if module.stage != "compute" and _stores(module) not in context.features:
+        code = edits.read_only(code, module.unwritten)
+    return code
+
+
+def _stores(module: Module) -> str:
+    """The feature that lets a stage of a graphics pipeline write to memory."""
+    return "fragmentStoresAndAtomics" if module.stage == "fragment" else "vertexPipelineStoresAndAtomics"
 
 
 def _declared(module: Module) -> list[Resource]:
@@ -211,8 +224,10 @@ def _check_needs(context: Context, module: Module) -> None:
     offered |= {f"VK_SUBGROUP_FEATURE_{name}_BIT" for name, bit in SUBGROUP_FEATURES.items() if operations & bit}
     needs = {name: SPIRV_CAPABILITIES.get(name, ()) for name in module.requirements}
     if module.stage != "compute" and any(resource.writes for resource in module.resources):
-        stores = "fragmentStoresAndAtomics" if module.stage == "fragment" else "vertexPipelineStoresAndAtomics"
-        needs["writing to memory"] = (stores,)
+        needs["writing to memory"] = (_stores(module),)
+    if module.stage.startswith("tess") and module.output_primitive in ("points", "lines"):
+        feature = "tessellationPointMode" if module.output_primitive == "points" else "tessellationIsolines"
+        needs[f"tessellation into {module.output_primitive}"] = (feature,)
     for name, ways in needs.items():
         if offered.isdisjoint(ways):
             lack = f"needs {' or '.join(ways)}, which is not enabled on this device" if ways else "Vulkan doesn't allow"
@@ -229,7 +244,7 @@ def _check_interface(producer: Module, consumer: Module) -> None:
     for wanted in consumer.inputs:
         lanes = range(wanted.component, wanted.component + wanted.components)
         places = [(wanted.location + slot, lane) for slot in range(wanted.slots) for lane in lanes]
-        if any(given.get(place) != (wanted.kind, wanted.bits) for place in places):
+        if wanted.used and any(given.get(place) != (wanted.kind, wanted.bits) for place in places):
             raise ShaderError(
                 f"{consumer.label} takes `{wanted.name}` at location {wanted.location}, but {producer.label} has no "
                 "output of that type there."

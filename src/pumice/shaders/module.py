@@ -46,6 +46,7 @@ class Varying:
     bits: int
     components: int
     slots: int  # consecutive locations, one for each matrix column or array element
+    used: bool = True
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Module:
     shared_bytes: int
     input_primitive: str | None  # "points", "lines", "lines_adjacency", "triangles" or "triangles_adjacency"
     output_primitive: str | None  # "points", "lines" or "triangles", if a tessellation or geometry shader says
+    unused_inputs: frozenset[int]  # the ids of those variables
+    unwritten: frozenset[int]  # those of storage that no instruction writes, and that aren't declared so
     _local_size: Callable[[Mapping[int, int]], tuple[int, int, int]] = field(repr=False)
     _sites: dict[str, list[tuple[int, int]]] = field(repr=False)  # the words that hold a resource's set and binding
 

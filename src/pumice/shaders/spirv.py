@@ -61,13 +61,15 @@ class _Reflection:
         self.values = Values(binary, {ids.get(key, key): value for key, value in chosen.items()})
         self.layouts = Layouts(binary, self.values)
         self.usage = Usage(binary, self.entry.function)
+        self.unused_inputs: set[int] = set()
+        self.unwritten: set[int] = set()
         if not binary.variables.keys() >= set(self.entry.interface):
             raise MalformedError("the entry point lists something that is not a variable")
 
     def module(self) -> Module:
         binary, entry, label, stage = self.binary, self.entry, self.label, self.stage
         resources, sites = self._resources()
-        push = self._push()
+        push, inputs = self._push(), self._varyings(Storage.INPUT)
         if _BUFFER_ADDRESSES in binary.capabilities:
             raise UnsupportedError("buffer references, whose reads and writes cannot be tracked")
         capabilities = [CAPABILITIES.get(number, f"capability {number}") for number in binary.capabilities]
@@ -89,7 +91,7 @@ class _Reflection:
             entry=entry.name,
             resources=resources,
             push=push,
-            inputs=self._varyings(Storage.INPUT),
+            inputs=inputs,
             outputs=self._varyings(Storage.OUTPUT),
             constants=self.constants,
             requirements=tuple(dict.fromkeys(capabilities + binary.extensions)),
@@ -97,6 +99,8 @@ class _Reflection:
             shared_bytes=self.layouts.shared_bytes([variable.type for variable in self._used(Storage.WORKGROUP)]),
             input_primitive=primitive if stage == "geometry" else None,
             output_primitive=next((name for mode, name in _MADE.items() if mode in modes), None),
+            unused_inputs=frozenset(self.unused_inputs),
+            unwritten=frozenset(self.unwritten),
             _local_size=local_size,
             _sites=sites,
         )
@@ -156,6 +160,8 @@ class _Reflection:
         if set is None or binding is None:
             raise MalformedError(f"`{name}` has no set or no binding")
         flags = self.usage.flags[variable.id]
+        if details["kind"].startswith("storage") and not flags & WRITE and Decoration.NON_WRITABLE not in decorations:
+            self.unwritten.add(variable.id)
         return Resource(
             name=name,
             block_name=block_name,
@@ -222,7 +228,11 @@ class _Reflection:
             name = self.binary.names.get(id, "")
             if self.binary.is_hlsl_like:  # a field comes as `parameter.field`
                 name = name.rpartition(".")[2]
-            found += self.layouts.varyings(name, type, self.binary.decorations[id])
+            varyings = self.layouts.varyings(name, type, self.binary.decorations[id])
+            if varyings and storage == Storage.INPUT and not self.usage.flags[id]:
+                self.unused_inputs.add(id)
+                varyings = [replace(varying, used=False) for varying in varyings]
+            found += varyings
         return tuple(sorted(found, key=lambda varying: (varying.location, varying.component)))
 
     def _writes_point_size(self) -> bool:

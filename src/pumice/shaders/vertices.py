@@ -2,7 +2,7 @@
 
 Fields go to inputs by name if every input has one, and otherwise in location order. A plain array is one attribute,
 or, if it is the only one and inputs are left over, holds them all side by side. Bytes without a dtype hold the inputs'
-own types.
+own types. An input that the shader never reads needs no field, but keeps its place in the order.
 """
 
 from __future__ import annotations
@@ -56,7 +56,8 @@ def vertex_layout(
         )
     strides = [0 if element is None else element.itemsize for element in elements]
     named = {field.name: field for index, element in enumerate(elements) for field in _fields(index, element)}
-    if all(varying.name in named for varying in inputs):
+    if all(varying.name in named for varying in inputs if varying.used):
+        inputs = [varying for varying in inputs if varying.used]
         fields = [named[varying.name] for varying in inputs]
     else:
         fields = _in_order(shader, inputs, elements, strides)
@@ -64,6 +65,8 @@ def vertex_layout(
     attributes = []
     extents, alignments = [0] * len(elements), [1] * len(elements)
     for varying, field in zip(inputs, fields, strict=False):
+        if not varying.used:
+            continue
         format = _format(home, varying, field)
         if field.offset % field.dtype.itemsize or strides[field.source] % field.dtype.itemsize:
             raise UsageError(
@@ -85,6 +88,8 @@ def vertex_layout(
                 f"The vertices of {shader.label} have a location, an offset or a size of {max(values)}, and this "
                 f"device allows {limit}. Use several buffers, or read a storage buffer."
             )
+    if "VK_KHR_portability_subset" in home.context.extensions and any(strides[index] % 4 for index in used):
+        raise UnsupportedError(f"On Metal, a vertex has a multiple of 4 bytes. Pad those of {shader.label}.")
     if len({attribute["location"] for attribute in attributes}) < len(attributes):
         raise UnsupportedError(f"Two inputs of {shader.label} share a location. Give each its own.")
     buffers = [
@@ -105,7 +110,7 @@ def _in_order(shader: Module, inputs: list[Varying], elements: list[Element], st
     structured = [_fields(index, element) for index, element in enumerate(elements)]
     plain = structured.count([])
     surplus = len(inputs) - plain - sum(map(len, structured))
-    if surplus > 0 and plain != 1:
+    if surplus > 0 and plain != 1 and any(varying.used for varying in inputs[-surplus:]):
         given = [field.name for fields in structured for field in fields] + ["an array"] * plain
         raise UsageError(
             f"{shader.label} has the inputs {', '.join(f'`{varying.name}`' for varying in inputs)}, but the vertex "
@@ -116,7 +121,15 @@ def _in_order(shader: Module, inputs: list[Varying], elements: list[Element], st
         if structured[index]:
             fields += structured[index]
             continue
-        fed = inputs[len(fields) : len(fields) + 1 + max(surplus, 0)]
+        fed = inputs[len(fields) : len(fields) + 1 + max(surplus, 0) * (plain == 1)]
+        while (
+            element is not None
+            and element.shape
+            and fed[1:]
+            and not fed[-1].used
+            and _numbers(fed) > math.prod(element.shape)
+        ):
+            fed.pop()
         if element is not None and element.shape and len(fed) == 1:
             fields.append(Field(index, "", 0, element.base, math.prod(element.shape)))
             continue
@@ -131,7 +144,13 @@ def _in_order(shader: Module, inputs: list[Varying], elements: list[Element], st
                 f"{offset // element.base.itemsize}. Use a structured array to say where each is."
             )
         strides[index] = offset
+    if unfed := [varying.name for varying in inputs[len(fields) :] if varying.used]:
+        raise UsageError(f"The vertex buffers leave nothing for `{unfed[0]}` of {shader.label}.")
     return fields
+
+
+def _numbers(inputs: list[Varying]) -> int:
+    return sum(varying.components * varying.slots for varying in inputs)
 
 
 def _format(home: Home, varying: Varying, field: Field) -> formats.FormatInfo:

@@ -1,11 +1,7 @@
-"""Takes outputs off a fragment shader, for a pass that has no attachments for them, such as one of depth alone.
-
-Vulkan would drop the values, but the validation layer warns of each such draw. An output becomes a private variable,
-so the shader may still read it, and the driver removes the work that only fed it.
-"""
+"""Edits SPIR-V that has passed the reader, where Vulkan goes by what a shader declares and not by what it does."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from pumice.shaders.grammar import Decoration, Op, Storage, opcodes
 
@@ -13,8 +9,31 @@ _DERIVING = opcodes("65 66 83")  # access chains and copies, which make one poin
 _LISTS_PRIVATES = 0x10400  # from this version on, an entry point lists all its variables
 
 
+def without_inputs(code: bytes, unused: Set[int]) -> bytes:
+    """Takes variables off the entry point, since something must feed each input that it lists."""
+    words = struct.unpack(f"<{len(code) // 4}I", code)
+    return _joined(
+        words[:5], [(op, _unlisted(args, unused) if op == Op.ENTRY_POINT else args) for op, args in _split(words)]
+    )
+
+
+def read_only(code: bytes, unwritten: Set[int]) -> bytes:
+    """Declares that variables are never written, as a stage must if the device lets it write nothing."""
+    words = struct.unpack(f"<{len(code) // 4}I", code)
+    result = []
+    for op, operands in _split(words):
+        result.append((op, operands))
+        if op == Op.DECORATE and operands[0] in unwritten and operands[1] == Decoration.BINDING:
+            result.append((op, [operands[0], Decoration.NON_WRITABLE]))
+    return _joined(words[:5], result)
+
+
 def without_outputs(code: bytes, first: int) -> bytes:
-    """The code without its outputs from location `first` on. It has passed the reader."""
+    """Takes off a fragment shader's outputs from location `first` on, for a pass that has no attachments for them.
+
+    Vulkan would drop the values, but the validation layer warns of each such draw. An output becomes a private
+    variable, so the shader may still read it, and the driver removes the work that only fed it.
+    """
     words = struct.unpack(f"<{len(code) // 4}I", code)
     instructions = list(_split(words))
     beyond = {
@@ -35,15 +54,23 @@ def without_outputs(code: bytes, first: int) -> bytes:
             twins[operands[0]] = words[3] + len(twins)
             result.append((op, [twins[operands[0]], Storage.PRIVATE, operands[2]]))
         elif op == Op.ENTRY_POINT and words[1] < _LISTS_PRIVATES:
-            start = next(at for at in range(2, len(operands)) if not operands[at] >> 24) + 1  # after its name
-            operands[start:] = [variable for variable in operands[start:] if variable not in outputs]
+            operands[:] = _unlisted(operands, outputs)
         elif op == Op.VARIABLE and operands[1] in outputs:
             operands[0], operands[2] = twins.get(operands[0], operands[0]), Storage.PRIVATE
         elif op in _DERIVING and operands[2] in pointers:
             pointers.add(operands[1])
             operands[0] = twins.get(operands[0], operands[0])
-    joined = [*words[:3], words[3] + len(twins), words[4]]
-    for op, operands in result:
+    return _joined((*words[:3], words[3] + len(twins), words[4]), result)
+
+
+def _unlisted(entry_point: list[int], variables: Set[int]) -> list[int]:
+    start = next(at for at in range(2, len(entry_point)) if not entry_point[at] >> 24) + 1  # after its name
+    return entry_point[:start] + [variable for variable in entry_point[start:] if variable not in variables]
+
+
+def _joined(header: tuple[int, ...], instructions: list[tuple[int, list[int]]]) -> bytes:
+    joined = list(header)
+    for op, operands in instructions:
         joined += [len(operands) + 1 << 16 | op, *operands]
     return struct.pack(f"<{len(joined)}I", *joined)
 
