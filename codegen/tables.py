@@ -71,6 +71,13 @@ def flags(registry: Any) -> str:
         "COMPARE_OPS": enum("VkCompareOp", "VK_COMPARE_OP_"),
         "STENCIL_OPS": enum("VkStencilOp", "VK_STENCIL_OP_"),
         "TOPOLOGIES": enum("VkPrimitiveTopology", "VK_PRIMITIVE_TOPOLOGY_"),
+        "FRONT_FACES": enum("VkFrontFace", "VK_FRONT_FACE_"),
+        "CULL_MODES": bits("VkCullModeFlagBits", "VK_CULL_MODE_"),
+        "SHADER_STAGES": bits("VkShaderStageFlagBits", "VK_SHADER_STAGE_"),
+        "FILTER_MODES": enum("VkFilter", "VK_FILTER_"),
+        "BORDER_COLORS": enum("VkBorderColor", "VK_BORDER_COLOR_"),
+        "VIEW_TYPES": enum("VkImageViewType", "VK_IMAGE_VIEW_TYPE_"),
+        "SWIZZLES": enum("VkComponentSwizzle", "VK_COMPONENT_SWIZZLE_"),
     }
     lines = [f"{name}: dict[str, int] = {table!r}\n" for name, table in tables.items()]
     features = {

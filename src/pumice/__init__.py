@@ -38,8 +38,13 @@ if TYPE_CHECKING:
     from pumice.streaming.progress import Streaming
 else:
     # Many programs need none of these, so each is imported when it is first named.
-    _LATER = {"Frame": "frames.loop", "Window": "frames.window", "Streaming": "streaming.progress"}
-    _LATER |= {"Blend": "shaders.state", "Stencil": "shaders.state"}
+    _LATER = {
+        "Blend": "shaders.state",
+        "Frame": "frames.loop",
+        "Stencil": "shaders.state",
+        "Streaming": "streaming.progress",
+        "Window": "frames.window",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _LATER:

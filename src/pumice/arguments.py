@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.errors import UsageError, choose
-from pumice.errors import shown as shown
+from pumice.errors import UsageError, choose, shown
 
 UINT32_MAX = 0xFFFFFFFF
 
@@ -61,7 +60,9 @@ def several(parameter: str, value: Any, fewest: int, most: int) -> list[Any]:
 
 def listed(value: Any) -> list[Any]:
     """Lets a parameter take one thing, several, or None."""
-    return [] if value is None else list(value) if isinstance(value, tuple | list) else [value]
+    if value is None:
+        return []
+    return list(value) if isinstance(value, tuple | list) else [value]
 
 
 def mask(parameter: str, names: Any, bits: Mapping[str, int]) -> int:
@@ -83,7 +84,7 @@ def names_in(parameter: str, names: Any) -> list[Any]:
 def name_of(name: Any) -> str | None:
     if name is not None and not isinstance(name, str):
         raise TypeError(f"name takes text, not {shown(name)}.")
-    return (name and str(name)) or None
+    return str(name) if name else None
 
 
 def seconds(timeout: Any) -> float | None:

@@ -59,7 +59,7 @@ def convert(arguments: argparse.Namespace) -> None:
     if format:
         texture = files.convert(texture, format)
     files.write(output, texture)
-    details = f", {texture.format}, mips: {len(texture.levels)}" * keeps_all
+    details = f", {texture.format}, mips: {len(texture.levels)}" if keeps_all else ""
     print(f"Wrote {output.absolute()} ({'×'.join(map(str, texture.size[: texture.dimensions]))}{details})")
 
 

@@ -1,4 +1,8 @@
-"""The device: it makes everything else."""
+"""The device: it makes everything else.
+
+It is a front over three layers. The `Context` is the VkDevice. The `Host`, which resources know as their home, adds
+memory, queues and transfers. The `Shop` adds the makers of buffers, samplers and built-in pipelines.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ from pumice.commands.host import Host
 from pumice.commands.lists import Commands, submit
 from pumice.commands.passes import Pass
 from pumice.commands.shop import Shop
-from pumice.commands.staging import SMALLEST_BUDGET
+from pumice.commands.staging import LARGEST_BUDGET, SMALLEST_BUDGET
 from pumice.commands.submitter import Ticket
 from pumice.resources.buffer import Buffer
 from pumice.resources.images import new_image
@@ -92,16 +96,16 @@ class Device:
         staging: int = 64 << 20,
         name: str | None = None,
     ) -> None:
-        reorder, budget = flag("reorder", reorder), whole("staging", staging, SMALLEST_BUDGET, 4 << 30)
+        reorder = flag("reorder", reorder)
+        self._budget = whole("staging", staging, SMALLEST_BUDGET, LARGEST_BUDGET)
         self.name = name_of(name)
         instance = Instance(flag("validate", validate))
         self.adapter = choose_adapter(instance.adapters(), adapter)
         """The `Adapter` that it runs on."""
-        self.home = Host(Allocator(Context(instance, self.adapter)), reorder, budget)
-        self.home.make_exchange = _exchange
+        self.home = Host(Allocator(Context(instance, self.adapter)), reorder, self._budget)
+        self.home.make_exchange = _make_exchange
         self.shop = Shop(self.home)
         self._submitter, self._make_buffer = self.home.submitter, self.shop.buffers.make
-        self._budget = budget
         self._made_streamer: Streamer | None = None
         _homes.add(self.home)
         _contexts.add(self.home.context)
@@ -177,8 +181,17 @@ class Device:
         the formats that views may have, beside the sRGB or UNORM twin. `usage` narrows it to some of "sampled",
         "storage" and "render".
         """
-        options: dict[str, Any] = {"kind": kind, "mips": mips, "layers": layers, "cube": cube, "samples": samples}
-        options |= {"view_formats": view_formats, "usage": usage, "shared": shared, "name": name}
+        options: dict[str, Any] = {
+            "kind": kind,
+            "mips": mips,
+            "layers": layers,
+            "cube": cube,
+            "samples": samples,
+            "view_formats": view_formats,
+            "usage": usage,
+            "shared": shared,
+            "name": name,
+        }
         if isinstance(size_or_array, tuple):
             return new_image(self.home, size_or_array, format, **options)
         return loading.from_array(self.shop, size_or_array, format, **options).now()
@@ -289,16 +302,28 @@ class Device:
         """
         from pumice.shaders.building import graphics_pipeline
 
-        shaders = {"vertex": vertex, "tess_control": tess_control, "tess_evaluation": tess_evaluation}
-        shaders |= {"geometry": geometry, "fragment": fragment}
-        state: dict[str, Any] = {
-            "topology": topology,
-            "patch_points": patch_points,
-            "cull": cull,
-            "front_face": front_face,
+        shaders = {  # in the order that they run
+            "vertex": vertex,
+            "tess_control": tess_control,
+            "tess_evaluation": tess_evaluation,
+            "geometry": geometry,
+            "fragment": fragment,
         }
-        state |= {"depth_bias": depth_bias, "depth_test": depth_test, "depth_write": depth_write, "stencil": stencil}
-        return graphics_pipeline(self.shop.samplers, shaders, constants, name, blend=blend, **state)
+        return graphics_pipeline(
+            self.shop.samplers,
+            shaders,
+            constants,
+            name,
+            topology=topology,
+            patch_points=patch_points,
+            cull=cull,
+            front_face=front_face,
+            depth_bias=depth_bias,
+            depth_test=depth_test,
+            depth_write=depth_write,
+            stencil=stencil,
+            blend=blend,
+        )
 
     def commands(self, queue: str = "graphics", *, name: str | None = None) -> Commands:
         """A new list. "compute" and "transfer" fall back to the nearest queue that the device has."""
@@ -330,8 +355,15 @@ class Device:
         """What the device holds, after freeing all that the GPU has finished with."""
         submitter, context = self._submitter, self.home.context
         submitter.retire()
-        held = context.objects(), self.home.allocator.heaps(), context.allocations, submitter.staging.pool.size
-        return Stats(*held, submitter.barriers, submitter.submits, submitter.planner.seconds)
+        return Stats(
+            objects=context.objects(),
+            heaps=self.home.allocator.heaps(),
+            allocations=context.allocations,
+            staging_bytes=submitter.staging.pool.size,
+            barriers=submitter.barriers,
+            submits=submitter.submits,
+            planning=submitter.planner.seconds,
+        )
 
     def close(self) -> None:
         """Waits for the GPU, and destroys everything that the device has made."""
@@ -345,11 +377,12 @@ class Device:
         self.close()
 
     def __repr__(self) -> str:
-        words = [f'"{self.name}"'] * bool(self.name) + [self.adapter.name] + ["(closed)"] * self.home.context.closed
-        return f"<Device {' '.join(words)}>"
+        name = f'"{self.name}" ' if self.name else ""
+        closed = " (closed)" if self.home.context.closed else ""
+        return f"<Device {name}{self.adapter.name}{closed}>"
 
 
-def _exchange(home: Host) -> Exchange:
+def _make_exchange(home: Host) -> Exchange:
     from pumice.interop.exchange import Exchange
 
     exchange = Exchange(home.submitter)
@@ -367,6 +400,7 @@ def _close_all() -> None:
 
 
 def _abandon_all() -> None:
+    """A forked child has the parent's handles, but not the driver's threads."""
     for context in list(_contexts):
         context.abandon()
     if _contexts:

@@ -41,8 +41,9 @@ class FormatInfo:
         if self.packed:
             return np.dtype(f"u{self.packed // 8}"), 1
         bits = self.components[0][1]
-        kind = "f" if self.numeric == "sfloat" else "i" if self.numeric in ("snorm", "sscaled", "sint") else "u"
-        return np.dtype(f"{kind}{(32 if bits == 24 else bits) // 8}"), len(self.components) if self.is_color else 1
+        kind = {"sfloat": "f", "snorm": "i", "sscaled": "i", "sint": "i"}.get(self.numeric, "u")
+        size = 4 if bits == 24 else bits // 8
+        return np.dtype(f"{kind}{size}"), len(self.components) if self.is_color else 1
 
     @cached_property
     def twin(self) -> FormatInfo | None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pumice.arguments import listed, real, several
-from pumice.commands.clears import color_value, depth_value
+from pumice.commands.clears import aspects_given, color_value, depth_value
 from pumice.errors import UnsupportedError, UsageError
 from pumice.resources.home import Home, own
 from pumice.resources.support import RENDER
@@ -24,6 +25,8 @@ class Attachment(NamedTuple):
 
 
 class Attachments:
+    """All that one pass draws to. `cleared` holds the aspects of `depth` that it clears."""
+
     def __init__(
         self, home: Home, color: Any, depth: Any, clear: Any, clear_depth: Any, clear_stencil: Any, resolve: Any
     ) -> None:
@@ -41,7 +44,7 @@ class Attachments:
         self.colors = [self._color(*parts) for parts in given]
 
         self.depth: Attachment | None = None
-        self.cleared = DEPTH * (clear_depth is not None) | STENCIL * (clear_stencil is not None)
+        self.cleared = aspects_given(clear_depth, clear_stencil)
         aspects = 0
         if depth is not None:
             view = self._view("depth", depth, False)
@@ -50,7 +53,7 @@ class Attachments:
         elif self.cleared:
             raise UsageError("clear_depth and clear_stencil need a depth= attachment.")
 
-        views = [attachment.view for attachment in self.colors + [self.depth] * bool(aspects) if attachment]
+        views = [attachment.view for attachment in (*self.colors, self.depth) if attachment]
         first = views[0]
         for view in views:
             if (view.extent, view.layers, view.samples) != (first.extent, first.layers, first.samples):
@@ -61,11 +64,10 @@ class Attachments:
         largest = limits["maxFramebufferWidth"], limits["maxFramebufferHeight"], limits["maxFramebufferLayers"]
         if self.width > largest[0] or self.height > largest[1] or self.layers > largest[2]:
             raise UnsupportedError(f"{first!r} is too large to draw to. This device allows {largest}, counting layers.")
-        value = views[-1].facts.value
         formats = tuple(attachment.view.facts.value for attachment in self.colors)
-        self.targets = Targets(
-            formats, value if aspects & DEPTH else 0, value if aspects & STENCIL else 0, first.samples
-        )
+        depth_format = views[-1].facts.value if aspects & DEPTH else 0
+        stencil_format = views[-1].facts.value if aspects & STENCIL else 0
+        self.targets = Targets(formats, depth_format, stencil_format, first.samples)
 
     def _color(self, color: Any, clear: Any, resolve: Any) -> Attachment:
         view = self._view("color", color, True)
@@ -93,7 +95,8 @@ class Attachments:
         return view if view.mips == 1 else view.view(mip=0)
 
     def _handle(self, view: View) -> Handle:
-        return view.vulkan_view(RENDER, f"{len(view.size)}d" + "_array" * (view.layers > 1))
+        kind = f"{len(view.size)}d"
+        return view.vulkan_view(RENDER, f"{kind}_array" if view.layers > 1 else kind)
 
 
 def _clears(clear: Any, count: int) -> list[Any]:
@@ -107,7 +110,7 @@ def _clears(clear: Any, count: int) -> list[Any]:
     return list(clear)
 
 
-def checked_viewport(limits: Any, box: Any) -> dict[str, float]:
+def checked_viewport(limits: Mapping[str, Any], box: Any) -> dict[str, float]:
     """A VkViewport from (x, y, width, height), with the least and the greatest depth after them if they are given."""
     given = [real("viewport", number) for number in several("viewport", box, 4, 6)]
     x, y, width, height, near, far = given + [0, 1][len(given) - 4 :]

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pumice.commands.copies import copy_image, copy_packed
-from pumice.commands.places import each_pair
+from pumice.commands.places import each_pair, share_a_subresource
 from pumice.commands.recorder import Recorder
 from pumice.errors import UnsupportedError, UsageError, choose
 from pumice.resources.sampler import FILTERS
+from pumice.resources.support import Support
 from pumice.resources.texels import Texels
 from pumice.sync.track import COLOR
 from pumice.vulkan import transfers
@@ -49,20 +50,8 @@ def _blit(recorder: Recorder, source: Texels, target: Texels, linear: bool, flip
     if source.facts is target.facts and source.extent == target.extent and not (flip or swizzled):
         copy_image(recorder, source, target)
         return
-    formats = source.facts, target.facts
-    if not source.aspects & target.aspects or (source.aspects != COLOR and formats[0] is not formats[1]):
-        raise UsageError(f"Depth and stencil blit only to the same format and aspect, not {route}.")
-    if formats[0].is_color and len({format.numeric if format.is_integer else "" for format in formats}) > 1:
-        raise UsageError(f"Integers blit only to integers of the same sign, not {route}.")
     linear = linear and source.extent != target.extent
-    if linear and (formats[0].is_integer or not formats[0].is_color):
-        raise UsageError(f"{formats[0]} can't be filtered. Blit it with filter='nearest'.")
-    support = recorder.home.support
-    for format, use, direction in ((formats[0], "blit_src", "from"), (formats[1], "blit_dst", "to")):
-        if not support.allows(format, use):
-            raise UnsupportedError(f"This device can't blit {direction} {format}, so not {route}.")
-    if linear and not support.allows(formats[0], "filter"):
-        raise UnsupportedError(f"This device can't filter {formats[0]}. Blit it with filter='nearest'.")
+    _check_formats(recorder.home.support, route, linear)
     if len(source.size) == 1:
         flip = flip.replace("y", "")
     numeric = source.facts.numeric if source.facts.is_integer else "sfloat"
@@ -71,6 +60,21 @@ def _blit(recorder: Recorder, source: Texels, target: Texels, linear: bool, flip
     if swizzled:
         _swizzle(recorder, landing, source.file_swizzle)
         _blit(recorder, landing, target, False, "")
+
+
+def _check_formats(support: Support, route: _Route, linear: bool) -> None:
+    src, dst = route.source.facts, route.target.facts
+    if not route.source.aspects & route.target.aspects or (not src.is_color and src is not dst):
+        raise UsageError(f"Depth and stencil blit only to the same format and aspect, not {route}.")
+    if (src.is_integer or dst.is_integer) and src.numeric != dst.numeric:
+        raise UsageError(f"Integers blit only to integers of the same sign, not {route}.")
+    if linear and (src.is_integer or not src.is_color):
+        raise UsageError(f"{src} can't be filtered. Blit it with filter='nearest'.")
+    for format, use, direction in ((src, "blit_src", "from"), (dst, "blit_dst", "to")):
+        if not support.allows(format, use):
+            raise UnsupportedError(f"This device can't blit {direction} {format}, so not {route}.")
+    if linear and not support.allows(src, "filter"):
+        raise UnsupportedError(f"This device can't filter {src}. Blit it with filter='nearest'.")
 
 
 def resolve(recorder: Recorder, src: Any, dst: Any) -> None:
@@ -93,9 +97,8 @@ def resolve(recorder: Recorder, src: Any, dst: Any) -> None:
 
 def _natively(recorder: Recorder, source: Texels, target: Texels, record: Callable[[Box, Box], None]) -> None:
     aspects = source.aspects & target.aspects
-    layers_meet = max(source.layer, target.layer) < min(source.layer + source.layers, target.layer + target.layers)
     # Within one subresource, a filter could reach texels that the blit is writing.
-    within = source.backing is target.backing and source.mip == target.mip and layers_meet
+    within = source.backing is target.backing and share_a_subresource(source, target)
     # Vulkan blits between a volume and layer 0 alone, and lavapipe takes a flat source to slice 0 whatever is asked.
     into_volume = len(source.size) < len(target.size) == 3
     if source.facts is not source.stored or within or into_volume:

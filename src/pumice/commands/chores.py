@@ -19,11 +19,13 @@ from pumice.vulkan.queue import Queue
 from pumice.vulkan.stream import Stream
 from pumice.vulkan.transfers import Box
 
-ZEROS = 1 << 20
+ZEROS = 1 << 20  # bytes in the buffer that is copied where no clear is legal
 _FAR = struct.pack("fI8x", 1, 0)  # a depth of 1 and a stencil of 0
 
 
 class Housekeeper:
+    """Turns the planner's `Chores` into ordinary steps."""
+
     def __init__(self, allocator: Allocator, queues: Sequence[Queue]) -> None:
         self.allocator, self.queues = allocator, queues
         self._zeros: Backing | None = None

@@ -13,6 +13,7 @@ from pumice.arguments import listed, real, several, whole
 from pumice.commands.copies import copy_image
 from pumice.commands.recorder import Recorder
 from pumice.errors import UnsupportedError, UsageError
+from pumice.formats import FormatInfo
 from pumice.resources.home import own
 from pumice.resources.texels import Texels
 from pumice.sync.track import ASPECT_NAMES, COLOR, DEPTH, STENCIL
@@ -29,20 +30,32 @@ def color_value(texels: Texels, color: Any) -> bytes:
     if wide and len(bits) > 2:
         raise UnsupportedError(f"Vulkan can't clear all the channels of {format}. Write to {texels.label} instead.")
     if not format.is_integer:
-        infinite = format.numeric == "sfloat"
-        code, words = "d" if wide else "f", [v if infinite and _is_special(v) else real("A colour", v) for v in rgba]
-    else:
-        signed, words = format.numeric == "sint", []
-        code = ("Qq" if wide else "Ii")[signed]
-        for letter, value in zip("RGBA", rgba, strict=True):
-            limit = 1 << bits.get(letter, 1) - signed
-            value = int(value) if isinstance(value, float) and value.is_integer() else value
-            words.append(whole(f"A channel of {format}", value, -limit * signed, limit - 1) if letter in bits else 0)
-    return struct.pack(4 * code, *words)[:16]
+        return struct.pack("4d" if wide else "4f", *[_float_channel(format, value) for value in rgba])[:16]
+    words = [
+        _integer_channel(format, bits[letter], value) if letter in bits else 0
+        for letter, value in zip("RGBA", rgba, strict=True)
+    ]
+    layout = "4q" if wide else "4i"
+    return struct.pack(layout if format.numeric == "sint" else layout.upper(), *words)[:16]
 
 
-def _is_special(value: Any) -> bool:
-    return isinstance(value, float | np.floating) and not math.isfinite(value)
+def _float_channel(format: FormatInfo, value: Any) -> float:
+    """Only signed floats can hold infinities and NaN."""
+    if format.numeric == "sfloat" and isinstance(value, float | np.floating) and not math.isfinite(value):
+        return float(value)
+    return real("A colour", value)
+
+
+def _integer_channel(format: FormatInfo, bits: int, value: Any) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    low = -(1 << (bits - 1)) if format.numeric == "sint" else 0
+    return whole(f"A channel of {format}", value, low, low + (1 << bits) - 1)
+
+
+def aspects_given(depth: object, stencil: object) -> int:
+    """The aspects for which there is a value to clear to."""
+    return (0 if depth is None else DEPTH) | (0 if stencil is None else STENCIL)
 
 
 def depth_value(texels: Texels, depth: Any, stencil: Any) -> bytes:
@@ -62,10 +75,11 @@ def clear(recorder: Recorder, images: Any, color: Any, depth: Any, stencil: Any)
 
 
 def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: Any) -> None:
-    aspects = DEPTH * (depth is not None) | STENCIL * (stencil is not None)
+    aspects = aspects_given(depth, stencil)
     if color is None and not aspects:  # back to how a new image reads
         aspects = texels.aspects
-        color, depth = 0 if aspects == COLOR else None, 1 if aspects & DEPTH else None
+        color = 0 if aspects == COLOR else None
+        depth = 1 if aspects & DEPTH else None
     value = depth_value(texels, depth, stencil)
     if color is None:
         recorder.need("graphics", "clear depth or stencil")
@@ -77,9 +91,8 @@ def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: 
         aspects, value = COLOR, color_value(texels, color)
 
     if texels.whole and texels.facts is texels.stored:
-        transfers.clear(
-            recorder.stream, texels.backing, (aspects, texels.mip, texels.mips, texels.layer, texels.layers), value
-        )
+        part = aspects, texels.mip, texels.mips, texels.layer, texels.layers
+        transfers.clear(recorder.stream, texels.backing, part, value)
         return
     # Vulkan clears whole subresources, in the image's own format.
     for level in texels.levels():

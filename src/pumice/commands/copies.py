@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from pumice.arguments import real, whole
+from pumice.arguments import UINT32_MAX, real, whole
 from pumice.commands.pieces import format_of, pieces
-from pumice.commands.places import each_pair
+from pumice.commands.places import each_pair, share_a_subresource
 from pumice.commands.recorder import Recorder
 from pumice.errors import UsageError
 from pumice.formats import FormatInfo
@@ -25,15 +25,15 @@ from pumice.vulkan import transfers
 from pumice.vulkan.stream import Stream
 from pumice.vulkan.transfers import Box
 
-LARGEST_UPDATE = 65536
+LARGEST_UPDATE = 65536  # bytes that vkCmdUpdateBuffer takes
 
 
 def copy(recorder: Recorder, src: Any, dst: Any, row_pitch: Any, rows: Any) -> None:
     def record(source: Buffer | Texels, target: Buffer | Texels) -> None:
         if isinstance(source, Buffer) and isinstance(target, Texels):
-            _texels(recorder, target, source, True, row_pitch, rows)
+            _copy_texels(recorder, target, source, True, row_pitch, rows)
         elif isinstance(source, Texels) and isinstance(target, Buffer):
-            _texels(recorder, source, target, False, row_pitch, rows)
+            _copy_texels(recorder, source, target, False, row_pitch, rows)
         elif row_pitch is not None or rows is not None:
             raise UsageError("row_pitch and rows describe a buffer that is copied to or from an image.")
         elif isinstance(source, Texels) and isinstance(target, Texels):
@@ -49,7 +49,7 @@ def copy(recorder: Recorder, src: Any, dst: Any, row_pitch: Any, rows: Any) -> N
     each_pair(recorder, src, dst, True, record)
 
 
-def _texels(recorder: Recorder, texels: Texels, buffer: Buffer, to_image: bool, row_pitch: Any, rows: Any) -> None:
+def _copy_texels(recorder: Recorder, texels: Texels, buffer: Buffer, to_image: bool, row_pitch: Any, rows: Any) -> None:
     texels.ensure_single_sampled()
     plane = texels.plane
     if texels.aspect != COLOR:
@@ -70,14 +70,16 @@ def _texels(recorder: Recorder, texels: Texels, buffer: Buffer, to_image: bool, 
     if needed > buffer.size:
         raise UsageError(f"{texels.label} takes {needed:,} bytes, but {buffer.label} has {buffer.size:,}.")
     across, down = texels.stored.block
-    if max(pitch // plane.block_bytes * across, height * down) >> 31:
+    spacing = pitch // plane.block_bytes * across, height * down  # in texels
+    if max(spacing) >= 1 << 31:
         raise UsageError("row_pitch or rows is too large for a copy.")
 
     backing, stream = buffer.backing, recorder.stream
     tight = needed == math.prod(texels.grid) * plane.block_bytes
     pairs = access.COPY_READ if to_image else access.COPY_WRITE
     stream.use(backing, buffer.begin, buffer.begin + needed, pairs, 0, tight and not to_image)
-    spacing = (0, 0) if tight else (pitch // plane.block_bytes * across, height * down)
+    if tight:
+        spacing = 0, 0
     transfers.copy_texels(stream, texels.box(), _memory(buffer, plane), to_image, *spacing)
     stream.step("copy")
 
@@ -101,7 +103,6 @@ def copy_image(recorder: Recorder, source: Texels, target: Texels) -> None:
     if aspects != COLOR or source.samples > 1:
         recorder.need("graphics", "copy depth, stencil or multisampled images")
     src, dst = source.box(aspects), target.box(aspects)
-    dimensions = {len(source.size), len(target.size)}
     blocks = [(box.size, texels.stored.block) for box, texels in ((src, source), (dst, target))]
     # Vulkan measures the copy in the source's texels, which fails where a block at an edge is not full.
     ragged = any(size[0] % block[0] or size[1] % block[1] for size, block in blocks)
@@ -109,12 +110,13 @@ def copy_image(recorder: Recorder, source: Texels, target: Texels) -> None:
     same_blocks = blocks[0][1] == blocks[1][1] and src.size[:2] == dst.size[:2]
     # Lavapipe copies depth and stencil together, when it is asked for one.
     one_of_two = aspects != source.backing.shape.aspects and source.samples == 1
-    if one_of_two or (1 in dimensions and len(dimensions) > 1) or (not same_blocks and (ragged or compressed)):
+    only_one_is_1d = (len(source.size) == 1) != (len(target.size) == 1)
+    if one_of_two or only_one_is_1d or (not same_blocks and (ragged or compressed)):
         for aspect in (bit for bit in (COLOR, DEPTH, STENCIL) if aspects & bit):
             _through_buffer(recorder, source, target, aspect)
         return
-    shared = max(src.layer, dst.layer) < min(src.layer + src.layers, dst.layer + dst.layers)
-    transfers.copy_image(recorder.stream, src, dst, src.image is dst.image and src.mip == dst.mip and shared)
+    within = source.backing is target.backing and share_a_subresource(source, target)
+    transfers.copy_image(recorder.stream, src, dst, within)
 
 
 def _through_buffer(recorder: Recorder, source: Texels, target: Texels, aspect: int) -> None:
@@ -144,7 +146,7 @@ def fill(recorder: Recorder, target: Any, value: Any) -> None:
     with recorder:
         buffer: Buffer = own(recorder.home, "buffer", target, Buffer, "a buffer")
         if isinstance(value, numbers.Integral):
-            word = whole("value", value, -(1 << 31)) & 0xFFFFFFFF
+            word = whole("value", value, -(1 << 31)) & UINT32_MAX
         else:
             finite = not isinstance(value, float | np.floating) or np.isfinite(value)
             word = struct.unpack("I", struct.pack("f", real("value", value) if finite else value))[0]
@@ -184,5 +186,5 @@ def write(recorder: Recorder, dst: Any, data: Any, row_pitch: Any, rows: Any) ->
 def _stage(recorder: Recorder, data: Array, limit: int) -> tuple[int, int]:
     """Keeps a copy on the host. No stream holds more than a piece, so a submit can stay within the budget."""
     if recorder.stream.staged_size and recorder.stream.staged_size + data.nbytes > limit:
-        recorder.cut()
+        recorder.next_stream()
     return 0, recorder.stream.stage(data.copy())

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from pumice.arguments import UINT32_MAX
 from pumice.commands.copies import copy_packed
 from pumice.commands.recorder import Recorder
 from pumice.formats import FormatInfo
@@ -30,7 +31,6 @@ TALLY_BYTES = 4 * (4 + 256)
 THREADS = 64
 
 ALIGNMENT = 256  # in texels, so that it suits every texel size and every device's offsets
-_WORD = 0xFFFFFFFF
 
 
 class Coding(NamedTuple):
@@ -64,7 +64,7 @@ class Alpha(NamedTuple):
     cutoff: float | None
 
 
-class Level(NamedTuple):
+class Mip(NamedTuple):
     """A mip in a scratch buffer, with its layers one after another."""
 
     buffer: Buffer
@@ -83,23 +83,23 @@ def downsample(recorder: Recorder, boxes: list[Box], format: FormatInfo, alpha: 
     """Fills each of these whole mips from the one before it. `format` is that of their one aspect."""
     coding, counts = Coding.of(format), [box.layers * math.prod(box.size) for box in boxes]
     *starts, total = accumulate((-(-count // ALIGNMENT) * ALIGNMENT for count in counts[1:]), initial=0)
-    top = Level(recorder.shop.buffer(counts[0] * coding.size + 3 & ~3), coding, 0, boxes[0].size, counts[0])
-    wide = Level(recorder.shop.buffer(total * 4 * coding.channels), coding.widened(), 0, (total, 1, 1), total)
+    top = Mip(recorder.shop.buffer(_in_words(counts[0] * coding.size)), coding, 0, boxes[0].size, counts[0])
+    wide = Mip(recorder.shop.buffer(total * 4 * coding.channels), coding.widened(), 0, (total, 1, 1), total)
     packed = wide._replace(buffer=recorder.shop.buffer(total * coding.size), coding=coding)
-    levels = [
+    mips = [
         wide._replace(start=start, size=box.size, length=count)
         for start, box, count in zip(starts, boxes[1:], counts[1:], strict=True)
     ]
 
     jobs = _Jobs(recorder)
     copy_packed(recorder.stream, boxes[0], top.buffer[: top.length * coding.size], False, "generate_mips")
-    for above, below in zip([top, *levels], levels, strict=False):
+    for above, below in zip([top, *mips], mips, strict=False):
         jobs.reduce(above, below, alpha.field if alpha else -1, nearest=format.has_stencil)
     if alpha and alpha.cutoff is not None:
-        jobs.keep_coverage(top, levels, format, alpha.field, alpha.cutoff)
+        jobs.keep_coverage(top, mips, format, alpha.field, alpha.cutoff)
     jobs.pack(wide, packed)
-    for box, level in zip(boxes[1:], levels, strict=True):
-        texels = packed.buffer[level.start * coding.size : (level.start + level.length) * coding.size]
+    for box, mip in zip(boxes[1:], mips, strict=True):
+        texels = packed.buffer[mip.start * coding.size : (mip.start + mip.length) * coding.size]
         copy_packed(recorder.stream, box, texels, True, "generate_mips")
 
 
@@ -112,7 +112,7 @@ class _Jobs:
         self.band = min(self.most_bytes // 512, 1 << 21) // ALIGNMENT * ALIGNMENT  # 27 texels of 16 bytes make one
         self.bound: dict[tuple[object, ...], Bindings] = {}
 
-    def reduce(self, above: Level, below: Level, alpha: int, nearest: bool) -> None:
+    def reduce(self, above: Mip, below: Mip, alpha: int, nearest: bool) -> None:
         pipeline = self.recorder.shop.compute("mip_reduce", *above.coding, alpha, nearest)
         for first, count in self._bands(below.length):
             begin, end = _covered(above, below, first)[0], _covered(above, below, first + count - 1)[1]
@@ -121,7 +121,7 @@ class _Jobs:
             push = struct.pack("7I", first, count, source_start, target_start, *above.size)
             self._run(pipeline, count, push, source=source, target=target)
 
-    def pack(self, wide: Level, packed: Level) -> None:
+    def pack(self, wide: Mip, packed: Mip) -> None:
         pipeline = self.recorder.shop.compute("mip_pack", *packed.coding)
         group = 4 // math.gcd(packed.coding.size, 4)
         for first, count in self._bands(wide.length):
@@ -130,33 +130,36 @@ class _Jobs:
             push = struct.pack("4I", first, count, source_start, target_start)
             self._run(pipeline, count // group, push, source=source, target=target)
 
-    def keep_coverage(self, top: Level, levels: list[Level], format: FormatInfo, field: int, cutoff: float) -> None:
+    def keep_coverage(self, top: Mip, mips: list[Mip], format: FormatInfo, field: int, cutoff: float) -> None:
         layers = top.length // math.prod(top.size)
         tallies = self.recorder.shop.buffer(layers * TALLY_BYTES)
         transfers.fill(self.recorder.stream, tallies.backing, 0, tallies.size, 0, "generate_mips")
-        floats, bits = top.coding.numeric == FLOAT, low_to_high(format)[field][1] - (top.coding.numeric == SIGNED)
-        opaque, steps = (1, 1024) if floats else ((1 << bits) - 1,) * 2
+        if top.coding.numeric == FLOAT:
+            opaque, steps = 1, 1024
+        else:
+            _, bits = low_to_high(format)[field]
+            opaque = steps = (1 << (bits - 1 if top.coding.numeric == SIGNED else bits)) - 1
         code = round(cutoff * steps, 3)
         sides = max(math.ceil(code) - 1, 0) / steps, min(math.floor(code) + 1, steps) / steps
-        for level in [top, *levels]:
-            pipeline = self.recorder.shop.compute("mip_coverage", *level.coding, field)
-            for phase in [MEASURE] if level is top else range(COUNT_ALPHAS, REMAP + 1):
-                for first, count in self._bands(layers if phase in (CUT_ALPHAS, CUT_RANKS) else level.length):
-                    source, start = self._window(level, first, first + count)
-                    where = (first, count, start, phase, *level.size)
-                    push = struct.pack("7I5f", *where, level.length / top.length, opaque, cutoff, *sides)
+        for mip in [top, *mips]:
+            pipeline = self.recorder.shop.compute("mip_coverage", *mip.coding, field)
+            for phase in [MEASURE] if mip is top else range(COUNT_ALPHAS, REMAP + 1):
+                for first, count in self._bands(layers if phase in (CUT_ALPHAS, CUT_RANKS) else mip.length):
+                    source, start = self._window(mip, first, first + count)
+                    where = (first, count, start, phase, *mip.size)
+                    push = struct.pack("7I5f", *where, mip.length / top.length, opaque, cutoff, *sides)
                     self._run(pipeline, count, push, source=source, Tallies=tallies)
 
     def _bands(self, count: int) -> Iterator[tuple[int, int]]:
         return ((first, min(self.band, count - first)) for first in range(0, count, self.band))
 
-    def _window(self, level: Level, begin: int, end: int) -> tuple[Buffer, int]:
+    def _window(self, mip: Mip, begin: int, end: int) -> tuple[Buffer, int]:
         """A range to bind that holds these texels, and where the mip's first texel would be in it."""
-        if level.buffer.size <= self.most_bytes:
-            return level.buffer, level.start
+        if mip.buffer.size <= self.most_bytes:
+            return mip.buffer, mip.start
         begin -= begin % ALIGNMENT
-        size = level.coding.size
-        return level.buffer[(level.start + begin) * size : (level.start + end) * size + 3 & ~3], -begin & _WORD
+        size = mip.coding.size
+        return mip.buffer[(mip.start + begin) * size : _in_words((mip.start + end) * size)], -begin & UINT32_MAX
 
     def _run(self, pipeline: Pipeline, threads: int, push: bytes, **buffers: Buffer) -> None:
         key = (pipeline, *buffers.values())
@@ -165,7 +168,12 @@ class _Jobs:
         self.recorder.dispatch(self.bound[key], -(-threads // THREADS), None, push)
 
 
-def _covered(above: Level, below: Level, texel: int) -> tuple[int, int]:
+def _in_words(size: int) -> int:
+    """Shaders address whole words, so a range is rounded up to them."""
+    return (size + 3) // 4 * 4
+
+
+def _covered(above: Mip, below: Mip, texel: int) -> tuple[int, int]:
     """The range of the mip above that holds all that a texel covers."""
     first = last = 0
     stride = 1

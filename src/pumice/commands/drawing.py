@@ -17,10 +17,10 @@ from cython.cimports.pumice.sync.support import extend
 from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.stream import Stream, next_serial
 
-from pumice.arguments import listed, shown, whole
+from pumice.arguments import listed, whole
 from pumice.commands.recorder import Recorder, indirect_arguments
 from pumice.commands.rendering import Rendering
-from pumice.errors import UnsupportedError, UsageError, suggest
+from pumice.errors import UnsupportedError, UsageError, shown, suggest
 from pumice.resources.buffer import Buffer
 from pumice.resources.home import own
 from pumice.shaders.bindings import Bindings, Variant
@@ -33,6 +33,7 @@ UNLIMITED = cython.declare(uint64_t, 0xFFFFFFFF)
 MOST_ROWS = cython.declare(cython.Py_ssize_t, 1 << 16)  # of one op, whose size has 32 bits
 STALE = cython.declare(object, object())  # equal to no argument
 NO_BUFFER = cython.declare(object, object())
+# Small ints are shared objects, so comparing pointers recognises an argument that was left at its default.
 ZERO = cython.declare(object, 0)
 ONE = cython.declare(object, 1)
 
@@ -104,7 +105,7 @@ class Drawing:
         return self._note_depth()
 
     def draw_each(self, push: Any, uniforms: Any) -> None:
-        pushed, fed = _rows(self.bindings, push, uniforms)
+        pushed, fed = _packed_rows(self.bindings, push, uniforms)
         if fed:
             self._each_with_uniforms(pushed, fed)
         else:
@@ -113,7 +114,7 @@ class Drawing:
         self._note_depth()
 
     def draw_indirect(self, arguments: Any, count: Any, push: Any) -> None:
-        size = 16 if self.indices is None else 20
+        size = 16 if self.indices is None else 20  # of a VkDrawIndirectCommand, or of an indexed one
         buffer: Buffer = indirect_arguments(self.recorder.home, arguments, size, 1)
         records = buffer.size // size if count is None else whole("count", count)
         indirect_arguments(self.recorder.home, arguments, size, records)
@@ -173,9 +174,8 @@ class Drawing:
                 self.most_vertices = self._use_source(0, cast(Buffer, vertices))
         else:
             first, second = listed(vertices), listed(per_instance)
-            self._use_variant(
-                self.program.variant(self.rendering.attachments.targets, _rows_of(first), _rows_of(second))
-            )
+            targets = self.rendering.attachments.targets
+            self._use_variant(self.program.variant(targets, _elements(first), _elements(second)))
             self.element = STALE
             for index, buffer in enumerate(first):
                 self.most_vertices = min(self.most_vertices, self._use_source(index, buffer))
@@ -320,7 +320,7 @@ def _bind_alone(stream: Stream, indices: Buffer) -> None:
 
 
 @cython.cfunc
-def _rows_of(buffers: Any) -> Any:
+def _elements(buffers: Any) -> Any:
     for buffer in buffers:
         if type(buffer) is not Buffer:
             raise TypeError(f"vertices and per_instance take buffers, not {shown(buffer)}. Use gpu.buffer(array).")
@@ -328,15 +328,15 @@ def _rows_of(buffers: Any) -> Any:
 
 
 @cython.cfunc
-def _rows(bindings: Bindings, push: Any, uniforms: Any) -> Any:
+def _packed_rows(bindings: Bindings, push: Any, uniforms: Any) -> Any:
     """The packed rows of push constants, padded to words, and those of each uniform block."""
     label = bindings.program.linked.label
     if not isinstance(uniforms, dict | None):
         raise TypeError(f'uniforms takes a dict such as {{"block": rows}}, not {shown(uniforms)}.')
-    if (push is None) != (bindings.push is None):
-        raise UsageError(
-            f"{label} has {'push constants, so it takes rows for' if push is None else 'no push constants for'} push=."
-        )
+    if push is None and bindings.push is not None:
+        raise UsageError(f"{label} has push constants, so it takes rows for push=.")
+    if push is not None and bindings.push is None:
+        raise UsageError(f"{label} has no push constants for push=.")
     blocks = bindings.fed_blocks()
     fed = {}
     for name, rows in (uniforms or {}).items():

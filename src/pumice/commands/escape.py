@@ -11,11 +11,11 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from pumice.arguments import flag, several, shown
+from pumice.arguments import flag, several
 from pumice.commands import scopes
 from pumice.commands.recorder import Recorder
 from pumice.commands.states import meaning
-from pumice.errors import UsageError, choose
+from pumice.errors import UsageError, choose, shown
 from pumice.resources.buffer import Buffer
 from pumice.resources.home import own
 from pumice.resources.views import View
@@ -39,7 +39,7 @@ def transition(recorder: Recorder, given: Any, state: Any, role: Any) -> None:
                 stream.release(backing, begin, end, pairs, layout, receiver.index)
             stream.step("transition", True)
             stream.ends_batch = True
-            recorder.cut()
+            recorder.next_stream()
 
 
 def raw(recorder: Recorder, callback: Any, uses: Any) -> None:
@@ -81,7 +81,8 @@ def barrier(recorder: Recorder, src: Any, dst: Any, given: Any, layout: Any, by_
         # The tracker writes this barrier, so that it also waits for the uses that the tracker knows of.
         resource = _resource(recorder, given)
         target = scopes.layout(layout, resource)
-        allowed &= -1 if resource.backing.host_visible else ~access.HOST_READ
+        if not resource.backing.host_visible:
+            allowed &= ~access.HOST_READ
         made = scopes.stand_ins(before, "BOTTOM_OF_PIPE") & allowed
         wanted = scopes.stand_ins(after, "TOP_OF_PIPE") & allowed or access.ANY_READ
         for begin, end in _runs(resource):
@@ -110,5 +111,5 @@ def _allowed(recorder: Recorder, role: str) -> int:
 
 @cache
 def _lacking(geometry: bool, tessellation: bool) -> int:
-    shaders = ["geometry"] * (not geometry) + ["tess_control", "tess_evaluation"] * (not tessellation)
-    return access.at_stages(*(access.SHADER_STAGES[shader] for shader in shaders))
+    present = {"geometry": geometry, "tess_control": tessellation, "tess_evaluation": tessellation}
+    return access.at_stages(*(access.SHADER_STAGES[shader] for shader in present if not present[shader]))

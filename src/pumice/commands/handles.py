@@ -5,6 +5,8 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
+from pumice.commands.submitter import Submitter
+
 
 class Handles(NamedTuple):
     """A device's Vulkan objects, as integers. They are good until it is closed."""
@@ -23,7 +25,7 @@ class Handles(NamedTuple):
     """Hold it while you call anything on a VkQueue, since Pumice's own threads submit too."""
 
 
-def handles_of(submitter: Any) -> Handles:
+def handles_of(submitter: Submitter) -> Handles:
     context, roles = submitter.context, submitter.roles
     context.ensure()
     return Handles(

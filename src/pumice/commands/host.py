@@ -23,13 +23,14 @@ from pumice.resources.support import Support
 from pumice.sync.access import ANY_READ, ANY_WRITE, COPY_WRITE
 from pumice.vulkan import transfers
 from pumice.vulkan.backing import own_buffer
-from pumice.vulkan.memory import ALL_BUFFER_USAGE
+from pumice.vulkan.memory import ALIGNMENT, ALL_BUFFER_USAGE
 from pumice.vulkan.transfers import Box
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
 READS_IN_FLIGHT = 3  # the GPU fills some pieces while the host empties another
+ATOM = cython.declare(uint64_t, ALIGNMENT)  # no device's nonCoherentAtomSize is larger
 
 
 @cython.final
@@ -157,9 +158,8 @@ class Host:
                     span = self.readback.take(out.nbytes, self.submitter.make_room)
                     break
                 _collect(waiting.popleft())
-            stream: Stream = self._copy_out(
-                resource, place, out, (span.block.buffer.value, span.offset + aligned(span))
-            )
+            staged = (span.block.buffer.value, span.offset + aligned(span))
+            stream: Stream = self._copy_out(resource, place, out, staged)
             stream.keep.append(span)
             waiting.append((self.submitter.submit([stream]), span, out))
             stream = span = None
@@ -282,4 +282,4 @@ def _atoms(buffer: Backing, begin: uint64_t, end: uint64_t) -> Any:
     """The range that flushing or invalidating this one touches."""
     if buffer.memory().block.coherent:
         return begin, end
-    return begin // 256 * 256, min((end + 255) // 256 * 256, buffer.ledger.length)
+    return begin // ATOM * ATOM, min((end + ATOM - 1) // ATOM * ATOM, buffer.ledger.length)

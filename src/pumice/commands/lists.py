@@ -13,14 +13,14 @@ from cython.cimports.pumice.commands.submitter import Submitter, Ticket
 from cython.cimports.pumice.commands.turn import Turn, take
 from cython.cimports.pumice.resources.buffer import Buffer
 
-from pumice.arguments import Flag, Text, name_of, shown
+from pumice.arguments import Flag, Text, name_of
 from pumice.commands import blits, clears, copies, escape, mips
 from pumice.commands.attachments import Attachments
 from pumice.commands.passes import Pass
 from pumice.commands.scatter import scatter
 from pumice.commands.states import State
 from pumice.commands.timers import Timer
-from pumice.errors import UsageError
+from pumice.errors import UsageError, shown
 from pumice.resources.texels import Texels
 from pumice.resources.views import View
 from pumice.shaders.bindings import Bindings

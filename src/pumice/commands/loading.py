@@ -12,9 +12,8 @@ from pumice.arguments import flag, whole
 from pumice.commands.mips import generate_mips
 from pumice.commands.recorder import Recorder
 from pumice.commands.shop import Shop
-from pumice.formats import full_mips
 from pumice.resources.arrays import Array
-from pumice.resources.images import image_for_array, image_for_texture
+from pumice.resources.images import image_for_array, image_for_texture, mip_count
 from pumice.resources.views import Image
 from pumice.sync.track import STENCIL
 from pumice.vulkan.transfers import Box
@@ -77,4 +76,4 @@ def from_file(shop: Shop, source: Any, mips: Any, srgb: Any, **options: Any) -> 
 def _mip_count(texture: Texture, mips: Any) -> int:
     if mips is None:
         mips = texture.wants_mips or len(texture.levels)
-    return (full_mips(texture.size) if mips else 1) if isinstance(mips, bool | np.bool_) else int(mips)
+    return mip_count(mips, texture.size)

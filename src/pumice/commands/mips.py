@@ -35,7 +35,8 @@ def _exact_blits(recorder: Recorder, view: View) -> int:
         return 0  # in 3D, a driver may round once for each axis, and so drift by more than a code
     if not recorder.home.support.averages_by_blit(view.facts):
         return 0
-    odd_from = [(side & -side).bit_length() - 1 for side in (width, height) if side & side - 1]
+    # A side halves evenly once for each trailing zero bit, and a power of two does so all the way down.
+    odd_from = [(side & -side).bit_length() - 1 for side in (width, height) if side.bit_count() > 1]
     return min([view.mips - 1, *odd_from])
 
 

@@ -32,19 +32,22 @@ def pieces(box: Box, limit: int) -> Iterator[tuple[Box, Index]]:
     if slices * rows * columns <= blocks:
         yield box, ()
         return
-    across, down, deep = min(columns, blocks), max(1, min(rows, blocks // columns)), max(1, blocks // (rows * columns))
+    across = min(columns, blocks)
+    down = max(1, min(rows, blocks // columns))
+    deep = max(1, blocks // (rows * columns))
     (width, height), volume = format.block, box.size[2] > 1
     for z, y, x in product(range(0, slices, deep), range(0, rows, down), range(0, columns, across)):
         count = min(deep, slices - z)
+        first_layer, first_slice = (0, z) if volume else (z, 0)
         piece = box._replace(
-            layer=box.layer + z * (not volume),
+            layer=box.layer + first_layer,
             layers=1 if volume else count,
-            offset=(box.offset[0] + x * width, box.offset[1] + y * height, box.offset[2] + z * volume),
+            offset=(box.offset[0] + x * width, box.offset[1] + y * height, box.offset[2] + first_slice),
             size=(
                 min(across * width, box.size[0] - x * width),
                 min(down * height, box.size[1] - y * height),
                 count if volume else 1,
             ),
-            whole=box.whole and not (x or y or z * volume),
+            whole=box.whole and not (x or y or first_slice),
         )
         yield piece, (slice(z, z + deep), slice(y, y + down), slice(x, x + across))

@@ -11,6 +11,7 @@ from pumice.errors import UsageError
 from pumice.resources.buffer import Buffer
 from pumice.resources.home import own
 from pumice.resources.texels import Texels
+from pumice.sync.track import COLOR, DEPTH, STENCIL
 
 Place = Buffer | Texels
 Extents = tuple[tuple[int, int], ...]
@@ -26,7 +27,7 @@ def each_pair(recorder: Recorder, src: Any, dst: Any, copy: bool, record: Callab
         if many != isinstance(dst, list | tuple) or (many and len(src) != len(dst)):
             raise UsageError("Give one source and one destination, or two lists of equal length.")
         kinds = (Buffer, Texels) if copy else (Texels,)
-        wanted = "a buffer, " * copy + "an image, a view or a region"
+        wanted = "a buffer, an image, a view or a region" if copy else "an image, a view or a region"
         sources = [own(recorder.home, "src", place, kinds, wanted) for place in (src if many else [src])]
         targets = [own(recorder.home, "dst", place, kinds, wanted) for place in (dst if many else [dst])]
         if copy:
@@ -40,6 +41,11 @@ def each_pair(recorder: Recorder, src: Any, dst: Any, copy: bool, record: Callab
         separate = {place.backing for place in sources}.isdisjoint(place.backing for place in targets)
         if len(sources) > 1 and separate and stream is recorder.stream and len(stream) == first + len(sources):
             stream.merge(first)
+
+
+def share_a_subresource(a: Texels, b: Texels) -> bool:
+    """Whether the first mips of two parts of one image have a layer in common."""
+    return a.mip == b.mip and max(a.layer, b.layer) < min(a.layer + a.layers, b.layer + b.layers)
 
 
 def _by_mip(source: Place, target: Place) -> Iterable[tuple[Place, Place]]:
@@ -57,10 +63,11 @@ def _extents(place: Place) -> list[tuple[object, Extents]]:
         *((start, start + length) for start, length in zip(box.offset, box.size, strict=True)),
         (box.layer, box.layer + box.layers),
     )
-    return [((box.image, box.mip, aspect), axes) for aspect in (1, 2, 4) if box.aspects & aspect]
+    return [((box.image, box.mip, aspect), axes) for aspect in (COLOR, DEPTH, STENCIL) if box.aspects & aspect]
 
 
 def _check_apart(sources: list[Place], targets: list[Place]) -> None:
+    """Sweeps each buffer or plane along its first axis. Targets count from 1, and sources, which may meet, are 0."""
     written = {place.backing for place in targets}
     if len(written) == len(targets) and written.isdisjoint(place.backing for place in sources):
         return
@@ -71,13 +78,15 @@ def _check_apart(sources: list[Place], targets: list[Place]) -> None:
     for group in groups.values():
         active: list[tuple[Extents, int]] = []
         for extents, index in sorted(group):
-            active = [other for other in active if other[0][0][1] > extents[0][0]]
-            for other in active:
-                if (index or other[1]) and all(
-                    a < d and c < b for (a, b), (c, d) in zip(extents, other[0], strict=True)
-                ):
+            active = [(other, number) for other, number in active if other[0][1] > extents[0][0]]
+            for other, number in active:
+                if (index or number) and _overlap(extents, other):
                     raise UsageError(
-                        f"{group[other].label} overlaps {group[extents, index].label}, and this command writes one of "
-                        "them. Keep them apart, or go through another resource."
+                        f"{group[other, number].label} overlaps {group[extents, index].label}, and this command "
+                        "writes one of them. Keep them apart, or go through another resource."
                     )
             active.append((extents, index))
+
+
+def _overlap(first: Extents, second: Extents) -> bool:
+    return all(a < d and c < b for (a, b), (c, d) in zip(first, second, strict=True))

@@ -17,9 +17,9 @@ from cython.cimports.pumice.sync.records import PLAIN, Use
 from cython.cimports.pumice.sync.steps import Overlaps
 from cython.cimports.pumice.vulkan import ops, vk
 
-from pumice.arguments import several, shown, whole
+from pumice.arguments import several, whole
 from pumice.commands.turn import Turn
-from pumice.errors import UsageError, choose
+from pumice.errors import UsageError, choose, shown
 from pumice.resources.home import own
 from pumice.shaders.bindings import Bindings, Feed
 from pumice.shaders.blocks import snapshot
@@ -29,9 +29,11 @@ from pumice.vulkan.stream import Stream
 
 RANKS = {"transfer": 0, "compute": 1, "graphics": 2}  # each kind of queue can do all that those below it can
 COMPUTE = cython.declare(uint16_t, vk.PIPELINE_BIND_POINT_COMPUTE)
+GROUPS_SIZE = cython.declare(uint64_t, 12)  # of a VkDispatchIndirectCommand
 
 
 def as_count(parameter: Any, value: Any) -> uint32_t:
+    """`whole`, with no Python call for a plain int that fits."""
     overflow: cython.int = 0
     number: int64_t = PyLong_AsLongLongAndOverflow(value, address(overflow)) if type(value) is int else -1
     return number if 0 <= number <= 0xFFFFFFFF else whole(parameter, value)
@@ -60,8 +62,8 @@ class Recorder:
         self.stream = Stream(self.context, self.queue)
         self.streams, self.turn = [self.stream], Turn()
         self.uniforms: dict[str, Uniform] = {}
-        self.watchers: list[Overlaps] = []
-        self.marks: list[tuple[int, int]] = []
+        self.watchers: list[Overlaps] = []  # one for each stream, made when a write or a read is checked against them
+        self.marks: list[tuple[int, int]] = []  # for each open `with recorder`, the streams and steps before it
         self.receipt: list[Any] = [None]  # the ticket of its last submit, which timers share
 
     def ready(self) -> None:
@@ -82,7 +84,7 @@ class Recorder:
             self.streams, self.watchers, self.uniforms = [], [], {}
             self.stream = Stream(self.context, self.queue)
 
-    def cut(self) -> None:
+    def next_stream(self) -> None:
         """Goes on in a new stream, so that a submit can end a batch here."""
         self.stream = Stream(self.context, self.queue)
         if name := self.streams[0].name:
@@ -178,13 +180,12 @@ class Recorder:
     def push(self, bindings: Bindings, value: Any) -> None:
         size: cython.Py_ssize_t = bindings.push_size
         if type(value) is not bytes or len(cast(bytes, value)) != size or not size:
-            if (value is None) != (size == 0):
-                problem = (
-                    "has push constants, so it takes push= each time" if size else "has no push constants for push="
-                )
-                raise UsageError(f"{bindings.program.linked.label} {problem}.")
+            if value is None and size:
+                raise UsageError(f"{bindings.program.linked.label} has push constants, so it takes push= each time.")
             if value is None:
                 return
+            if not size:
+                raise UsageError(f"{bindings.program.linked.label} has no push constants for push=.")
             value = bindings.push.pack(value)
         words: uint32_t = (size + 3) // 4
         op = cast(pointer[ops.Push], self.stream.op(ops.PUSH, 0, sizeof(ops.Push) + 4 * words))
@@ -217,9 +218,8 @@ class Recorder:
                 use: pointer[Use] = found.uses.at + index
                 stream.add(use.ledger, use.begin, use.end, use.access, use.layout, PLAIN)
             self.hold(found)
-            cast(
-                pointer[ops.Pipeline], stream.op(ops.PIPELINE, COMPUTE, sizeof(ops.Pipeline))
-            ).handle = found.compute.value
+            pipeline = cast(pointer[ops.Pipeline], stream.op(ops.PIPELINE, COMPUTE, sizeof(ops.Pipeline)))
+            pipeline.handle = found.compute.value
             self.bind(found, COMPUTE)
             if found.push_size or push is not None:
                 self.push(found, push)
@@ -234,14 +234,15 @@ class Recorder:
             raise
 
     def _indirect(self, bindings: Bindings, buffer: Any, first_use: cython.Py_ssize_t) -> None:
-        arguments: Buffer = indirect_arguments(self.home, buffer, 12, 1)
+        arguments: Buffer = indirect_arguments(self.home, buffer, GROUPS_SIZE, 1)
         begin: uint64_t = arguments.begin
-        if Overlaps(self.stream, first_use).conflict(arguments.backing, begin, begin + 12, access.INDIRECT_READ):
+        end: uint64_t = begin + GROUPS_SIZE
+        if Overlaps(self.stream, first_use).conflict(arguments.backing, begin, end, access.INDIRECT_READ):
             raise UsageError(
                 f"{arguments.label} gives this dispatch its size while the dispatch writes it. Bind another range."
             )
-        self.stream.use(arguments.backing, begin, begin + 12, access.INDIRECT_READ)
-        self.stream.range(ops.DISPATCH_INDIRECT, 0, arguments.backing, begin, 12, 0)
+        self.stream.use(arguments.backing, begin, end, access.INDIRECT_READ)
+        self.stream.range(ops.DISPATCH_INDIRECT, 0, arguments.backing, begin, GROUPS_SIZE, 0)
 
 
 def indirect_arguments(home: Any, buffer: Any, size: Any, count: Any) -> Any:
@@ -258,9 +259,8 @@ def _groups(local_size: Any, groups: Any, threads: Any) -> Any:
     if (groups is None) == (threads is None):
         raise TypeError("A dispatch takes either groups or threads=.")
     parameter, given = ("groups", groups) if threads is None else ("threads", threads)
-    counts = (
-        several(parameter, given, 1, 3) if isinstance(given, tuple | list) or getattr(given, "ndim", 0) > 0 else [given]
-    )
+    many = isinstance(given, tuple | list) or getattr(given, "ndim", 0) > 0
+    counts = several(parameter, given, 1, 3) if many else [given]
     counts = [whole(parameter, count) for count in counts] + [1] * (3 - len(counts))
     return counts if threads is None else [-(-count // size) for count, size in zip(counts, local_size, strict=True)]
 

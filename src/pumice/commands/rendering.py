@@ -40,8 +40,10 @@ class Rendering:
     def begin(self, viewport: Any) -> None:
         attachments, stream = self.attachments, self.stream
         for color in attachments.colors:
-            loads = color.clear is None
-            self._note_view(color, access.COLOR_WRITE | access.COLOR_READ * loads, access.ATTACHMENT, not loads)
+            if color.clear is None:
+                self._note_view(color, access.COLOR_READ | access.COLOR_WRITE, access.ATTACHMENT, False)
+            else:
+                self._note_view(color, access.COLOR_WRITE, access.ATTACHMENT, True)
             if color.resolve:
                 self._note_view(color.resolve, access.COLOR_WRITE, access.ATTACHMENT, True)
         self.depth_uses = stream.uses.count

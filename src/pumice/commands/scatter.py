@@ -16,8 +16,10 @@ from cython.cimports.pumice.commands.recorder import Recorder
 from cython.cimports.pumice.resources.buffer import Buffer
 
 from pumice.resources.buffer import USAGES
+from pumice.vulkan.memory import ALIGNMENT
 
-FEWEST, MOST = 256, 8 * 65535  # ranges
+PER_GROUP = 8  # ranges that a workgroup of shaders/scatter.comp copies
+FEWEST, MOST = 256, PER_GROUP * 65535  # ranges
 LONGEST = cython.declare(uint64_t, 4096)  # bytes of one
 
 
@@ -41,7 +43,7 @@ def scatter(recorder: Recorder, sources: Any, targets: Any) -> bool:
     table = (np.column_stack(columns) // 4).astype(np.uint32)
     ranges = recorder.shop.buffers.make(table, None, "upload", "storage", False, False, "ranges to copy")
     bindings = recorder.shop.compute("scatter").bind(Ranges=ranges, Source=source, Target=target)
-    recorder.dispatch(bindings, (len(table) + 7) // 8, None, None)
+    recorder.dispatch(bindings, (len(table) + PER_GROUP - 1) // PER_GROUP, None, None)
     return True
 
 
@@ -68,5 +70,5 @@ def _ranges(recorder: Recorder, buffers: tuple[Any, ...]) -> Any:
 @cython.cfunc
 def _span(buffer: Buffer, ranges: Any) -> Buffer:
     """The part of the whole buffer that holds the ranges, from an offset that any device can bind."""
-    begin: uint64_t = ranges[:, 0].min() // 256 * 256
+    begin: uint64_t = ranges[:, 0].min() // ALIGNMENT * ALIGNMENT
     return buffer.of_whole(begin, (ranges[:, 0] + ranges[:, 1]).max())

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from pumice._flag_table import ACCESSES, IMAGE_USAGE, LAYOUTS, STAGES
-from pumice.arguments import several, shown
-from pumice.errors import UsageError, choose
+from pumice.arguments import several
+from pumice.errors import UsageError, choose, shown
 from pumice.resources.buffer import Buffer
 from pumice.resources.support import RENDER, SAMPLED, TRANSFER
 from pumice.resources.views import View
@@ -73,7 +73,7 @@ def stand_ins(scope: Scope, everything: str) -> int:
     found = 0
     accesses = access.names(scope.accesses, ACCESSES)
     for stage in access.names(scope.stages, STAGES):
-        pairs = access.ANY_READ * (stage == everything) or access.pairs([stage], accesses)
+        pairs = access.ANY_READ if stage == everything else access.pairs([stage], accesses)
         if stage == "ALL_COMMANDS":
             pairs = access.ANY_WRITE if pairs & access.ANY_WRITE else pairs & access.WRITES
             pairs |= access.ANY_READ
@@ -107,8 +107,10 @@ def _mask(kind: str, given: Any, prefix: str, bits: dict[str, int]) -> int:
         return given
     if isinstance(given, tuple | list | set | frozenset):
         names = list(given)
+    elif isinstance(given, str):
+        names = given.split("|")
     else:
-        names = given.split("|") if isinstance(given, str) else [] if given is None else [given]
+        names = [] if given is None else [given]
     return sum({choose(kind, _bare(name, prefix), bits | {"NONE": 0}) for name in names})
 
 

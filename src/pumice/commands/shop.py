@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from pumice.commands.host import Host
-from pumice.resources.buffer import Buffer, Buffers
+from pumice.resources.buffer import Buffer
+from pumice.resources.buffers import Buffers
 from pumice.resources.images import new_image
 from pumice.resources.sampler import Samplers
 from pumice.resources.texels import Size, Texels
@@ -15,6 +16,8 @@ from pumice.sync.track import ASPECT_NAMES
 
 
 class Shop:
+    """One for each device. The home doesn't refer back to it, so a dropped device is freed at once."""
+
     def __init__(self, home: Host) -> None:
         self.home, self.buffers, self.samplers = home, Buffers(home), Samplers(home)
         self._pipelines: dict[tuple[str, tuple[int, ...]], Pipeline] = {}

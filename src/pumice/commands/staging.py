@@ -9,13 +9,14 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from pumice.errors import OutOfMemoryError
 from pumice.vulkan.allocator import SMALLEST_BLOCK, Allocator
-from pumice.vulkan.memory import Pool, Span
+from pumice.vulkan.memory import ALIGNMENT, Pool, Span
 from pumice.vulkan.stream import STAGED_ALIGNMENT
 
-SMALLEST_BUDGET = 1 << 16
+SMALLEST_BUDGET, LARGEST_BUDGET = 1 << 16, 4 << 30
 _STEPS = (1, 15, 48)  # sixty-fourths of the budget
 
 
@@ -23,23 +24,23 @@ class Staging:
     def __init__(self, allocator: Allocator, kind: str, budget: int) -> None:
         self.allocator = allocator
         self.pool = allocator.private_pool(kind)
-        self.piece = budget // 8 // 256 * 256
+        self.piece = budget // 8 // ALIGNMENT * ALIGNMENT
         """The most bytes that one copy should carry, so that the host fills some while the GPU drains others."""
-        self._steps = [budget * step // 64 // 256 * 256 for step in _STEPS]
+        self._steps = [budget * step // 64 // ALIGNMENT * ALIGNMENT for step in _STEPS]
         self._growing = threading.RLock()
 
     def try_take(self, size: int) -> Span | None:
         """A span with `size` bytes after `aligned(span)`, unless that takes waiting."""
         size += STAGED_ALIGNMENT
-        if span := self.pool.take(size, 256, "staging"):
+        if span := self.pool.take(size, ALIGNMENT, "staging"):
             return span
         self.allocator.reclaim(False)
         with self._growing:
-            while not (span := self.pool.take(size, 256, "staging")):
+            while not (span := self.pool.take(size, ALIGNMENT, "staging")):
                 step = next((step for step in self._steps if step > size * 9 // 8), None)
                 if step is None:
                     break
-                self.allocator.insist(self.pool, step, "staging", lambda: self.allocator.grow(self.pool, step))  # noqa: B023
+                self.allocator.insist(self.pool, step, "staging", partial(self.allocator.grow, self.pool, step))
                 self._steps.remove(step)
         return span
 
@@ -64,14 +65,15 @@ class UniformRing:
         self.pool: Pool | None = None
 
     def take(self, size: int) -> Span:
-        if self.pool and (span := self.pool.take(size, 256, "uniforms")):
+        if self.pool and (span := self.pool.take(size, ALIGNMENT, "uniforms")):
             return span
         pool = self.allocator.private_pool("upload")
-        wanted = min(1 << 31, max(SMALLEST_BLOCK, 1 << (3 * size).bit_length(), 2 * self.pool.size if self.pool else 0))
+        doubled = 2 * self.pool.size if self.pool else 0
+        wanted = min(1 << 31, max(SMALLEST_BLOCK, doubled, 1 << (3 * size).bit_length()))
         try:
             self.allocator.grow(pool, wanted)
         except OutOfMemoryError:
-            least = 1 << (size * 9 // 8 + 256).bit_length()
-            self.allocator.insist(pool, least, "uniforms", lambda: self.allocator.grow(pool, least))
+            least = 1 << (size * 9 // 8 + ALIGNMENT).bit_length()
+            self.allocator.insist(pool, least, "uniforms", partial(self.allocator.grow, pool, least))
         self.pool = pool
-        return pool.take(size, 256, "uniforms")
+        return pool.take(size, ALIGNMENT, "uniforms")

@@ -5,8 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple
 
-from pumice.arguments import shown
-from pumice.errors import UsageError
+from pumice.errors import UsageError, shown
 from pumice.resources.buffer import USAGES as BUFFER_USAGES
 from pumice.resources.buffer import Buffer
 from pumice.resources.support import USAGES as IMAGE_USAGES
@@ -46,9 +45,9 @@ class Meaning(NamedTuple):
     usage: str
 
 
-_UNIFORM, _SAMPLED, _STORED = (
-    sum(pairs.values()) for pairs in (access.UNIFORM_READ, access.SAMPLED_READ, access.STORAGE_READ)
-)
+_UNIFORM = sum(access.UNIFORM_READ.values())
+_SAMPLED = sum(access.SAMPLED_READ.values())
+_STORED = sum(access.STORAGE_READ.values())
 _SOURCE = access.COPY_READ | access.BLIT_READ | access.RESOLVE_READ
 _DESTINATION = access.COPY_WRITE | access.BLIT_WRITE | access.RESOLVE_WRITE | access.CLEAR_WRITE
 _ANY = access.ANY_READ | access.ANY_WRITE
@@ -92,7 +91,7 @@ def meaning(state: Any, resource: Buffer | View, role: str, allowed: int) -> tup
 
 
 def _in_buffer(state: State, buffer: Buffer) -> int:
-    pairs, _, _, usage = MEANINGS[state]
+    pairs, usage = MEANINGS[state].in_buffer, MEANINGS[state].usage
     if not pairs:
         raise UsageError(f"{buffer.label} is a buffer, and {state.name} is a state of images.")
     if state is State.HOST_READ and not buffer.backing.host_visible:
@@ -104,7 +103,7 @@ def _in_buffer(state: State, buffer: Buffer) -> int:
 
 
 def _in_image(state: State, view: View) -> int:
-    _, pairs, _, usage = MEANINGS[state]
+    pairs, usage = MEANINGS[state].in_image, MEANINGS[state].usage
     if not pairs:
         raise UsageError(f"{view.label} is an image, and {state.name} is a state of buffers.")
     if usage == "render" and (state is State.RENDER_TARGET) != (view.aspects == COLOR):

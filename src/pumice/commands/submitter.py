@@ -34,7 +34,8 @@ from pumice.vulkan.queue import ALL_COMMANDS, CommandBuffer, Queue, timestamp_po
 from pumice.vulkan.stream import Stream
 
 MOST_IN_FLIGHT = cython.declare(cython.Py_ssize_t, 256)  # a loop that never waits is held back here
-MOST_GATHERED = cython.declare(uint64_t, 4096)
+MOST_GATHERED = cython.declare(uint64_t, 4096)  # writes
+MOST_UNIFORMS = cython.declare(uint64_t, 1 << 30)  # bytes in one batch
 
 
 class Batch(NamedTuple):
@@ -53,6 +54,8 @@ class Batch(NamedTuple):
 
 
 class Submission:
+    """A batch in flight, with all that must live until its queue's timeline reaches `value`."""
+
     value: int
     buffers: list[CommandBuffer]
     keep: list[Any]
@@ -160,10 +163,6 @@ class Submitter:
             self.pending += streams
             self.writes = cast(Stream, None)
 
-    def is_pending(self, buffer: Any) -> bool:
-        """Whether a mappable buffer has a write that is still gathered."""
-        return buffer in self.pending_buffers
-
     def flush(self) -> None:
         if self.pending:
             self._send([], (), (), None)
@@ -190,9 +189,8 @@ class Submitter:
         for stream in streams:
             staged += stream.staged_size
             uniforms += stream.uniform_size
-            if batch and (
-                stream.queue is not last.queue or last.ends_batch or staged > 2 * self.piece or uniforms >> 30
-            ):
+            full: cython.bint = staged > 2 * self.piece or uniforms >= MOST_UNIFORMS
+            if batch and (full or stream.queue is not last.queue or last.ends_batch):
                 self._send(batch, waits, (), ticket)
                 batch, waits, staged, uniforms = [], (), stream.staged_size, stream.uniform_size
             batch.append(stream)
@@ -277,9 +275,8 @@ class Submitter:
         submission.buffers = []
         other: Queue
         try:
-            calls = self.encoder.encode(
-                planner, queue, submission.buffers, uniforms, self._locate(lists, staged), times
-            )
+            places = self._locate(lists, staged)
+            calls = self.encoder.encode(planner, queue, submission.buffers, uniforms, places, times)
             outside, waits, opened = bool(waits), list(waits), []
             for index in range(QUEUES):
                 if planner.plan.waits[index]:

@@ -20,6 +20,7 @@ class Timer:
         self._receipt, self._bits = recorder.receipt, recorder.queue.timestamp_bits
         self._pool = timestamp_pool(recorder.context, 2, name)
         self._stamps = 0
+        self._earlier: object = None  # the list's ticket when the timer ended, which tells of a run without it
 
     def __enter__(self) -> Timer:
         if self._stamps or self._recorder is None:

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from time import perf_counter
 from typing import Any
 
-from pumice.arguments import shown, whole
+from pumice.arguments import whole
 from pumice.commands.lists import Commands
 from pumice.commands.submitter import Ticket
-from pumice.errors import DeviceLostError, OutOfMemoryError, UsageError
+from pumice.errors import DeviceLostError, OutOfMemoryError, UsageError, shown
 from pumice.frames.presenter import Presenter, Turn
 from pumice.frames.window import Window
 from pumice.resources.views import Image

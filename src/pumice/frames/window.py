@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol, Self
 
-from pumice.arguments import flag, several, shown, whole
+from pumice.arguments import flag, several, whole
 from pumice.commands.host import Host
-from pumice.errors import UsageError, choose
+from pumice.errors import UsageError, choose, shown
 from pumice.formats import Format
 from pumice.frames.panes import GlfwPane, Pane
 from pumice.frames.presenter import Presenter

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.arguments import shown
-from pumice.errors import UsageError
+from pumice.errors import UsageError, shown
 
 Array = np.ndarray[Any, np.dtype[Any]]
 BYTE = np.dtype(np.uint8)

@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import math
-import re
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.pumice.vulkan.backing import pooled_buffer
-from cython.cimports.pumice.vulkan.memory import Span
 
 from pumice._flag_table import BUFFER_USAGE
-from pumice.arguments import flag, mask, name_of, shown, whole
-from pumice.errors import UsageError, choose
+from pumice.arguments import name_of, whole
+from pumice.errors import UsageError, shown
 from pumice.resources.arrays import BYTE, Array, as_array, as_bytes, as_dtype, as_output, is_raw, on_a_gpu, same_shape
 from pumice.resources.texel_view import TexelView
-from pumice.vulkan.allocator import KINDS, Needs, amount
-from pumice.vulkan.backing import Backing, own_buffer
-from pumice.vulkan.context import Context
-from pumice.vulkan.memory import ALL_BUFFER_USAGE
+from pumice.vulkan.allocator import amount
+from pumice.vulkan.backing import Backing
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -30,8 +25,8 @@ if TYPE_CHECKING:
 
     from pumice.resources.home import CudaArray, Home
 
-_TRANSFER = BUFFER_USAGE["TRANSFER_SRC"] | BUFFER_USAGE["TRANSFER_DST"]
-USAGES = {"transfer": _TRANSFER} | {
+TRANSFER = BUFFER_USAGE["TRANSFER_SRC"] | BUFFER_USAGE["TRANSFER_DST"]
+USAGES = {"transfer": TRANSFER} | {
     name: BUFFER_USAGE[f"{name.upper()}_BUFFER"]
     for name in ("vertex", "index", "indirect", "uniform", "storage", "uniform_texel", "storage_texel")
 }
@@ -99,14 +94,15 @@ class Buffer:
         size: Any = self.size
         first = 0 if where.start is None else whole("A range's start", where.start, -(1 << 62), 1 << 62)
         last = size if where.stop is None else whole("A range's end", where.stop, -(1 << 62), 1 << 62)
-        begin, end = first + size * (first < 0), last + size * (last < 0)
+        begin = first + size if first < 0 else first
+        end = last + size if last < 0 else last
         if not 0 <= begin < end <= size:
             problem = "is empty" if 0 <= end <= begin <= size else "lies outside it"
             raise UsageError(f"{self.label} has {size:,} bytes, and the range {first}:{last} {problem}.")
         part: Buffer = self.of_whole(self.begin + begin, self.begin + end)
         if self.element is not None and not begin % self.dtype.itemsize and not end % self.dtype.itemsize:
             whole_rows = not begin % self.element.itemsize and not end % self.element.itemsize
-            part.dtype, part.element = self.dtype, self.element if whole_rows else _row(self.dtype, ())
+            part.dtype, part.element = self.dtype, self.element if whole_rows else row_dtype(self.dtype, ())
         return part
 
     def of_whole(self, begin: uint64_t, end: uint64_t) -> Buffer:
@@ -124,12 +120,8 @@ class Buffer:
         """Host data, checked against this buffer: contiguous, and exactly as long."""
         self.ensure()
         array = as_array(data)
-        if (
-            self.element is not None
-            and array.dtype is not self.dtype
-            and array.dtype != self.dtype
-            and not is_raw(data)
-        ):
+        differs = self.element is not None and array.dtype is not self.dtype and array.dtype != self.dtype
+        if differs and not is_raw(data):
             raise UsageError(
                 f"{self.label} holds {self.dtype}, but the array is {array.dtype}. Convert it with astype."
             )
@@ -195,7 +187,7 @@ class Buffer:
                 f'{self.label} is in device memory, which can\'t be mapped. Make it with memory="upload" or '
                 '"readback", or use read and write.'
             )
-        return Mapping(self)
+        return _MapBlock(self)
 
     def cuda(self, stream: Any = None) -> AbstractContextManager[CudaArray]:
         """A `with` block in which CUDA has the buffer. It yields the memory, for `torch.from_dlpack` or CuPy's.
@@ -237,13 +229,19 @@ class Buffer:
         self.close()
 
     def __repr__(self) -> str:
-        typed = "" if self.element is None else f", {self.shape} of {self.dtype}"
-        state = ", closed" if self.shut or self.backing.closed else ", mappable" * self.backing.host_visible
-        state += ", shared with CUDA" * (self.backing.share is not None)
-        return f"<Buffer {self.label.removeprefix('buffer ')}: {amount(self.size)}{typed}{state}>"
+        details = [amount(self.size)]
+        if self.element is not None:
+            details.append(f"{self.shape} of {self.dtype}")
+        if self.shut or self.backing.closed:
+            details.append("closed")
+        elif self.backing.host_visible:
+            details.append("mappable")
+        if self.backing.share is not None:
+            details.append("shared with CUDA")
+        return f"<Buffer {self.label.removeprefix('buffer ')}: {', '.join(details)}>"
 
 
-class Mapping:
+class _MapBlock:
     """The `with` block of `Buffer.map`. An array that is kept after it is read-only, and keeps its memory."""
 
     def __init__(self, buffer: Any) -> None:
@@ -266,107 +264,6 @@ class Mapping:
 
 
 @lru_cache(maxsize=1024)
-def _row(dtype: Any, shape: Any) -> Any:
+def row_dtype(dtype: Any, shape: Any) -> Any:
     """Equal rows give one object, so that a draw can compare them by identity."""
     return np.dtype((dtype, shape)) if shape and dtype.itemsize * math.prod(shape) <= 1 << 16 else dtype
-
-
-class Buffers:
-    """Makes a device's buffers.
-
-    Small plain ones share their block's VkBuffer, which costs no Vulkan call. That is safe only with
-    robustBufferAccess2: under core robustness, a stray write may land anywhere in the VkBuffer.
-    """
-
-    context: Context
-
-    def __init__(self, home: Any) -> None:
-        self.home, self.context = home, home.context
-        self.pool = home.allocator.pool("device", home.allocator.buffer_types, "buffers")
-        self.largest: int = self.context.limits["maxBufferSize"]
-        self.largest_pooled: int = 1 << 18 if _keeps_ranges_apart(self.context) else 0
-
-    def plain(self, size: uint64_t) -> Buffer:
-        """Device memory with every usage and no name."""
-        self.context.ensure()
-        if size > self.largest_pooled:
-            return self._wrap(own_buffer(self.home.allocator, size, ALL_BUFFER_USAGE, "device", False, False, None))
-        span: Span = self.pool.take(size, 256, None)
-        if span is None:
-            span = self.home.allocator.allocate(Needs(size, 256, self.home.allocator.buffer_types), "device", None)
-        return self._wrap(pooled_buffer(span, size))
-
-    def _wrap(self, backing: Backing) -> Buffer:
-        buffer: Buffer = Buffer.__new__(Buffer)
-        buffer.home, buffer.backing, buffer.size, buffer.dtype = self.home, backing, backing.ledger.length, BYTE
-        return buffer
-
-    def make(self, source: Any, dtype: Any, memory: Any, usage: Any, shared: Any, cuda: Any, name: Any) -> Buffer:
-        defaults = dtype is usage is name is None and shared is cuda is False and type(memory) is str
-        if defaults and memory == "device" and type(source) is int and 0 < source <= self.largest_pooled:
-            return self.plain(source)
-
-        self.context.ensure()
-        choose("memory", memory, KINDS)
-        shared, cuda, name = flag("shared", shared), flag("cuda", cuda), name_of(name)
-        bits = ALL_BUFFER_USAGE if usage is None else mask("usage", usage, USAGES) | _TRANSFER
-        driver = tensor = None
-        if cuda:
-            if memory != "device":
-                raise UsageError(f"CUDA shares device memory, not {memory} memory. Leave memory= out.")
-            driver = self.home.exchange.cuda(bits)
-            if on_a_gpu(source):
-                tensor, source = source, self.home.exchange.contents(source, driver)
-        data, size, dtype, shape = _contents(source, None if dtype is None else as_dtype(dtype))
-        self.home.allocator.check_size(min(size, 1 << 64), self.largest, name)
-        buffer: Buffer
-        if memory == "device" and bits == ALL_BUFFER_USAGE and not (shared or cuda or name):
-            buffer = self.plain(size)
-        else:
-            buffer = self._wrap(own_buffer(self.home.allocator, size, bits, memory, shared, cuda, name))
-        if dtype is not None:
-            buffer.dtype, buffer._shape, buffer.element = dtype, shape, _row(dtype, shape[1:])
-        if cuda:
-            self.home.exchange.share(buffer.backing, driver)
-        if tensor is not None:
-            buffer.write(tensor)
-        elif memory != "device":
-            span: Span = buffer.backing.span
-            span.store(0, np.broadcast_to(BYTE.type(0), size) if data is None else data)
-            buffer.backing.define()
-        elif data is not None:
-            self.home.write_range(buffer.backing, 0, data if data.flags.c_contiguous else as_bytes(data))
-        return buffer
-
-
-def _keeps_ranges_apart(context: Any) -> bool:
-    """lavapipe 22 claims to, yet fetches vertices past the end of a bound range. 26 is the first known to be right."""
-    mesa = re.match(r"llvmpipe Mesa (\d+)", context.adapter.driver)
-    return "robustBufferAccess2" in context.features and not (mesa and int(mesa[1]) < 26)
-
-
-def _contents(source: Any, dtype: Any) -> tuple[Any, Any, Any, Any]:
-    """The data, the size in bytes, the dtype and the shape of a new buffer. Plain bytes have no dtype."""
-    data = shape = None
-    if isinstance(source, tuple):
-        shape = tuple([whole("A buffer's shape", length, 0, 1 << 62) for length in source])
-        dtype = BYTE if dtype is None else dtype
-        size = math.prod(shape) * dtype.itemsize
-        if len(shape) > 30:
-            raise UsageError(f"A buffer can have 30 axes, not {len(shape)}.")
-    elif isinstance(source, int | np.integer) and not isinstance(source, bool):
-        size = whole("A buffer's size", source, 0, 1 << 62)
-    else:
-        data = as_array(source)
-        size = data.nbytes
-        if not is_raw(source):
-            if dtype is not None and dtype != data.dtype:
-                raise UsageError(f"The array is {data.dtype}, but dtype= says {dtype}. Convert it with astype.")
-            dtype, shape = data.dtype, data.shape
-    if not size:
-        raise UsageError("A buffer can't be empty. Give it at least one byte.")
-    if dtype is None:
-        return data, size, None, None
-    if shape is None and size % dtype.itemsize:
-        raise UsageError(f"{size:,} bytes are no whole number of {dtype}. For a count, give a shape: ({size},).")
-    return data, size, dtype.base, (shape or (size // dtype.itemsize,)) + dtype.shape

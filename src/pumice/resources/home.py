@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from pumice.arguments import shown
-from pumice.errors import UsageError
+from pumice.errors import UsageError, shown
 from pumice.resources.arrays import Array
 from pumice.resources.support import Support
 from pumice.vulkan.allocator import Allocator

@@ -23,7 +23,16 @@ if TYPE_CHECKING:
 
 
 def aspects_of(format: FormatInfo) -> int:
-    return COLOR if format.is_color else DEPTH * format.has_depth | STENCIL * format.has_stencil
+    if format.is_color:
+        return COLOR
+    return (DEPTH if format.has_depth else 0) | (STENCIL if format.has_stencil else 0)
+
+
+def mip_count(mips: Any, size: tuple[int, ...]) -> int:
+    """True is the full chain, and False one mip."""
+    if isinstance(mips, bool | np.bool_):
+        return formats.full_mips(size) if mips else 1
+    return whole("mips", mips, 1)
 
 
 def new_image(
@@ -52,8 +61,7 @@ def new_image(
     cube = flag("cube", cube) or kind in ("cube", "cube_array")
     layers = 6 if cube and layers == 1 else layers
     width, height, depth = sides + [1] * (3 - len(sides))
-    most_mips = formats.full_mips((width, height, depth))
-    mips = (most_mips if mips else 1) if isinstance(mips, bool | np.bool_) else whole("mips", mips, 1)
+    mips = mip_count(mips, (width, height, depth))
 
     _check_rules(tuple(sides), kind, mips, layers, cube, samples)
     if samples > 1 and layers > 1 and "multisampleArrayImage" not in home.context.features:
@@ -72,9 +80,8 @@ def new_image(
         if count > most:
             raise UnsupportedError(f"On this device, such an image of {facts} has {most} {noun} at most, not {count}.")
     columns, rows = facts.blocks(width, height)
-    home.allocator.check_size(
-        columns * rows * depth * layers * samples * facts.block_bytes, limits["maxResourceSize"], name
-    )
+    first_mip_bytes = columns * rows * depth * layers * samples * facts.block_bytes
+    home.allocator.check_size(first_mip_bytes, limits["maxResourceSize"], name)
 
     shape = ImageShape(
         offer.formats,
@@ -88,8 +95,14 @@ def new_image(
         offer.flags,
     )
     if kind is None:
-        kind = ("cube" if cube else f"{len(sides)}d") + "_array" * (layers > (6 if cube else 1))
+        kind = _kind(len(sides), cube, layers)
     return Image(home, own_image(home.allocator, shape, flag("shared", shared), name), facts, kind, swizzle)
+
+
+def _kind(dimensions: int, cube: bool, layers: int, array: bool = False) -> str:
+    """`array` makes it one even if it has a single element."""
+    kind, per_element = ("cube", 6) if cube else (f"{dimensions}d", 1)
+    return f"{kind}_array" if (array or layers > per_element) and kind != "3d" else kind
 
 
 @lru_cache(256)  # programs make many images alike
@@ -129,8 +142,9 @@ def image_for_array(home: Home, data: Any, format: Any, **options: Any) -> tuple
         layered = kind not in ("1d", "2d", "3d")
         axes = dimensions + layered
     if array.ndim not in (axes, axes + 1) or not array.size:
+        wanted = f"{kind!r} image" if kind else "image"
         raise UsageError(
-            f"An array of shape {array.shape} is no {f'{kind!r} ' * bool(kind)}image. "
+            f"An array of shape {array.shape} is no {wanted}. "
             "Give (H, W), (H, W, C) or (N, H, W, C), or say what it is with kind=."
         )
     channels = array.shape[axes] if array.ndim > axes else 1
@@ -148,13 +162,11 @@ def image_for_array(home: Home, data: Any, format: Any, **options: Any) -> tuple
 
 
 def image_for_texture(home: Home, texture: Texture, mips: int, **options: Any) -> Image:
-    array = texture.array or texture.layers > (6 if texture.cube else 1)
-    kind = "cube" if texture.cube else f"{texture.dimensions}d"
     return new_image(
         home,
         texture.size[: texture.dimensions],
         texture.format.format,
-        kind=kind + "_array" * (array and kind != "3d"),
+        kind=_kind(texture.dimensions, texture.cube, texture.layers, texture.array),
         mips=mips,
         layers=texture.layers,
         swizzle=texture.swizzle,

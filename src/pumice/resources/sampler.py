@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
-from pumice._flag_table import ADDRESS_MODES, COMPARE_OPS
+from pumice._flag_table import ADDRESS_MODES, BORDER_COLORS, COMPARE_OPS, FILTER_MODES
 from pumice.arguments import lowered, name_of, real, several
 from pumice.errors import UnsupportedError, UsageError, choose
 from pumice.resources.home import Home
 from pumice.vulkan.context import Handle
 from pumice.vulkan.pipelines import SamplerState, sampler
 
-FILTERS = {"nearest": 0, "linear": 1}
-BORDERS = {"transparent_black": 0, "opaque_black": 2, "opaque_white": 4}
+FILTERS = lowered(FILTER_MODES)
+BORDERS = {
+    name: BORDER_COLORS[f"FLOAT_{name.upper()}"] for name in ("transparent_black", "opaque_black", "opaque_white")
+}
+_INTEGER_BORDERS = {value: BORDER_COLORS[f"INT_{name.upper()}"] for name, value in BORDERS.items()}
+_NO_LOD_CLAMP = 1000  # VK_LOD_CLAMP_NONE
 COMPARES = lowered(COMPARE_OPS)
 _ADDRESSES = lowered(ADDRESS_MODES)
 
@@ -58,13 +63,17 @@ class Sampler:
         self.close()
 
     def __repr__(self) -> str:
-        def names(values: Any, table: dict[str, int]) -> str:
+        def names(values: Iterable[int], table: dict[str, int]) -> str:
             return "/".join(dict.fromkeys(name for value in values for name in table if table[name] == value))
 
         state = self.state
-        words = [f'"{self.name}"'] * bool(self.name) + [names(state[:3], FILTERS), names(state.address, _ADDRESSES)]
-        words += [f"anisotropy {state.anisotropy:g}"] * (state.anisotropy > 1)
-        words += [f"compare {names([state.compare], COMPARES)}"] * (state.compare is not None)
+        words = [f'"{self.name}"'] if self.name else []
+        words.append(names([state.mag_filter, state.min_filter, state.mip_filter], FILTERS))
+        words.append(names(state.address, _ADDRESSES))
+        if state.anisotropy > 1:
+            words.append(f"anisotropy {state.anisotropy:g}")
+        if state.compare is not None:
+            words.append(f"compare {names([state.compare], COMPARES)}")
         return f"<Sampler {' '.join(words)}>"
 
 
@@ -100,8 +109,8 @@ class Samplers:
             address=tuple(choose("address", mode, _ADDRESSES) for mode in (addresses + addresses[-1:] * 2)[:3]),
             anisotropy=min(real("anisotropy", anisotropy, 1, 1024), most),
             compare=None if compare is None else choose("compare", compare, COMPARES),
-            min_lod=real("min_lod", min_lod, 0, 1000),
-            max_lod=1000 if max_lod is None else real("max_lod", max_lod, 0, 1000),
+            min_lod=real("min_lod", min_lod, 0, _NO_LOD_CLAMP),
+            max_lod=_NO_LOD_CLAMP if max_lod is None else real("max_lod", max_lod, 0, _NO_LOD_CLAMP),
             lod_bias=real("lod_bias", lod_bias, -bias, bias),
             border=choose("border", border, BORDERS),
         )
@@ -121,7 +130,7 @@ class Samplers:
         """Its equal with a border of integers, which is the only kind that an integer image can have."""
         if _ADDRESSES["clamp_to_border"] not in sampler.state.address:
             return sampler
-        return self._intern(sampler.state._replace(border=sampler.state.border | 1), sampler.name)
+        return self._intern(sampler.state._replace(border=_INTEGER_BORDERS[sampler.state.border]), sampler.name)
 
     def _intern(self, state: SamplerState, name: str | None) -> Sampler:
         context = self.home.context

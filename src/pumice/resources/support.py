@@ -15,8 +15,11 @@ SAMPLED, STORAGE = IMAGE_USAGE["SAMPLED"], IMAGE_USAGE["STORAGE"]
 RENDER = IMAGE_USAGE["COLOR_ATTACHMENT"] | IMAGE_USAGE["DEPTH_STENCIL_ATTACHMENT"]
 USAGES = {"sampled": SAMPLED, "storage": STORAGE, "render": RENDER, "transfer": TRANSFER}
 
-_FEATURE_OF_USAGE = {"SAMPLED": "SAMPLED_IMAGE", "STORAGE": "STORAGE_IMAGE"} | {
-    name: name for name in ("COLOR_ATTACHMENT", "DEPTH_STENCIL_ATTACHMENT")
+_FEATURE_OF_USAGE = {
+    "SAMPLED": "SAMPLED_IMAGE",
+    "STORAGE": "STORAGE_IMAGE",
+    "COLOR_ATTACHMENT": "COLOR_ATTACHMENT",
+    "DEPTH_STENCIL_ATTACHMENT": "DEPTH_STENCIL_ATTACHMENT",
 }
 _IMAGE_USES = {
     "sampled": ["SAMPLED_IMAGE"],
@@ -46,6 +49,8 @@ _FEATURE_OF_COMPRESSION = {
 
 
 class Wish(NamedTuple):
+    """The image that a user asks for. Without a `usage`, it gets all that the device will give."""
+
     format: FormatInfo
     view_formats: tuple[FormatInfo, ...]
     dimensions: int
@@ -55,6 +60,8 @@ class Wish(NamedTuple):
 
 
 class Offer(NamedTuple):
+    """How the device can make it."""
+
     formats: tuple[int, ...]
     usage: int
     flags: int
@@ -125,12 +132,9 @@ class Support:
     def _negotiate(self, wish: Wish) -> Offer:
         format = wish.format
         if not self.allows(format):
-            hint = (
-                " Convert the array to float32."
-                if format.dtype.itemsize == 8
-                else " gpu.supports() tells which it has."
-            )
-            raise UnsupportedError(f"This device has no {format} images.{hint}")
+            wide = format.dtype.itemsize == 8
+            hint = "Convert the array to float32." if wide else "gpu.supports() tells which it has."
+            raise UnsupportedError(f"This device has no {format} images. {hint}")
         for other in wish.view_formats:
             self._check_view_format(format, other)
         asked = list(dict.fromkeys([format, *wish.view_formats]))
@@ -138,21 +142,29 @@ class Support:
         with_twin = [*asked, twin] if twin and twin not in asked and self.allows(twin) else asked
         for formats in (with_twin, asked):
             for usage in self._usages(wish, formats):
-                flags = IMAGE_CREATE["CUBE_COMPATIBLE"] * wish.cube | IMAGE_CREATE["MUTABLE_FORMAT"] * (
-                    len(formats) > 1
-                )
-                flags |= IMAGE_CREATE["EXTENDED_USAGE"] * bool(usage & ~self.usage_of(format))
-                if any(other.block != format.block for other in formats):
-                    flags |= IMAGE_CREATE["BLOCK_TEXEL_VIEW_COMPATIBLE"]
+                flags = self._flags(wish, formats, usage)
                 values = tuple(other.value for other in formats)
                 limits = image_limits(self.context, values, wish.dimensions, usage | TRANSFER, flags)
                 if limits and limits["sampleCounts"] & wish.samples:
                     return Offer(values, usage | TRANSFER, flags, limits)
         kind = "cube" if wish.cube else f"{wish.dimensions}D"
-        details = [f"{wish.samples} samples"] * (wish.samples > 1) + ["that usage"] * (wish.usage is not None)
-        details += ["those view formats"] * bool(wish.view_formats)
+        unusual = {
+            f"{wish.samples} samples": wish.samples > 1,
+            "that usage": wish.usage is not None,
+            "those view formats": bool(wish.view_formats),
+        }
+        details = [detail for detail, applies in unusual.items() if applies]
         suffix = f" with {' and '.join(details)}" if details else ""
         raise UnsupportedError(f"This device can't make a {kind} image of {format}{suffix}.")
+
+    def _flags(self, wish: Wish, formats: list[FormatInfo], usage: int) -> int:
+        needed = {
+            "CUBE_COMPATIBLE": wish.cube,
+            "MUTABLE_FORMAT": len(formats) > 1,
+            "EXTENDED_USAGE": usage & ~self.usage_of(wish.format),
+            "BLOCK_TEXEL_VIEW_COMPATIBLE": any(other.block != wish.format.block for other in formats),
+        }
+        return sum(IMAGE_CREATE[name] for name, applies in needed.items() if applies)
 
     def _usages(self, wish: Wish, formats: list[FormatInfo]) -> list[int]:
         """The usages to try, most generous first."""
@@ -161,17 +173,13 @@ class Support:
             possible |= self.usage_of(format)
         if wish.samples > 1 and "shaderStorageImageMultisample" not in self.context.features:
             possible &= ~STORAGE
+        if wish.usage is None and wish.samples > 1:  # it is there to be drawn to
+            return [possible, possible & ~STORAGE]
         if wish.usage is None:
-            return [possible, possible & ~RENDER, possible & ~STORAGE, possible & SAMPLED][
-                :: 1 if wish.samples == 1 else 2
-            ]
-        lacking = [
-            name
-            for name in ("sampled", "storage", "render")
-            if wish.usage & USAGES[name] and not possible & USAGES[name]
-        ]
-        if lacking:
-            raise UnsupportedError(f"On this device, {wish.format} can't have {lacking[0]!r} usage.")
+            return [possible, possible & ~RENDER, possible & ~STORAGE, possible & SAMPLED]
+        for name in ("sampled", "storage", "render"):
+            if wish.usage & USAGES[name] and not possible & USAGES[name]:
+                raise UnsupportedError(f"On this device, {wish.format} can't have {name!r} usage.")
         return [wish.usage & possible]
 
     def _check_view_format(self, format: FormatInfo, other: FormatInfo) -> None:

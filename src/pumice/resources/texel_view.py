@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from pumice import formats
+from pumice._flag_table import BUFFER_USAGE
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import Format
 from pumice.vulkan.context import Handle
 
-_KINDS = ("uniform_texel", "storage_texel")
-_USAGE = {"uniform_texel": 0x4, "storage_texel": 0x8}  # VkBufferUsageFlagBits
+_USAGE = {"uniform_texel": BUFFER_USAGE["UNIFORM_TEXEL_BUFFER"], "storage_texel": BUFFER_USAGE["STORAGE_TEXEL_BUFFER"]}
 
 
 class TexelView:
@@ -21,7 +21,7 @@ class TexelView:
         self.buffer, self.home, self.name = buffer, buffer.home, name
         self.facts = facts = formats.info(format)
         limits = self.home.context.limits
-        self.kinds = [kind for kind in _KINDS if self.home.support.allows(facts, kind)]
+        self.kinds = [kind for kind in _USAGE if self.home.support.allows(facts, kind)]
         if not self.kinds:
             raise UnsupportedError(f"This device has no texel buffers of {facts}.")
         if not any(buffer.backing.usage & _USAGE[kind] for kind in self.kinds):

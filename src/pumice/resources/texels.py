@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pumice.files import Texture
 
 Size = tuple[int, int, int]
-_DEPTH_CODES = {"d16": 0xFFFF, "d24": 0xFFFFFF, "x8_": 0xFFFFFF}
+_DEPTH_CODES = {"d16": 0xFFFF, "d24": 0xFFFFFF, "x8_": 0xFFFFFF}  # the code for 1.0, by the start of the format's name
 _FLOAT = np.dtype(np.float32)
 
 
@@ -111,8 +111,10 @@ class Texels:
         """The shape that `read` gives."""
         slices, rows, columns = self.grid
         dimensions, channels = self.backing.shape.dimensions, self.plane.channels
-        leading = (slices,) * (self.layers > 1 or dimensions == 3)
-        return (*leading, *(rows,) * (dimensions > 1), columns, *(channels,) * (channels > 1))
+        shape: tuple[int, ...] = (rows, columns) if dimensions > 1 else (columns,)
+        if self.layers > 1 or dimensions == 3:
+            shape = (slices, *shape)
+        return (*shape, channels) if channels > 1 else shape
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -7,26 +7,32 @@ from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeVar
 
 from pumice import formats
-from pumice._flag_table import IMAGE_CREATE
-from pumice.arguments import name_of, several, shown, whole
-from pumice.errors import UnsupportedError, UsageError, choose
+from pumice._flag_table import IMAGE_CREATE, SWIZZLES, VIEW_TYPES
+from pumice.arguments import lowered, name_of, several, whole
+from pumice.errors import UnsupportedError, UsageError, choose, shown
 from pumice.formats import FormatInfo, mip_size
 from pumice.resources.home import Home
 from pumice.resources.support import RENDER, SAMPLED, STORAGE, USAGES
 from pumice.resources.texels import Size, Texels
-from pumice.sync.track import ASPECT_NAMES, COLOR, DEPTH, STENCIL
+from pumice.sync.track import COLOR, DEPTH, STENCIL
 from pumice.vulkan.backing import Backing, ViewShape
 from pumice.vulkan.context import Handle
 
-KINDS = {"1d": 0, "2d": 1, "3d": 2, "cube": 3, "1d_array": 4, "2d_array": 5, "cube_array": 6}  # VkImageViewType
+KINDS = lowered(VIEW_TYPES)
 ASPECTS = {"color": COLOR, "depth": DEPTH, "stencil": STENCIL}
-_SWIZZLES = {"0": 1, "1": 2, "r": 3, "g": 4, "b": 5, "a": 6}  # VkComponentSwizzle
+_SWIZZLES = {"0": SWIZZLES["ZERO"], "1": SWIZZLES["ONE"]} | {letter: SWIZZLES[letter.upper()] for letter in "rgba"}
 
 T = TypeVar("T", bound=Texels)
 
 
 def dimensions_of(kind: str) -> int:
     return 2 if kind.startswith("cube") else int(kind[0])
+
+
+def _position(noun: str, index: Any, count: int) -> int:
+    """A negative index counts from the end."""
+    position = whole(noun, index, -(1 << 62), 1 << 62)
+    return position + count if position < 0 else position
 
 
 class View(Texels):
@@ -39,23 +45,18 @@ class View(Texels):
     def label(self) -> str:
         if self.name and not isinstance(self, Image):
             return f'"{self.name}"'
-        shape, words = self.backing.shape, [self.backing.label]
-        if self.aspects != shape.aspects:
-            words.append(ASPECT_NAMES[self.aspects])
-        for noun, first, count, total in (
-            ("mip", self.mip, self.mips, shape.mips),
-            ("layer", self.layer, self.layers, shape.layers),
-        ):
-            if count < total:
-                words.append(f"{noun} {first}" if count == 1 else f"{noun}s {first}:{first + count}")
-        return " ".join(words)
+        aspects = 0 if self.aspects == self.backing.shape.aspects else self.aspects
+        return self.backing.describe_part(aspects, self.mip, self.mips, self.layer, self.layers)
 
     @property
     def handle(self) -> int:
         """The VkImageView."""
         self.ensure()
         usage = self.backing.usage & self.home.support.usage_of(self.facts)
-        usage &= SAMPLED if self.swizzle != "rgba" else SAMPLED | STORAGE if self.kind == "3d" else -1
+        if self.swizzle != "rgba":
+            usage &= SAMPLED
+        elif self.kind == "3d":
+            usage &= SAMPLED | STORAGE
         if not usage:
             self.need("sampled")
         self.home.settle(self.backing)
@@ -108,13 +109,10 @@ class View(Texels):
         region.kind = "2d_array" if self.kind.startswith("cube") else self.kind
         width, height, depth = lengths + [self.extent[axis] - region.origin[axis] for axis in range(len(lengths), 3)]
         region.extent = width, height, depth
-        region.whole, region.within = (
-            region.extent == self.extent,
-            self.view(mip=0).label if self.mips > 1 else self.label,
-        )
-        for first, length, edge, block in zip(
-            region.origin, region.extent, self.extent, (*self.facts.block, 1), strict=True
-        ):
+        region.whole = region.extent == self.extent
+        region.within = self.view(mip=0).label if self.mips > 1 else self.label
+        axes = zip(region.origin, region.extent, self.extent, (*self.facts.block, 1), strict=True)
+        for first, length, edge, block in axes:
             if not first < first + length <= edge:
                 raise UsageError(
                     f"{self.label} has size {self.size}, so {tuple(lengths)} texels at {tuple(start)} lie outside it."
@@ -159,10 +157,8 @@ class View(Texels):
             )
         channels = (0, 0, 0, 0) if swizzle == "rgba" else tuple(_SWIZZLES[letter] for letter in swizzle)
         aspects = self.aspects if usage & RENDER else self.aspect
-        part = (self.mip, self.mips, self.layer, self.layers)
-        return self.backing.view(
-            ViewShape(KINDS[kind], self.facts.value, usage & self.backing.usage, channels, aspects, *part)
-        )
+        part = (aspects, self.mip, self.mips, self.layer, self.layers)
+        return self.backing.view(ViewShape(KINDS[kind], self.facts.value, usage & self.backing.usage, channels, *part))
 
     def check_kind(self, kind: str) -> None:
         shape, problem = self.backing.shape, ""
@@ -186,30 +182,25 @@ class View(Texels):
 
     def _mip_extent(self) -> Size:
         width, height, depth = mip_size(self.backing.shape.size, self.mip)
-        return (
-            (*self.stored.blocks(width, height), depth)
-            if self.facts.block != self.stored.block
-            else (width, height, depth)
-        )
+        if self.facts.block != self.stored.block:
+            width, height = self.stored.blocks(width, height)
+        return width, height, depth
 
     def _span(self, noun: str, index: Any, count: int) -> tuple[int, int]:
         """The first and the count that an int or a slice picks."""
         if index is None:
             return 0, count
         if not isinstance(index, slice):
-            first = whole(noun, index, -(1 << 62), 1 << 62)
-            first += count * (first < 0)
+            first = _position(noun, index, count)
             last = first + 1
         elif index.step is not None:
             raise UsageError(f"{noun}={shown(index)} has a step, but a view's {noun}s lie together.")
         else:
-            first = 0 if index.start is None else whole(noun, index.start, -(1 << 62), 1 << 62)
-            last = count if index.stop is None else whole(noun, index.stop, -(1 << 62), 1 << 62)
-            first, last = first + count * (first < 0), last + count * (last < 0)
+            first = 0 if index.start is None else _position(noun, index.start, count)
+            last = count if index.stop is None else _position(noun, index.stop, count)
         if not 0 <= first < last <= count:
-            raise UsageError(
-                f"{self.label} has {count} {noun}{'s' * (count > 1)}, so {noun}={shown(index)} is out of range."
-            )
+            nouns = f"{noun}s" if count > 1 else noun
+            raise UsageError(f"{self.label} has {count} {nouns}, so {noun}={shown(index)} is out of range.")
         return first, last - first
 
     def _infer_kind(self, layers: int, sliced: bool) -> str:
@@ -236,13 +227,13 @@ class View(Texels):
         return swizzle.translate(str.maketrans("rgba", self.swizzle))
 
     def __repr__(self) -> str:
-        words = ["×".join(map(str, self.size)), self.kind, str(self.facts)]
-        words += [f"{count} {noun}" for noun in ("mips", "layers", "samples") if (count := getattr(self, noun)) > 1]
-        words += [f"swizzle {self.swizzle}"] * (self.swizzle != "rgba") + ["closed"] * (
-            self.shut or self.backing.closed
-        )
-        details = ", ".join([" ".join(words[:3]), *words[3:]])
-        return f"<{type(self).__name__} {self.label.removeprefix('image ')}: {details}>"
+        details = [f"{'×'.join(map(str, self.size))} {self.kind} {self.facts}"]
+        details += [f"{count} {noun}" for noun in ("mips", "layers", "samples") if (count := getattr(self, noun)) > 1]
+        if self.swizzle != "rgba":
+            details.append(f"swizzle {self.swizzle}")
+        if self.shut or self.backing.closed:
+            details.append("closed")
+        return f"<{type(self).__name__} {self.label.removeprefix('image ')}: {', '.join(details)}>"
 
 
 class Image(View):

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from pumice._flag_table import SPIRV_CAPABILITIES, SUBGROUP_FEATURES
-from pumice.arguments import real, shown, whole
-from pumice.errors import ShaderError, UnsupportedError, UsageError, suggest
+from pumice.arguments import real, whole
+from pumice.errors import ShaderError, UnsupportedError, UsageError, shown, suggest
 from pumice.resources.home import Home
 from pumice.shaders import cache, compiler, edits
 from pumice.shaders.blocks import Block, merge

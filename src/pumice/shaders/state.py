@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pumice._flag_table import BLEND_FACTORS, BLEND_OPS, STENCIL_OPS, TOPOLOGIES
-from pumice.arguments import flag, lowered, real, several, shown, whole
-from pumice.errors import ShaderError, UnsupportedError, UsageError, choose
+from pumice.arguments import flag, lowered, real, several, whole
+from pumice.errors import ShaderError, UnsupportedError, UsageError, choose, shown
 from pumice.resources.sampler import COMPARES
 from pumice.vulkan.context import Context
 from pumice.vulkan.pipelines import Raster

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumice import formats
-from pumice.arguments import flag, listed, mask, name_of, names_in, shown, whole
+from pumice.arguments import flag, listed, mask, name_of, names_in, whole
 from pumice.commands import loading
 from pumice.commands.loading import Load
 from pumice.commands.shop import Shop
-from pumice.errors import UsageError, choose
+from pumice.errors import UsageError, choose, shown
 from pumice.resources.arrays import Array, as_array, is_raw
 from pumice.resources.support import USAGES
 from pumice.resources.views import KINDS

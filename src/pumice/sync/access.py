@@ -29,7 +29,7 @@ def _scope(stage: str, *accesses: str) -> Scope:
 def _pair(stage: str, *accesses: str, source: Scope | None = None) -> int:
     DESTINATIONS.append(_scope(stage, *accesses))
     SOURCES.append(source or DESTINATIONS[-1])
-    return 1 << len(SOURCES) - 1
+    return 1 << (len(SOURCES) - 1)
 
 
 def _per_shader(access: str) -> dict[str, int]:

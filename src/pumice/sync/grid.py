@@ -4,7 +4,8 @@ Every range that a batch touches is known before it is planned. So their bounds 
 use becomes a pair of slot numbers on one grid, in which each resource has a lane. No tree of ranges is needed.
 
 Slots with equal state form a run, and only a run's first slot holds a cell. A bitset marks those slots: to split a
-run is to copy a cell and set a bit, and to rejoin two is to clear one.
+run is to copy a cell and set a bit, and to rejoin two is to clear one. `starts` is that bitset, and `busy_words` has a
+bit for each word of it that is not 0, so a search crosses 4096 slots at a time.
 
 The resources' own cells change only in `commit`, so a submit that fails leaves no trace.
 """
@@ -72,9 +73,8 @@ def _collect_bounds(plan: pointer[Plan]) -> cython.int:
         lane = plan.lanes.at + index
         for cell in range(lane.first_cell, lane.last_cell + 1):
             inside: cython.bint = cell < lane.ledger.cells.count
-            _add_bound(
-                plan, lane, lane.ledger.cells.at[cell].begin if inside else lane.ledger.length, address(lane.last)
-            )
+            at: uint64_t = lane.ledger.cells.at[cell].begin if inside else lane.ledger.length
+            _add_bound(plan, lane, at, address(lane.last))
         if not lane.varied:
             _add_bound(plan, lane, lane.low, address(lane.low_slot))
             _add_bound(plan, lane, lane.high, address(lane.high_slot))
@@ -120,7 +120,7 @@ def _number_slots(plan: pointer[Plan]) -> None:
 
 
 def _sorted(bounds: pointer[Bound], spare: pointer[Bound], count: cython.Py_ssize_t) -> pointer[Bound]:
-    """Sorts in linear time, into either array."""
+    """Sorts into either array: a few by insertion, and many by radix, skipping the bits that are 0 in all."""
     if count <= 48:
         for index in range(1, count):
             moving: Bound = bounds[index]
@@ -234,6 +234,7 @@ def rejoin(plan: pointer[Plan], lane: pointer[Lane], first: uint32_t, last: uint
 
 
 def _alike(a: pointer[Cell], b: pointer[Cell]) -> cython.bint:
+    """Whether they are equal in all but `begin`, their first 8 bytes."""
     return bool(a.wanted == b.wanted and not memcmp(address(a.written), address(b.written), sizeof(Cell) - 8))
 
 

@@ -23,7 +23,7 @@ from cython.cimports.pumice.sync.track import Track
 from cython.cimports.pumice.sync.tracker import track
 
 from pumice.errors import UsageError
-from pumice.sync.access import ANY_READ
+from pumice.sync.access import ANY_READ, UNDEFINED
 from pumice.sync.steps import Origin, UseRecord
 from pumice.sync.track import Handover
 
@@ -101,7 +101,8 @@ class Planner:
                 raise UsageError(f"{resource.label} {resource.barred}")
             if plan.lanes.at[index].unsettled or resource.handovers:
                 chores = chores or Chores()
-                chores.handed += [resource] if resource.handovers else []
+                if resource.handovers:
+                    chores.handed.append(resource)
         if chores is None:
             return None
         for index in range(plan.claims.count):
@@ -133,7 +134,7 @@ class Planner:
                 chores.blank.append((resource, begin, plan.edges.at[slot]))
             if cell.owner != sync.NOBODY and cell.owner != plan.queue:
                 if use.kind == sync.OVERWRITE and cell.owner != sync.EXTERNAL:
-                    cell.layout = 0  # contents that don't matter need no transfer
+                    cell.layout = UNDEFINED  # contents that don't matter need no transfer
                 elif use.kind != sync.ACQUIRE:
                     passing: cython.bint = use.kind > sync.OVERWRITE  # a release or a note, which itself reads nothing
                     layout = cell.layout if use.layout < 0 or passing else use.layout

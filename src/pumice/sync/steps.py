@@ -36,9 +36,10 @@ from pumice.sync.track import Handover, Track
 
 WRITES = cython.declare(uint64_t, _access.WRITES)
 STORAGE = cython.declare(uint64_t, _access.STORAGE)
+# Kinds of use, for `Overlaps`. That of a read is its layout.
 MIXED = cython.declare(int32_t, -2)
 SHARED_WRITE = cython.declare(int32_t, -3)
-_watchers = cython.declare(cython.int, 0)
+_open_traces = cython.declare(cython.int, 0)
 _PLUMBING = sys.stdlib_module_names | {"pumice"}
 
 
@@ -65,8 +66,8 @@ class UseRecord(NamedTuple):
 
 def watch(change: cython.int) -> None:
     """Counts the open traces. While there is one, each step notes the line that recorded it."""
-    global _watchers
-    _watchers += change
+    global _open_traces
+    _open_traces += change
 
 
 def _origin(command: Any) -> Origin:
@@ -123,7 +124,7 @@ class StepList:
 
     def end_step(self, command: Any) -> pointer[Step]:
         """Makes a step of the uses and ops added since the last one."""
-        if _watchers:
+        if _open_traces:
             try:
                 command = _origin(command)
             except BaseException:  # Ctrl-C, after which these uses and ops must not join the next step

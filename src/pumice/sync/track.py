@@ -82,10 +82,6 @@ class Track:
         return bool(self.ledger.shared)
 
     @property
-    def pinned(self) -> bool:
-        return bool(self.ledger.pins)
-
-    @property
     def is_image(self) -> bool:
         return bool(self.ledger.mips)
 
@@ -161,9 +157,12 @@ class Track:
         if not self.ledger.mips:
             return self.label if end - begin == self.ledger.length else f"{self.label} bytes {begin}:{end}"
         aspects, mip, mips, layer, layers = self.rectangles(begin, end)[0]
-        words = [self.label]
-        if self.ledger.plane_aspects[1] and end - begin < self.ledger.length:
-            words.append(ASPECT_NAMES[aspects])
+        apart: cython.bint = self.ledger.plane_aspects[1] != 0 and end - begin < self.ledger.length
+        return self.describe_part(aspects if apart else 0, mip, mips, layer, layers)
+
+    def describe_part(self, aspects: Any, mip: Any, mips: Any, layer: Any, layers: Any) -> str:
+        """The same for subresources. With `aspects` 0, it names none."""
+        words = [self.label, ASPECT_NAMES[aspects]] if aspects else [self.label]
         for noun, first, count, total in (
             ("mip", mip, mips, self.ledger.mips),
             ("layer", layer, layers, self.ledger.layers),

@@ -1,4 +1,8 @@
-"""Which memory a resource gets, and when to ask the driver for more."""
+"""Which memory a resource gets, and when to ask the driver for more.
+
+A request tries the blocks that its pool has, then a new block, then smaller ones, and last a block of its exact size.
+If all that fails, it waits for the GPU, frees what it can, and tries once more.
+"""
 
 from __future__ import annotations
 
@@ -16,9 +20,8 @@ from pumice.vulkan.memory import Pool, Span, buffer_memory_types
 T = TypeVar("T")
 MIB = 1 << 20
 SMALLEST_BLOCK, LARGEST_BLOCK, LARGEST_SPARE = MIB, 256 * MIB, 32 * MIB
-_LOCAL, _VISIBLE, _COHERENT, _CACHED = (
-    MEMORY_PROPERTIES[name] for name in ("DEVICE_LOCAL", "HOST_VISIBLE", "HOST_COHERENT", "HOST_CACHED")
-)
+_LOCAL, _VISIBLE = MEMORY_PROPERTIES["DEVICE_LOCAL"], MEMORY_PROPERTIES["HOST_VISIBLE"]
+_COHERENT, _CACHED = MEMORY_PROPERTIES["HOST_COHERENT"], MEMORY_PROPERTIES["HOST_CACHED"]
 
 # For each kind of memory: the properties that it needs, and then (property, wanted) in order of importance.
 # Uploads stay out of device-local memory, whose mappable part is often small and slow to read.
@@ -104,7 +107,7 @@ class Allocator:
         heap = self.context.adapter.heaps[pool.heap].size
         if needs.size > min(heap, self.context.limits["maxMemoryAllocationSize"]):
             raise self._exhausted(pool, needs.size, label)
-        largest = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, 1 << (heap // 8).bit_length() - 1))
+        largest = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, 1 << ((heap // 8).bit_length() - 1)))
         # Drivers prefer their own block for any image that could be an attachment, which here is nearly all of them.
         own = needs.requires_own or needs.size > largest // 2 or (needs.prefers_own and needs.size >= 32 * MIB)
         self.context.collect()
@@ -119,6 +122,7 @@ class Allocator:
             raise self._exhausted(self.pool("device", self.buffer_types, "buffers"), size, label)
 
     def _place(self, pool: Pool, needs: Needs, largest: int, label: str | None) -> Span:
+        """Grows the pool by a block of up to `largest` bytes. With 0, the resource gets a block of its own."""
         with self._growing:
             if largest:
                 # Blocks grow with the pool, so small programs stay small and large ones make few allocations.
@@ -172,20 +176,18 @@ class Allocator:
         self.context.collect()
 
     def heaps(self) -> tuple[HeapUse, ...]:
-        pools = self._all_pools()
-        return tuple(
-            HeapUse(
-                heap.size, *(sum(getattr(p, total) for p in pools if p.heap == index) for total in ("size", "used"))
-            )
-            for index, heap in enumerate(self.context.adapter.heaps)
-        )
+        uses = []
+        for index, heap in enumerate(self.context.adapter.heaps):
+            pools = [pool for pool in self._all_pools() if pool.heap == index]
+            uses.append(HeapUse(heap.size, sum(pool.size for pool in pools), sum(pool.used for pool in pools)))
+        return tuple(uses)
 
     def _exhausted(self, pool: Pool, size: int, label: str | None) -> OutOfMemoryError:
         heap = self.heaps()[pool.heap]
         spans = [span for other in self._all_pools() if other.heap == pool.heap for span in other.spans()]
         users = sorted([(span.size, span.label or "") for span in spans], reverse=True)[:5]
         del spans  # the traceback must not keep them alive
-        largest = ", ".join(f"{f'{name!r}' if name else 'unnamed'} ({amount(size)})" for size, name in users)
+        largest = ", ".join(f"{repr(name) if name else 'unnamed'} ({amount(size)})" for size, name in users)
         kind = "device" if self.context.adapter.heaps[pool.heap].device_local else "host"
         limit = self.context.limits["maxMemoryAllocationSize"]
         return OutOfMemoryError(

@@ -159,15 +159,13 @@ class Backing(Track):
         narrowed = vk.new_ImageViewUsageCreateInfo()
         narrowed.usage = shape.usage
         info = vk.new_ImageViewCreateInfo()
-        info.pNext, info.image, info.viewType, info.format = (
-            address(narrowed),
-            self.handle,
-            shape.view_type,
-            shape.format,
-        )
+        info.pNext = address(narrowed)
+        info.image, info.viewType, info.format = self.handle, shape.view_type, shape.format
         info.components.r, info.components.g, info.components.b, info.components.a = shape.swizzle
         part: pointer[vk.ImageSubresourceRange] = address(info.subresourceRange)
-        part.aspectMask, part.baseMipLevel, part.levelCount, part.baseArrayLayer, part.layerCount = shape[4:]
+        part.aspectMask = shape.aspects
+        part.baseMipLevel, part.levelCount = shape.mip, shape.mips
+        part.baseArrayLayer, part.layerCount = shape.layer, shape.layers
         context: Context = self.context
         value: uint64_t = 0
         self.ensure()
@@ -236,7 +234,9 @@ def borrowed_image(context: Context, handle: uint64_t, shape: Any, name: Any) ->
     backing.ledger.handle, backing.ledger.mips, backing.ledger.layers = handle, shape.mips, shape.layers
     format = from_value(shape.formats[0])
     rows = format.block[1] if format else 1
-    backing.ledger.ragged = rows > 1 and any([max(1, shape.size[1] >> mip) % rows for mip in range(shape.mips)])  # noqa: C419
+    if rows > 1:
+        for mip in range(shape.mips):
+            backing.ledger.ragged |= max(1, shape.size[1] >> mip) % rows != 0
     backing.ledger.plane_aspects[0] = DEPTH if apart else shape.aspects
     backing.ledger.plane_aspects[1] = STENCIL if apart else 0
     return backing
@@ -291,13 +291,8 @@ def image_limits(context: Context, formats: Any, dimensions: cython.int, usage: 
     storage = cython.declare(int32_t[256])
     listed = _format_list(formats, storage)
     info = vk.new_PhysicalDeviceImageFormatInfo2()
-    info.pNext, info.format, info.type, info.usage, info.flags = (
-        address(listed),
-        storage[0],
-        dimensions - 1,
-        usage,
-        flags,
-    )
+    info.pNext = address(listed)
+    info.format, info.type, info.usage, info.flags = storage[0], dimensions - 1, usage, flags
     found = vk.new_ImageFormatProperties2()
     context.ensure()
     result = context.api.GetPhysicalDeviceImageFormatProperties2(context.physical_device, address(info), address(found))

@@ -16,7 +16,7 @@ _thread = threading.local()
 
 
 def work_alone() -> None:
-    """Makes this thread copy without helpers, because others like it keep the cores busy."""
+    """Makes this thread copy without the team, because others like it keep the cores busy."""
     _thread.alone = True
 
 

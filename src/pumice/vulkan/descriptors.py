@@ -105,9 +105,8 @@ class Layout:
         result = context.api.CreateDescriptorPool(context.handle, address(info), NULL, address(request.descriptorPool))
         context.check(result, "make a descriptor pool")
         pool = context.own(vk.OBJECT_TYPE_DESCRIPTOR_POOL, request.descriptorPool, None)
-        context.check(
-            context.api.AllocateDescriptorSets(context.handle, address(request), made), "make descriptor sets"
-        )
+        result = context.api.AllocateDescriptorSets(context.handle, address(request), made)
+        context.check(result, "make descriptor sets")
         self.pools.append(pool)
         self.idle += [made[index] for index in range(sets)]
 
@@ -167,11 +166,9 @@ class DescriptorSet:
         write.pTexelBufferView = address(image.imageView)
         for slot, descriptors in zip(self.layout.slots, self.contents, strict=True):
             write.descriptorType, write.dstArrayElement = TYPES[slot.kind], 0
-            for descriptor in descriptors:
-                buffer.buffer, buffer.offset, buffer.range, image.imageView, image.imageLayout, image.sampler = (
-                    descriptor
-                )
-                buffer.buffer = buffer.buffer or ring
+            for handle, offset, size, view, layout, sampler in descriptors:
+                buffer.buffer, buffer.offset, buffer.range = handle or ring, offset, size
+                image.imageView, image.imageLayout, image.sampler = view, layout, sampler
                 context.ensure()
                 context.api.UpdateDescriptorSets(context.handle, 1, address(write), 0, NULL)
                 write.dstArrayElement += 1

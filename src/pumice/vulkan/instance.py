@@ -21,7 +21,7 @@ from pumice.vulkan.adapter import KINDS, Adapter, Family, Heap, pick_families
 from pumice.vulkan.results import error_for
 
 LAYER = b"VK_LAYER_KHRONOS_validation"
-WANTED = [
+OPTIONAL_EXTENSIONS = [
     "VK_EXT_debug_utils",
     "VK_KHR_portability_enumeration",
     "VK_KHR_surface",
@@ -64,7 +64,7 @@ def _receive(
     # The layer calls from its own threads while others wait for it, so this must not need the GIL.
     inbox: pointer[Inbox] = cast(pointer[Inbox], context)
     pythread.PyThread_acquire_lock(inbox.lock, 1)
-    _append(inbox, data.pMessageIdName if data.pMessageIdName else data.pMessage + strlen(data.pMessage), 10)
+    _append(inbox, data.pMessageIdName if data.pMessageIdName else data.pMessage + strlen(data.pMessage), ord("\n"))
     _append(inbox, data.pMessage, 0)
     pythread.PyThread_release_lock(inbox.lock)
     return 0
@@ -96,9 +96,8 @@ class Instance:
         vk.load_instance(address(self.api), self.handle)
         if validate:
             info = self._messenger_info()
-            if result := self.api.CreateDebugUtilsMessengerEXT(
-                self.handle, address(info), NULL, address(self.messenger)
-            ):
+            result = self.api.CreateDebugUtilsMessengerEXT(self.handle, address(info), NULL, address(self.messenger))
+            if result:
                 raise error_for(result, "listen to the validation layer")
         found = cython.declare(uintptr_t[64])
         count: uint32_t = 64
@@ -106,9 +105,9 @@ class Instance:
         self.physical_devices = [] if failed else [found[index] for index in range(count)]
 
     def _create(self, validate: cython.bint) -> None:
-        self.extensions = set(WANTED) & self._offered(None)
+        self.extensions = set(OPTIONAL_EXTENSIONS) & self._offered(None)
         app = vk.new_ApplicationInfo()
-        app.pEngineName, app.apiVersion = "Pumice", 1 << 22 | 3 << 12
+        app.pEngineName, app.apiVersion = "Pumice", 1 << 22 | 3 << 12  # 1.3
         info = vk.new_InstanceCreateInfo()
         info.pApplicationInfo = address(app)
         if "VK_KHR_portability_enumeration" in self.extensions:

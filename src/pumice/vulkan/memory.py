@@ -30,6 +30,7 @@ from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.tlsf import Tlsf
 
 ALL_BUFFER_USAGE = sum(BUFFER_USAGE.values()) & ~BUFFER_USAGE["SHADER_DEVICE_ADDRESS"]
+ALIGNMENT = 256  # no device asks for more, of an offset or of a flush
 _UINT8 = np.dtype(np.uint8)
 _BRIEF = cython.declare(cython.Py_ssize_t, 1 << 16)  # bytes that take less time to copy than the GIL takes to get back
 
@@ -110,9 +111,8 @@ class Pool:
             owner.pNext = address(exportable)
         block: Block = self._allocate(size, address(owner), False)
         block.dedicated = True
-        block.chunk = self.free.add(
-            max(size, cast(uint64_t, 256)), cast(cython.size_t, cast(cython.p_void, block)), True
-        )
+        at_least: uint64_t = ALIGNMENT
+        block.chunk = self.free.add(max(size, at_least), cast(cython.size_t, cast(cython.p_void, block)), True)
         return self._span(block.chunk, size, label)
 
     def trim(self, spare_limit: uint64_t) -> None:
@@ -241,9 +241,12 @@ class Span:
             target: cython.p_void = mapped if storing else view.buf
             source: cython.p_void = view.buf if storing else mapped
             context.ensure()
-            if not PyBuffer_IsContiguous(address(view), 67):  # "C"
+            if not PyBuffer_IsContiguous(address(view), ord("C")):
                 tight = np.ndarray(array.shape, array.dtype, self.array(), offset)
-                np.copyto(*((tight, array) if storing else (array, tight)))
+                if storing:
+                    np.copyto(tight, array)
+                else:
+                    np.copyto(array, tight)
             elif view.len <= _BRIEF:
                 memcpy(target, source, view.len)
             else:

@@ -12,7 +12,7 @@ from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
 from cython.cimports.pumice.vulkan.descriptors import Layout
 
-MAX_ATTACHMENTS, MAX_VERTEX_INPUTS = 8, 32
+MAX_ATTACHMENTS, MAX_VERTEX_INPUTS = 8, 32  # what the arrays here have room for
 
 
 class Stage(NamedTuple):
@@ -37,6 +37,8 @@ class Raster(NamedTuple):
 
 
 class Targets(NamedTuple):
+    """The VkFormats of a pass's attachments, with 0 for one that it lacks."""
+
     colors: tuple[int, ...]
     depth: int
     stencil: int
@@ -186,11 +188,8 @@ def _rasterization(raster: Any) -> vk.PipelineRasterizationStateCreateInfo:
 def _depth_stencil(raster: Any) -> vk.PipelineDepthStencilStateCreateInfo:
     info = vk.new_PipelineDepthStencilStateCreateInfo()
     if raster.depth_compare is not None:
-        info.depthTestEnable, info.depthWriteEnable, info.depthCompareOp = (
-            True,
-            raster.depth_write,
-            raster.depth_compare,
-        )
+        info.depthTestEnable = True
+        info.depthWriteEnable, info.depthCompareOp = raster.depth_write, raster.depth_compare
     if raster.stencil is not None:
         info.stencilTestEnable = True
         info.front, info.back = raster.stencil
@@ -216,12 +215,8 @@ def sampler(context: Context, state: Any, name: Any) -> Handle:
     info.addressModeU, info.addressModeV, info.addressModeW = state.address
     info.anisotropyEnable, info.maxAnisotropy = state.anisotropy > 1, state.anisotropy
     info.compareEnable, info.compareOp = state.compare is not None, state.compare or 0
-    info.minLod, info.maxLod, info.mipLodBias, info.borderColor = (
-        state.min_lod,
-        state.max_lod,
-        state.lod_bias,
-        state.border,
-    )
+    info.minLod, info.maxLod, info.mipLodBias = state.min_lod, state.max_lod, state.lod_bias
+    info.borderColor = state.border
     made: uint64_t = 0
     context.ensure()
     context.check(context.api.CreateSampler(context.handle, address(info), NULL, address(made)), "make a sampler")

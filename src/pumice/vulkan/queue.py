@@ -1,4 +1,7 @@
-"""A VkQueue with its timeline semaphore, its command buffers, and the small objects that submits use."""
+"""A VkQueue with its timeline semaphore, its command buffers, and the small objects that submits use.
+
+Each submit signals the next value of the timeline. So one number tells how far a queue has got, and needs no fence.
+"""
 
 from __future__ import annotations
 
@@ -89,11 +92,8 @@ class Queue:
 
     def __init__(self, context: Context, role: str) -> None:
         self.context, self.role, self.idle = context, role, []
-        self.index, self.family, self.allowed = (
-            list(context.families).index(role),
-            context.families[role],
-            ON_QUEUE[role],
-        )
+        self.index = list(context.families).index(role)
+        self.family, self.allowed = context.families[role], ON_QUEUE[role]
         self.timestamp_bits = context.instance.families(context.physical_device)[self.family].timestamp_bits
         context.api.GetDeviceQueue(context.handle, self.family, 0, address(self.handle))
         # A CPU driver needs the core itself, and polling misleads the validation layer.

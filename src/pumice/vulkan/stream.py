@@ -14,7 +14,7 @@ from cython.cimports.cpython.ref import PyObject
 from cython.cimports.libc.stdint import uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pumice.sync.records import OVERWRITE
+from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN
 from cython.cimports.pumice.sync.support import Bytes, extend
 from cython.cimports.pumice.vulkan import ops, vk
 
@@ -106,7 +106,7 @@ class Stream(StepList):
     def copy_buffer(
         self, src: Backing, src_offset: uint64_t, dst: Backing, dst_offset: uint64_t, size: uint64_t
     ) -> None:
-        self.add(address(src.ledger), src_offset, src_offset + size, COPY_READ, 0, 0)
+        self.add(address(src.ledger), src_offset, src_offset + size, COPY_READ, 0, PLAIN)
         self.add(address(dst.ledger), dst_offset, dst_offset + size, COPY_WRITE, 0, OVERWRITE)
         op = cast(pointer[ops.CopyBuffer], self.op(ops.COPY_BUFFER, 0, sizeof(ops.CopyBuffer)))
         op.src, op.dst, op.region.size = src.ledger.handle, dst.ledger.handle, size

@@ -1,4 +1,7 @@
-"""Records copies, blits and clears as steps: each op with the uses that it implies."""
+"""Records copies, blits and clears as steps: each op with the uses that it implies.
+
+`staged` is the (VkBuffer, offset) of untracked bytes: staging memory, or with a VkBuffer of 0, the stream's own data.
+"""
 
 from __future__ import annotations
 
@@ -28,13 +31,6 @@ class Box(NamedTuple):
     whole: bool  # it covers its subresources
 
 
-class Staged(NamedTuple):
-    """Untracked bytes: a span of staging memory, or with `buffer` 0, the stream's own staged data."""
-
-    buffer: int
-    offset: int
-
-
 @cython.cfunc
 def _use(stream: Stream, box: Any, pairs: uint64_t, layout: int32_t, overwrite: cython.bint) -> None:
     image: Backing = box.image
@@ -53,7 +49,8 @@ def _partly(image: Backing, aspects: uint32_t) -> cython.bint:
 @cython.cfunc
 def _layers(box: Any) -> vk.ImageSubresourceLayers:
     part = vk.new_ImageSubresourceLayers()
-    part.aspectMask, part.mipLevel, part.baseArrayLayer, part.layerCount = box[1:5]
+    part.aspectMask, part.mipLevel = box.aspects, box.mip
+    part.baseArrayLayer, part.layerCount = box.layer, box.layers
     return part
 
 
