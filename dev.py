@@ -28,7 +28,9 @@ PYTHON = PREFIX / ("python.exe" if WINDOWS else "bin/python")
 
 # The layer and the loader come with their own Python: the layer fails to load beside the system's libstdc++.
 PACKAGES = ["python=3.12", "pip", "libvulkan-loader", "libvulkan-headers", "shaderc"]
-PACKAGES += ["vulkan-validation-layers>=1.4.341"] + ["mesa-lavapipe>=26"] * (sys.platform == "linux")
+PACKAGES += ["vulkan-validation-layers>=1.4.341"]
+if sys.platform == "linux":
+    PACKAGES += ["mesa-lavapipe>=26"]
 
 # The Slang project's own wheel, for the slangc in it alone: what it depends on, such as torch, is left out.
 SLANG = "slangtorch>=1.3.22; sys_platform == 'linux' and platform_machine == 'x86_64'"

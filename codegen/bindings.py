@@ -33,9 +33,8 @@ EXTENSIONS = {
     "VK_KHR_xcb_surface",
     "VK_KHR_xlib_surface",
 }
-SCALARS = {"void", "char", "float", "double", "int", "size_t", "int32_t", "int64_t"} | {
-    f"uint{bits}_t" for bits in (8, 16, 32, 64)
-}
+SCALARS = {"void", "char", "float", "double", "int", "size_t", "int32_t", "int64_t"}
+SCALARS |= {"uint8_t", "uint16_t", "uint32_t", "uint64_t"}
 PLAIN = {
     "VkBool32": "uint32_t",
     "VkSampleMask": "uint32_t",
@@ -48,6 +47,7 @@ PLAIN = {
     "HINSTANCE": "void *",
     "HWND": "void *",
 }
+RETURNS = {"VkResult": "int32_t", "PFN_vkVoidFunction": "void*", **PLAIN}
 KEYWORDS = {"from", "global", "import", "in", "is", "lambda", "pass"}
 
 
@@ -151,9 +151,7 @@ class _Writer:
             types = [
                 [spelt + "*" * len(param.fixedSizeArray) for spelt in self.spell(param)] for param in command.params
             ]
-            returns = {"VkResult": "int32_t", "PFN_vkVoidFunction": "void*", **PLAIN}.get(
-                command.returnType, command.returnType
-            )
+            returns = RETURNS.get(command.returnType, command.returnType)
             c_members.append(f"  {returns} (*{command.name})({', '.join(c for c, _ in types)});")
             signature = ", ".join(pxd for _, pxd in types)
             pxd_members.append(f'    {returns} (*{command.name[2:]} "{command.name}")({signature}) noexcept nogil')

@@ -114,9 +114,11 @@ def about(node: Definition) -> str:
 def called(title: str, function: ast.FunctionDef) -> str:
     """A list item: how it is called, what it returns, and its docstring."""
     returns = type_of(function.returns)
-    head = f"- **`{title}`**`({parameters(function)})`" + f" → {returns}" * bool(returns)
+    item = f"- **`{title}`**`({parameters(function)})`"
+    if returns:
+        item += f" → {returns}"
     text = re.sub(r"\n(?=.)", "\n  ", about(function))
-    return head + f"<br>\n  {text}" * bool(text)
+    return f"{item}<br>\n  {text}" if text else item
 
 
 def attributes(body: list[ast.stmt]) -> Iterator[tuple[str, ast.AnnAssign | ast.Assign, str]]:
@@ -149,14 +151,14 @@ def members(kind: ast.ClassDef) -> Iterator[str]:
     for node in functions:
         own = list(map(source, node.decorator_list))
         if "property" in own or "cached_property" in own:
-            settable = " It can be set." * (f"{node.name}.setter" in decorators)
+            settable = " It can be set." if f"{node.name}.setter" in decorators else ""
             rows.append((node.name, type_of(node.returns), about(node) + settable))
         elif not {f"{node.name}.setter", "cython.cfunc"}.intersection(own):
-            methods.append(called(f"{kind.name}." * ("classmethod" in own) + node.name, node))
+            methods.append(called(f"{kind.name}.{node.name}" if "classmethod" in own else node.name, node))
     if cells := [[f"`{name}`", type, " ".join(text.split())] for name, type, text in rows if text]:
         lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in cells]
         yield "\n".join(["| Attribute | Type | Meaning |", "|---|---|---|", *lines])
-    if plain := [f"`{name}`" + f" ({type})" * bool(type) for name, type, text in rows if not text]:
+    if plain := [f"`{name}` ({type})" if type else f"`{name}`" for name, type, text in rows if not text]:
         yield textwrap.fill(f"{'Other attributes' if cells else 'Attributes'}: {', '.join(plain)}.", 120)
     if methods:
         yield "\n".join(methods)
@@ -189,7 +191,8 @@ def entry(module: str, name: str) -> Iterator[str]:
     documented = " ".join(names for section in SECTIONS.values() for names in section.values()).split()
     bases = [base for base in map(source, node.bases) if base in documented or base.endswith("Error")]
     linked = [f"[{base}](#{base.lower()})" if base in documented else f"`{base}`" for base in bases]
-    if text := about(node) + f" Derives from {' and '.join(linked)}." * bool(linked):
+    descent = f" Derives from {' and '.join(linked)}." if linked else ""
+    if text := about(node) + descent:
         yield text
     if name != "Format":  # it has hundreds
         yield from members(node)

@@ -32,6 +32,7 @@ class FormatInfo:
         self.has_alpha = "A" in letters
         self.is_color = not (self.has_depth or self.has_stencil)
         self.is_integer = self.numeric in ("uint", "sint")
+        self.sample_kind = {"sint": "i", "uint": "u"}.get(self.numeric, "f")  # the numbers that a shader sees
         self.dtype, self.channels = self._array_form()
 
     def _array_form(self) -> tuple[np.dtype[Any], int]:

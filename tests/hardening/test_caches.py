@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hardening.workload import Workload
-from pumice.shaders import programs
+from pumice.shaders import tools
 from pumice.vulkan import pipelines
 
 
@@ -26,7 +26,7 @@ def test_a_second_run_compiles_nothing_and_gives_the_driver_its_data_back(gpu, c
     Workload(gpu).check()
     assert not any(given)
     before, given[:] = contents(cache), []
-    monkeypatch.setattr(programs, "run", None)
+    monkeypatch.setattr(tools, "run", None)
     Workload(gpu).check()
     assert len(given) == 2 and all(given) and contents(cache) == before
 

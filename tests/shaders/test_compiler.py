@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pumice.errors import ShaderError, UnsupportedError
-from pumice.shaders import cache, programs
+from pumice.shaders import cache, tools
 from pumice.shaders.compiler import load
 
 SOURCE = '#version 450\n#include "size.glsl"\nlayout(local_size_x = SIZE) in;\nbuffer B { int b; };\nvoid main() {}\n'
@@ -24,14 +24,14 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture(params=["glslc", "glslangValidator"])
 def compiler(request, monkeypatch):
-    find = programs.find
-    monkeypatch.setattr(programs, "find", lambda name: find(name) if name == request.param else None)
+    find = tools.find
+    monkeypatch.setattr(tools, "find", lambda name: find(name) if name == request.param else None)
 
 
 @pytest.fixture
 def runs(monkeypatch):
-    calls, run = [], programs.run
-    monkeypatch.setattr(programs, "run", lambda *arguments: calls.append(arguments) or run(*arguments))
+    calls, run = [], tools.run
+    monkeypatch.setattr(tools, "run", lambda *arguments: calls.append(arguments) or run(*arguments))
     return calls
 
 
@@ -135,7 +135,7 @@ def test_the_cache_follows_includes_and_the_compiler(folder, runs, monkeypatch):
     assert (size(folder / "a.comp"), size(folder / "a.comp"), len(runs)) == (4, 4, 1)
     (folder / "size.glsl").write_text("#define SIZE 8")
     assert (size(folder / "a.comp"), len(runs)) == (8, 2)
-    monkeypatch.setattr(programs, "identity", lambda program: "upgraded")
+    monkeypatch.setattr(tools, "identity", lambda program: "upgraded")
     assert (size(folder / "a.comp"), len(runs)) == (8, 3)
 
 

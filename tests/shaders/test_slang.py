@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from pumice.errors import ShaderError
-from pumice.shaders import programs
+from pumice.shaders import tools
 from pumice.shaders.compiler import load
 
 pytestmark = pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64") and not programs.find("slangc"),
+    (sys.platform, platform.machine()) != ("linux", "x86_64") and not tools.find("slangc"),
     reason="dev.py installs slangc only on x86-64 Linux",
 )
 
@@ -102,7 +102,7 @@ def test_the_cache_follows_imports(path, monkeypatch):
     for size in 4, 8:
         save(sizes, f"static const int SIZE = {size};")
         assert load(main, "compute").local_size({}) == (size, 1, 1)
-    monkeypatch.setattr(programs, "run", None)
+    monkeypatch.setattr(tools, "run", None)
     assert load(main, "compute").local_size({}) == (8, 1, 1)
 
 

@@ -89,7 +89,7 @@ def _indices(data: Array, bits: int) -> Array:
     """Sixteen little-endian fields from each row of bytes."""
     words = np.zeros((len(data), 8), np.uint8)
     words[:, : 2 * bits] = data
-    return (words.view("<i8") >> bits * np.arange(16)) & (1 << bits) - 1
+    return (words.view("<i8") >> (bits * np.arange(16))) & ((1 << bits) - 1)
 
 
 def _bc1(blocks: Array, transparent: bool = False, always_four: bool = False) -> Array:

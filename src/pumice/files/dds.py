@@ -22,7 +22,8 @@ HEADER = struct.Struct("<4x7I48xI4s5I4xI12x")
 DX10 = struct.Struct("<5I")
 
 HAS_PITCH, HAS_DEPTH = 0x8, 0x800000  # flags
-ALPHA_PIXELS, ALPHA, FOURCC, PALETTE, YUV, LUMINANCE, BUMP = 0x1, 0x2, 0x4, 0x20, 0x200, 0x20000, 0x80000  # pixel flags
+ALPHA_PIXELS, ALPHA, FOURCC, PALETTE = 0x1, 0x2, 0x4, 0x20  # pixel flags
+YUV, LUMINANCE, BUMP = 0x200, 0x20000, 0x80000
 CUBE, FACES, VOLUME = 0x200, 0xFC00, 0x200000  # caps 2
 DX10_CUBE, DX10_OPAQUE = 0x4, 0x3
 
@@ -194,16 +195,16 @@ def _masked(header: Header) -> Encoding:
         raise FileFormatError(f"its texels are {bits} bits, not 8, 16, 24 or 32")
     red, green, blue = header.red, header.green, header.blue
     alpha = header.alpha if flags & (ALPHA_PIXELS | ALPHA | BUMP) else 0
-    swizzle = "rgba"
     if flags & LUMINANCE or (red and red == green == blue):
         if max(red, alpha) >> bits:  # some writers give luminance the masks of a 32-bit texel
             red, alpha = (0xFF, 0xFF00) if alpha and bits == 16 else ((1 << bits) - 1, 0)
-        red, green, blue, alpha, swizzle = red, alpha, 0, 0, "rrrg" if alpha else "rrr1"
+        masks, swizzle = (red, alpha, 0, 0), "rrrg" if alpha else "rrr1"
     elif flags & ALPHA:
-        red, green, blue, alpha, swizzle = alpha, 0, 0, 0, "000r"
-    masks = (red, green, blue, alpha)
+        masks, swizzle = (alpha, 0, 0, 0), "000r"
+    else:
+        masks, swizzle = (red, green, blue, alpha), "rgba"
     # Adding its lowest bit to one run of bits clears them all.
-    if not any(masks) or max(masks) >> bits or any(mask & mask + (mask & -mask) for mask in masks):
+    if not any(masks) or max(masks) >> bits or any(mask & (mask + (mask & -mask)) for mask in masks):
         raise FileFormatError(f"its channel masks {', '.join(map(hex, masks))} don't describe a {bits}-bit texel")
     known = _formats_by_masks("snorm" if flags & BUMP else "unorm")
     if format := known.get((bits, masks)):
@@ -219,7 +220,7 @@ def _formats_by_masks(numeric: str) -> dict[tuple[int, tuple[int, ...]], FormatI
     known: dict[tuple[int, tuple[int, ...]], FormatInfo] = {}
     for format in map(info, Format):
         if format.numeric == numeric and format.is_color and not format.compression:
-            masks = {letter: (1 << bits) - 1 << first for letter, first, bits in fields(format)}
+            masks = {letter: ((1 << bits) - 1) << first for letter, first, bits in fields(format)}
             known.setdefault((format.block_bytes * 8, tuple(masks.get(letter, 0) for letter in "RGBA")), format)
     return known
 

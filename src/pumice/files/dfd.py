@@ -62,7 +62,8 @@ def block_bytes(format: FormatInfo) -> int:
 def build(format: FormatInfo) -> bytes:
     model, samples = _block_samples(format) if format.compression else (RGBSDA, _texel_samples(format))
     is_light = format.is_color and not format.is_integer
-    primaries, transfer = (BT709, SRGB if format.numeric == "srgb" else LINEAR) if is_light else (UNSPECIFIED,) * 2
+    curve = SRGB if format.numeric == "srgb" else LINEAR
+    primaries, transfer = (BT709, curve) if is_light else (UNSPECIFIED, UNSPECIFIED)
     length = HEAD.size + SAMPLE.size * len(samples)
     across, down = format.block
     head = HEAD.pack(length, 0, 2, length - 4, model, primaries, transfer, 0, across - 1, down - 1, block_bytes(format))
@@ -71,13 +72,11 @@ def build(format: FormatInfo) -> bytes:
 
 def _texel_samples(format: FormatInfo) -> list[bytes]:
     if format.format == SHARED_EXPONENT:
-        return [
-            SAMPLE.pack(9 * channel, 8, channel, 0, 8448)
-            if mantissa
-            else SAMPLE.pack(27, 4, channel | IS_EXPONENT, 15, 31)
-            for channel in range(3)
-            for mantissa in (True, False)
-        ]
+        samples = []
+        for channel in range(3):  # each has a mantissa of its own, and the one exponent
+            samples.append(SAMPLE.pack(9 * channel, 8, channel, 0, 8448))
+            samples.append(SAMPLE.pack(27, 4, channel | IS_EXPONENT, 15, 31))
+        return samples
     if format.format in DEPTH_STENCIL:
         _, depth, stencil = DEPTH_STENCIL[format.format]
         parts = [(depth * 8, format.components[0][1], "D", format.numeric), (stencil * 8, 8, "S", "uint")]
@@ -102,7 +101,10 @@ def _sample(first: int, bits: int, channel: int, numeric: str) -> bytes:
         "snorm": (-(top >> 1) - (bits > 32), top >> 1),
         "ufloat": (0, ONE),
         "sfloat": (MINUS_ONE, ONE),
-    }.get(numeric, (-(numeric in SIGNED), 1))
-    qualifiers = IS_SIGNED * (numeric in (*SIGNED, "sfloat")) | IS_FLOAT * numeric.endswith("float")
-    qualifiers |= IS_LINEAR * (numeric == "srgb" and channel == CHANNELS["A"])
+    }.get(numeric, (-1 if numeric in SIGNED else 0, 1))
+    qualifiers = IS_SIGNED if numeric in (*SIGNED, "sfloat") else 0
+    if numeric.endswith("float"):
+        qualifiers |= IS_FLOAT
+    if numeric == "srgb" and channel == CHANNELS["A"]:
+        qualifiers |= IS_LINEAR
     return SAMPLE.pack(first, bits - 1, channel | qualifiers, lower & 0xFFFFFFFF, upper)

@@ -58,10 +58,7 @@ def read(data: bytes, srgb: bool | None, usable: Usable) -> Texture:
         texture.swizzle = _text(keys, "KTXswizzle", "[rgba01]{4}") or "rgba"
     orientation = _text(keys, "KTXorientation", "[rl]([du][oi]?)?")[: texture.dimensions]
     flips = tuple(axis for axis, letter in enumerate("oul") if letter in orientation)
-    notes = ["KTX2", basis.CODECS.get(descriptor.model, "") * (not header.format), SCHEMES[header.scheme]]
-    notes += ["transcoded to suit the device" * (not header.format), "premultiplied alpha" * descriptor.premultiplied]
-    notes += [f"turned upright from {orientation}" * bool(flips)]
-    texture.origin = ", ".join(filter(None, notes))
+    texture.origin = _origin(header, descriptor) + (f", turned upright from {orientation}" if flips else "")
 
     if not header.format:
         codebooks = section(data, header.global_start, header.global_length, "the codebooks")
@@ -75,6 +72,15 @@ def read(data: bytes, srgb: bool | None, usable: Usable) -> Texture:
             _add_level(texture, np.frombuffer(stored, np.uint8).reshape(*texture.grid(mip), -1))
     # Blocks can't be mirrored in general: most formats have no mirror image of a block, and edges are padded.
     return decode(texture).with_planes(lambda plane: np.flip(plane, flips)) if flips else texture
+
+
+def _origin(header: Header, descriptor: dfd.Descriptor) -> str:
+    notes = [SCHEMES[header.scheme]]
+    if not header.format:
+        notes = [basis.CODECS[descriptor.model], *notes, "transcoded to suit the device"]
+    if descriptor.premultiplied:
+        notes.append("premultiplied alpha")
+    return ", ".join(["KTX2", *filter(None, notes)])
 
 
 def _format(header: Header, descriptor: dfd.Descriptor) -> FormatInfo:
@@ -200,9 +206,8 @@ def encode(texture: Texture) -> Iterator[bytes | memoryview]:
     layers = texture.layers // faces if texture.array or texture.layers > faces else 0
     shape = (*size, layers, faces, 0 if texture.wants_mips and mips == 1 else mips)
     places = (dfd_start, len(descriptor), keys_start, len(keys), 0, 0)
-    yield (
-        HEADER.pack(SIGNATURE, format.value, format.dtype.itemsize, *shape, PLAIN, *places) + index + descriptor + keys
-    )
+    header = HEADER.pack(SIGNATURE, format.value, format.dtype.itemsize, *shape, PLAIN, *places)
+    yield header + index + descriptor + keys
     for mip, gap in gaps.items():
         yield bytes(gap)
         yield _stored_level(texture, mip).data

@@ -48,7 +48,7 @@ def _channels(texture: Texture, alpha: bool) -> str:
     single = not format.is_color or (len(format.components) == 1 and not format.has_alpha)
     grey = len(set(swizzle[:3])) == 1 or (single and swizzle == "rgba")
     opaque = swizzle[3] == "1" or (swizzle[3] == "a" and not format.has_alpha)
-    return ("r" if grey else "rgb") + "a" * (alpha and not opaque)
+    return ("r" if grey else "rgb") + ("a" if alpha and not opaque else "")
 
 
 def _sampled(texture: Texture) -> Array:

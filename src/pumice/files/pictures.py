@@ -65,7 +65,7 @@ def read(source: Path | bytes, head: bytes, kind: str, srgb: bool | None) -> Tex
     texture = Texture(for_array(pixels.dtype, channels), (width, height, 1), levels=[pixels[None]], swizzle=swizzle)
     if srgb is None:
         srgb = pixels.dtype == np.uint8 or (channels == 4 and _declares_curve(spec, head))
-    turned = f", turned upright from orientation {orientation}" * (orientation in UPRIGHT)
+    turned = f", turned upright from orientation {orientation}" if orientation in UPRIGHT else ""
     return replace(with_transfer(texture, srgb), origin=f"{kind}, {spec.nchannels} × {spec.format}{turned}")
 
 

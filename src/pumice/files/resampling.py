@@ -23,19 +23,14 @@ def resize(texture: Texture, width: int, height: int) -> Texture:
     """Mip 0 at another size, uncompressed. The filter widens as it shrinks, so nothing aliases."""
     if (texture.cube and width != height) or (texture.dimensions == 1 and height != 1):
         raise UsageError(f"It can't be {width}×{height}: a cube's faces are square, and a 1D texture is 1 high.")
-    if (
-        not 1 <= min(width, height) <= max(width, height) <= MAX_SIDE
-        or 16 * width * height * texture.grid(0)[0] > MAX_BYTES
-    ):
+    float_bytes = 16 * width * height * texture.grid(0)[0]
+    if not 1 <= min(width, height) <= max(width, height) <= MAX_SIDE or float_bytes > MAX_BYTES:
         raise UsageError(f"{width}×{height} is out of range: 1 to {MAX_SIDE} a side, and {MAX_BYTES // 16:,} texels.")
     texture, values = _first_level(texture)
     size = width, height, texture.size[2]
     # Transparent texels lend almost no colour to their neighbours, but keep their own.
     alpha = "rgba".find(texture.swizzle[3])
-    weighted = (
-        alpha >= 0 and not texture.format.is_integer and 0 <= values[..., alpha].min() < values[..., alpha].max() <= 1
-    )
-    if weighted:
+    if alpha >= 0 and not texture.format.is_integer and 0 <= values[..., alpha].min() < values[..., alpha].max() <= 1:
         weights = values[..., alpha, None] + 1e-4
         opacity = _resample(weights, texture, size, _cubic)
         values = _resample(values * weights, texture, size, _cubic) / opacity

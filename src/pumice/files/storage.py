@@ -57,14 +57,19 @@ def write_bytes(path: PathLike, data: bytes) -> None:
 def describe(path: PathLike) -> str:
     """A few lines about a file. All of it is read, so damage is reported too."""
     texture = read(path)
-    kind = ("cube" if texture.cube else f"{texture.dimensions}D") + " array" * texture.array
+    kind = "cube" if texture.cube else f"{texture.dimensions}D"
+    if texture.array:
+        kind += " array"
+    if texture.layers > 1:
+        kind += f", {texture.layers} {'faces' if texture.cube else 'layers'}"
+    wish = ", and it asks for the rest to be generated" if texture.wants_mips else ""
     rows = {
         "file": f"{texture.origin}; {Path(path).stat().st_size:,} bytes",
         "size": " × ".join(map(str, texture.size[: texture.dimensions])),
-        "kind": kind + f", {texture.layers} {'faces' if texture.cube else 'layers'}" * (texture.layers > 1),
+        "kind": kind,
         "format": str(texture.format),
-        "mips": f"{len(texture.levels)}" + ", and it asks for the rest to be generated" * texture.wants_mips,
-        "swizzle": texture.swizzle * (texture.swizzle != "rgba"),
+        "mips": f"{len(texture.levels)}{wish}",
+        "swizzle": "" if texture.swizzle == "rgba" else texture.swizzle,
         "texels": f"{sum(plane.nbytes for plane in texture.levels + (texture.stencil or [])):,} bytes",
     }
     return "\n".join([str(path), *(f"  {name:<8} {value}" for name, value in rows.items() if value)])

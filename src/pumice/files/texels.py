@@ -64,7 +64,7 @@ def from_float(rgba: Array, format: FormatInfo) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):  # too large a float becomes infinite, as on a GPU
             code = _code(rgba[..., SLOTS[letter]].astype(np.float64), bits, letter, format)
             if _in_word(format):
-                texels[..., 0] |= ((code.astype(np.int64) & (1 << bits) - 1) << first).astype(format.dtype)
+                texels[..., 0] |= ((code.astype(np.int64) & ((1 << bits) - 1)) << first).astype(format.dtype)
             else:
                 texels[..., index] = code
     return texels
@@ -96,8 +96,8 @@ def _in_word(format: FormatInfo) -> bool:
 
 
 def _field(words: Array, first: int, bits: int, format: FormatInfo) -> Array:
-    code = ((words >> first) & (1 << bits) - 1).astype(np.int32)
-    sign = 1 << bits - 1 if format.numeric in SIGNED else 0
+    code = ((words >> first) & ((1 << bits) - 1)).astype(np.int32)
+    sign = 1 << (bits - 1) if format.numeric in SIGNED else 0
     return np.asarray((code ^ sign) - sign)
 
 
@@ -110,7 +110,7 @@ def _value(code: Array, bits: int, letter: str, format: FormatInfo) -> Array:
         case "snorm":
             return np.asarray(np.maximum(code / (2 ** (bits - 1) - 1), -1))
         case "ufloat" if format.format != SHARED_EXPONENT:  # a half without its sign and its last bits
-            return np.asarray(code << 15 - bits, np.uint16).view(np.float16)
+            return np.asarray(code << (15 - bits), np.uint16).view(np.float16)
     return code
 
 
@@ -145,6 +145,5 @@ def _share_exponent(rgb: Array) -> Array:
     exponent = np.frexp(np.maximum(largest, 2.0**-16))[1] + 15
     exponent += np.floor(np.ldexp(largest, 24 - exponent) + 0.5) == 512
     mantissas = np.floor(np.ldexp(rgb, 24 - exponent) + 0.5).astype(np.int64)
-    return np.asarray(
-        (mantissas << [0, 9, 18]).sum(axis=-1, keepdims=True) | exponent.astype(np.int64) << 27, np.uint32
-    )
+    words = (mantissas << [0, 9, 18]).sum(axis=-1, keepdims=True) | exponent.astype(np.int64) << 27
+    return np.asarray(words, np.uint32)

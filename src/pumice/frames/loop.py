@@ -13,7 +13,7 @@ from pumice.arguments import whole
 from pumice.commands.lists import Commands
 from pumice.commands.submitter import Ticket
 from pumice.errors import DeviceLostError, OutOfMemoryError, UsageError, shown
-from pumice.frames.presenter import Presenter, Turn
+from pumice.frames.presenter import Acquired, Presenter
 from pumice.frames.window import Window
 from pumice.resources.views import Image
 from pumice.streaming.streamer import Streamer
@@ -33,16 +33,16 @@ class Frame:
     size: tuple[int, int] | None
     """The size of `image`, or None without a window."""
 
-    def __init__(self, loop: _Loop, turn: Turn | None, index: int, time: float, delta: float) -> None:
-        self._loop, self._turn, self.index, self.time, self.delta = loop, turn, index, time, delta
-        self.size = turn and turn.image.extent[:2]
+    def __init__(self, loop: _Loop, acquired: Acquired | None, index: int, time: float, delta: float) -> None:
+        self._loop, self._acquired, self.index, self.time, self.delta = loop, acquired, index, time, delta
+        self.size = acquired.image.extent[:2] if acquired else None
 
     @property
     def image(self) -> Image:
         """What the window will show. It starts black, and can't be used once the frame has ended."""
-        if self._turn is None:
+        if self._acquired is None:
             raise UsageError("This frame has no window, so no image. Use gpu.frames(window), or an image of your own.")
-        return self._turn.image
+        return self._acquired.image
 
     def commands(self, queue: str = "graphics", *, name: str | None = None) -> Commands:
         """The same as `Device.commands`."""
@@ -51,12 +51,13 @@ class Frame:
     def present(self) -> None:
         """Shows the image now, not when the loop moves on. It is for toolkits that ask for one frame at a time."""
         if presenter := self._loop.presenter:
-            presenter.present(self._turn)
+            presenter.present(self._acquired)
             if not presenter.wanted:
                 presenter.dismiss()
 
     def __repr__(self) -> str:
-        return f"<Frame {self.index}{f' {self.size[0]}×{self.size[1]}' if self.size else ''} at {self.time:.3f} s>"
+        size = f" {self.size[0]}×{self.size[1]}" if self.size else ""
+        return f"<Frame {self.index}{size} at {self.time:.3f} s>"
 
 
 def frames(streamer: Streamer, window: Any, count: Any, in_flight: Any) -> Iterator[Frame]:
@@ -82,13 +83,14 @@ class _Loop:
             for index in indices:
                 if len(tickets) == in_flight:
                     tickets.popleft().wait()
-                turn = self.presenter.acquire(pacer.rest) if self.presenter else None
-                if self.presenter and not turn:
+                acquired = self.presenter.acquire(pacer.rest) if self.presenter else None
+                if self.presenter and not acquired:
                     return
                 now = perf_counter()
                 if not index:
                     start = before = now
-                frame, before = Frame(self, turn, index, now - start, now - before), now
+                frame = Frame(self, acquired, index, now - start, now - before)
+                before = now
                 pacer.frame()
                 try:
                     yield frame

@@ -121,7 +121,8 @@ class GlfwPane(Pane):
     def _in_pixels(self, x: float, y: float) -> tuple[float, float]:
         """On macOS and Wayland, GLFW measures windows in units that are larger than a pixel."""
         units = self.glfw.get_window_size(self.window)[0]
-        ratio = (units and self.size()[0] / units) or 1
+        pixels = self.size()[0]
+        ratio = pixels / units if pixels and units else 1
         return x * ratio, y * ratio
 
     def _on_key(self, window: Any, key: int, scancode: int, action: int, modifiers: int) -> None:

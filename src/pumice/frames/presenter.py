@@ -30,7 +30,7 @@ PAUSE = 0.05  # seconds between looks at a window that can't be drawn to
 EXPIRED = "belongs to a frame that has ended. Use each frame's own image, or draw to one of yours and blit that."
 
 
-class Turn(NamedTuple):
+class Acquired(NamedTuple):
     """An image, from its acquire to its present."""
 
     image: Image
@@ -41,7 +41,7 @@ class Turn(NamedTuple):
 class Presenter:
     def __init__(self, home: Host, pane: Pane, surface: Callable[[], int], vsync: bool, srgb: bool) -> None:
         self.home, self.pane, self.vsync, self.queue = home, pane, vsync, home.submitter.roles["graphics"]
-        self.turn: Turn | None = None
+        self.acquired: Acquired | None = None
         self.wanted = True  # until it is asked to close
         self._acquiring = self._drawing = False
         self._using = threading.RLock()  # another thread may close the window, or the device
@@ -60,7 +60,7 @@ class Presenter:
     def closed(self) -> bool:
         return self._parts is None
 
-    def acquire(self, resting: Callable[[], None]) -> Turn | None:
+    def acquire(self, resting: Callable[[], None]) -> Acquired | None:
         """Waits until the pane can be drawn to, calling `resting` meanwhile. None means that it has closed."""
         with self._using:
             self._acquiring = True
@@ -69,18 +69,18 @@ class Presenter:
             finally:
                 self._acquiring = False
 
-    def _acquire(self, resting: Callable[[], None]) -> Turn | None:
+    def _acquire(self, resting: Callable[[], None]) -> Acquired | None:
         self._give_back()
         for misses in itertools.count():
             if waiting := misses > 2:  # a resize takes a try or two
                 resting()
-            if not (self.wanted and self.pane.poll(PAUSE * waiting)):
+            if not (self.wanted and self.pane.poll(PAUSE if waiting else 0)):
                 break
             self.home.context.ensure()
             if self._fit() and self.swapchain.acquire():
                 self.pane.input.latch()
-                turn, self._drawing = self._begin(), True
-                return turn
+                acquired, self._drawing = self._begin(), True
+                return acquired
         self.close()
         return None
 
@@ -93,42 +93,42 @@ class Presenter:
             return bool(self.swapchain.rebuild(*wish))
         return True
 
-    def _begin(self) -> Turn:
+    def _begin(self) -> Acquired:
         index, gate, ready = self.swapchain.held
         backing = borrowed_image(self.home.context, self.swapchain.images[index], self.swapchain.shape, "frame.image")
         backing.arrive()
         closing = self.home.submitter.housekeeper.stream(self.queue)  # recorded now, in case the image gets closed
         closing.use(backing, 0, 1, access.PRESENT, access.PRESENT_SRC)
         closing.step("present")
-        turn = Turn(Image(self.home, backing, self.format, "2d"), ready, closing)
+        acquired = Acquired(Image(self.home, backing, self.format, "2d"), ready, closing)
         with self.home.submitter.lock:
-            self.home.submitter.gates[backing], self.turn = gate, turn
-        return turn
+            self.home.submitter.gates[backing], self.acquired = gate, acquired
+        return acquired
 
-    def present(self, turn: Turn | None) -> None:
-        """Does nothing if that turn is over. If it fails or is interrupted, the next call goes on from there."""
+    def present(self, acquired: Acquired | None) -> None:
+        """Does nothing if that frame is over. If it fails or is interrupted, the next call goes on from there."""
         with self._using, self.home.submitter.lock:
-            if turn is None or turn is not self.turn:
+            if acquired is None or acquired is not self.acquired:
                 return
             try:
-                if not turn.closing.submitted:
-                    self.home.submitter.submit([turn.closing], (), [(turn.ready, 0, ALL_COMMANDS)])
+                if not acquired.closing.submitted:
+                    self.home.submitter.submit([acquired.closing], (), [(acquired.ready, 0, ALL_COMMANDS)])
             finally:
                 try:
-                    if turn.closing.submitted:
-                        self._show(turn)
+                    if acquired.closing.submitted:
+                        self._show(acquired)
                 finally:
                     self._drawing = False
 
-    def _show(self, turn: Turn) -> None:
-        turn.image.backing.expire(EXPIRED)
+    def _show(self, acquired: Acquired) -> None:
+        acquired.image.backing.expire(EXPIRED)
         if self.swapchain.held:
             self.swapchain.present()
-        self.turn = None
+        self.acquired = None
 
     def _give_back(self) -> None:
         """Presents what an earlier loop left. Ctrl-C mostly strikes just after an acquire, before its frame begins."""
-        self.present(self._begin() if self.swapchain.held and not self.turn else self.turn)
+        self.present(self._begin() if self.swapchain.held and not self.acquired else self.acquired)
 
     def dismiss(self) -> None:
         """Closes it, unless a loop is in the middle of a frame or only another thread can. Then the loop does."""
@@ -148,19 +148,19 @@ class Presenter:
             parts, self._parts = self._parts, None
             if parts:
                 with parts:
-                    parts.callback(self._abandon_turn)
+                    parts.callback(self._abandon)
                     self._give_back()
 
-    def _abandon_turn(self) -> None:
+    def _abandon(self) -> None:
         """Lets go of an image that could not be presented, once the GPU has."""
-        if turn := self.turn:
-            submitter, self.turn = self.home.submitter, None
+        if acquired := self.acquired:
+            submitter, self.acquired = self.home.submitter, None
             try:
                 submitter.reclaim(True)
             finally:
                 with submitter.lock:
-                    submitter.gates.pop(turn.image.backing, None)
-                    turn.image.backing.expire(EXPIRED)
+                    submitter.gates.pop(acquired.image.backing, None)
+                    acquired.image.backing.expire(EXPIRED)
 
 
 def _choose_format(offered: list[int], srgb: bool) -> formats.FormatInfo:

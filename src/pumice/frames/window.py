@@ -23,10 +23,12 @@ HANDLES = {
     "win32": ("HINSTANCE", "HWND"),
     "metal": ("CAMetalLayer*",),
 }
-_orphans: list[Presenter] = []
+_orphans: list[Presenter] = []  # of windows that were dropped where they could not be closed
 
 
 class Gpu(Protocol):
+    """A `Device`, which lies in the layer above."""
+
     home: Host
 
 
@@ -75,9 +77,8 @@ class Window:
     @classmethod
     def _around(cls, home: Host, size: Any, surface: Callable[[], int], vsync: Any, srgb: Any) -> Self:
         window = cls.__new__(cls)
-        window._start(
-            Presenter(home, Pane(_size(home, size, 0)), surface, flag("vsync", vsync), flag("srgb", srgb)), ""
-        )
+        pane = Pane(_size(home, size, 0))
+        window._start(Presenter(home, pane, surface, flag("vsync", vsync), flag("srgb", srgb)), "")
         return window
 
     def _start(self, presenter: Presenter, title: str) -> None:
@@ -173,9 +174,9 @@ class Window:
         self._presenter.close()
 
     def __repr__(self) -> str:
-        words = [f'"{self.title}"'] * bool(self.title)
-        words.append("(closed)" if self.closed else "×".join(map(str, self.size)))
-        return f"<Window {' '.join(words)}>"
+        title = f'"{self.title}" ' if self.title else ""
+        state = "(closed)" if self.closed else "×".join(map(str, self.size))
+        return f"<Window {title}{state}>"
 
     def _pane(self) -> Pane:
         self._presenter.home.context.ensure()

@@ -1,1 +1,1 @@
-"""Sharing buffers with CUDA, through DLPack."""
+"""Meeting other libraries: buffers shared with CUDA through DLPack, and pictures for notebooks."""

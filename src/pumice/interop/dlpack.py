@@ -14,7 +14,7 @@ CPU, CUDA, CUDA_MANAGED = 1, 2, 13  # DLDeviceType
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}  # DLDataTypeCode
 _BOOL = 6
 _VERSIONED_HEADER = 32  # bytes of a DLManagedTensorVersioned before its DLTensor
-_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+_HAS_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 _name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
@@ -38,11 +38,12 @@ class DLTensor(Structure):
 def header(capsule: Any) -> DLTensor:
     """The DLTensor in a capsule, which is good for as long as the capsule lives."""
     name = _name(capsule)
-    return DLTensor.from_address(_pointer(capsule, name) + _VERSIONED_HEADER * (name == b"dltensor_versioned"))
+    offset = _VERSIONED_HEADER if name == b"dltensor_versioned" else 0
+    return DLTensor.from_address(_pointer(capsule, name) + offset)
 
 
 def from_array(array: Any, max_version: tuple[int, int] | None) -> Any:
-    return array.__dlpack__(max_version=max_version) if _VERSIONS else array.__dlpack__()
+    return array.__dlpack__(max_version=max_version) if _HAS_VERSIONS else array.__dlpack__()
 
 
 def from_cuda(interface: dict[str, Any], owner: object, ordinal: int, max_version: tuple[int, int] | None) -> Any:
@@ -83,7 +84,8 @@ class Imported:
         self.shape: tuple[int, ...] = tuple(tensor.shape[: tensor.ndim]) if tensor.ndim else ()
         self.size: int = math.prod(self.shape) * tensor.bits * tensor.lanes // 8
         self.dtype = "bool" if tensor.code == _BOOL else f"{_KINDS.get(tensor.code, 'minifloat')}{tensor.bits}"
-        self.dtype += f"x{tensor.lanes}" * (tensor.lanes != 1)
+        if tensor.lanes != 1:
+            self.dtype += f"x{tensor.lanes}"
         self.tight: bool = not tensor.strides or all(
             length == 1 or tensor.strides[axis] == math.prod(self.shape[axis + 1 :])
             for axis, length in enumerate(self.shape)

@@ -13,7 +13,11 @@ from typing import Any
 from pumice.errors import DeviceLostError, Error, OutOfMemoryError, UnsupportedError
 
 LEGACY_STREAM = 1
-_OPAQUE_FD, _TIMELINE_SEMAPHORE_FD, _DEDICATED, _DISABLE_TIMING, _OUT_OF_MEMORY = 1, 9, 1, 2, 2
+_OPAQUE_FD = 1  # CUexternalMemoryHandleType
+_TIMELINE_SEMAPHORE_FD = 9  # CUexternalSemaphoreHandleType
+_DEDICATED = 1  # CUDA_EXTERNAL_MEMORY_DEDICATED
+_DISABLE_TIMING = 2  # CUevent_flags
+_OUT_OF_MEMORY = 2  # CUresult
 _FATAL = {700, 702, 710, 714, 715, 716, 717, 718, 719}  # a kernel's faults, after which the context does nothing
 
 _HANDLE: list[tuple[str, Any]] = [("type", c_int), ("_pad", c_int), ("fd", c_int), ("_union", c_int * 3)]
@@ -109,14 +113,12 @@ class Cuda:
         self.api.cuCtxPopCurrent_v2(self._popped)
 
     def import_memory(self, descriptor: int, size: int) -> c_void_p:
-        return _imported(
-            self.api.cuImportExternalMemory, MemoryHandle(type=_OPAQUE_FD, fd=descriptor, size=size, flags=_DEDICATED)
-        )
+        handle = MemoryHandle(type=_OPAQUE_FD, fd=descriptor, size=size, flags=_DEDICATED)
+        return _imported(self.api.cuImportExternalMemory, handle)
 
     def import_timeline(self, descriptor: int) -> c_void_p:
-        return _imported(
-            self.api.cuImportExternalSemaphore, SemaphoreHandle(type=_TIMELINE_SEMAPHORE_FD, fd=descriptor)
-        )
+        handle = SemaphoreHandle(type=_TIMELINE_SEMAPHORE_FD, fd=descriptor)
+        return _imported(self.api.cuImportExternalSemaphore, handle)
 
     def map(self, memory: c_void_p, size: int) -> int:
         pointer = c_uint64()

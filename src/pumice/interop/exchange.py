@@ -17,6 +17,7 @@ from pumice.resources.arrays import as_dtype, same_shape
 from pumice.resources.buffer import Buffer
 from pumice.resources.texels import Texels
 from pumice.vulkan import external
+from pumice.vulkan.adapter import Adapter
 from pumice.vulkan.backing import Backing
 
 
@@ -100,8 +101,8 @@ class Exchange:
             share.drain()
 
 
-def is_nvidia(adapter: Any) -> bool:
-    return bool(adapter.driver.startswith("NVIDIA"))
+def is_nvidia(adapter: Adapter) -> bool:
+    return adapter.driver.startswith("NVIDIA")
 
 
 def _pair(parameter: str, value: Any) -> tuple[int, ...] | None:

@@ -87,7 +87,7 @@ class Loan:
         share = self._open()
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError(f"{part.label} is lent to cuda:{share.cuda.ordinal} as it is. Copy the tensor instead.")
-        if stream != -1 and (handle := tensors.handle_of(stream or 0)) not in self._streams:
+        if stream != tensors.UNORDERED and (handle := tensors.handle_of(stream or 0)) not in self._streams:
             self._owners += tensors.current_streams(share.cuda.ordinal)
             self._follow(share, handle)
         interface = _interface(share.pointer + part.begin, *dlpack.plain(part.dtype, part.shape))

@@ -115,7 +115,10 @@ class Share:
 
 
 def _free(cuda: Cuda, undo: list[tuple[Any, Any]], kept: list[object], process: int) -> None:
-    """Like cudaFree, this waits for the kernels that may still use the memory. Errors have nowhere to go."""
+    """Like cudaFree, this waits for the kernels that may still use the memory. Errors have nowhere to go.
+
+    `kept` holds Vulkan's side until CUDA has let go of its own.
+    """
     if os.getpid() == process:
         with contextlib.suppress(Error), cuda as api:
             api.cuCtxSynchronize()

@@ -10,7 +10,7 @@ from pumice.errors import UsageError
 from pumice.interop import dlpack
 from pumice.interop.driver import LEGACY_STREAM
 
-_UNORDERED = -1  # DLPack's stream for a consumer that sees to the order itself
+UNORDERED = -1  # DLPack's stream for a consumer that sees to the order itself
 
 
 def handle_of(stream: Any) -> int:
@@ -38,7 +38,7 @@ def packed(tensor: Any, ordinal: int) -> tuple[dlpack.Imported, Any]:
         tensor, stream = tensor.detach().resolve_conj().resolve_neg().contiguous(), torch.cuda.current_stream(ordinal)
     elif cupy and isinstance(tensor, cupy.ndarray):
         tensor, stream = cupy.asarray(tensor, order="C"), cupy.cuda.get_current_stream(ordinal)
-    found = dlpack.Imported(tensor.__dlpack__(stream=LEGACY_STREAM if stream is None else _UNORDERED))
+    found = dlpack.Imported(tensor.__dlpack__(stream=LEGACY_STREAM if stream is None else UNORDERED))
     if not found.tight:
         raise UsageError(f"That {type(tensor).__name__} is strided. Make a C-contiguous copy of it first.")
     return found, stream

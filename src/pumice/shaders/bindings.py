@@ -106,4 +106,5 @@ class Bindings:
     def __repr__(self) -> str:
         bound = {record.name: record.backing.label for record in self.records}
         parts = ["closed"] if self.shut else [f"{name}={label}" for name, label in bound.items()]
-        return f"<Bindings of {self.program.linked.label}{': ' * bool(parts)}{', '.join(parts)}>"
+        details = f": {', '.join(parts)}" if parts else ""
+        return f"<Bindings of {self.program.linked.label}{details}>"

@@ -164,10 +164,11 @@ class Block:
     def _verbatim(self) -> list[tuple[np.dtype[Any], Axes]]:
         """The dtypes and shapes of a row whose bytes are already right."""
         dtype = _dtype(self.members, self.size)
-        if dtype is None:
+        if dtype is None or not self.members:
             return []
-        alone = len(self.members) == 1 and dtype[0].itemsize == self.size
-        return [(dtype, ())] + [(dtype[0].base, dtype[0].shape)] * alone if self.members else []
+        if len(self.members) == 1 and dtype[0].itemsize == self.size:
+            return [(dtype, ()), (dtype[0].base, dtype[0].shape)]
+        return [(dtype, ())]
 
 
 def merge(a: Block, b: Block) -> Block:

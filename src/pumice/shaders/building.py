@@ -22,8 +22,12 @@ from pumice.vulkan import pipelines
 from pumice.vulkan.context import Handle
 from pumice.vulkan.pipelines import Targets
 
+_ALPHA = 1 << "rgba".index("a")
+
 
 class ComputeProgram:
+    """What a compute `Pipeline` and its bindings share. They hold this, and not each other."""
+
     def __init__(self, linked: Linked) -> None:
         self.linked = linked
         self.command = "dispatch" if linked.label == "the compute shader" else f"dispatch {linked.label}"
@@ -45,6 +49,8 @@ class ComputeProgram:
 
 
 class GraphicsProgram:
+    """The same for a graphics `Pipeline`."""
+
     compute = command = local_size = None
 
     def __init__(self, linked: Linked, blend: Any, **state: Any) -> None:
@@ -58,7 +64,7 @@ class GraphicsProgram:
         self.written: Counter[int] = Counter()  # for each location, a bit for each channel
         for output in outputs:
             for slot in range(output.slots):
-                self.written[output.location + slot] |= (1 << output.components) - 1 << output.component
+                self.written[output.location + slot] |= ((1 << output.components) - 1) << output.component
         self.variants: dict[object, Variant] = {}
 
     def variant(self, targets: Targets, per_vertex: tuple[Element, ...], per_instance: tuple[Element, ...]) -> Variant:
@@ -82,7 +88,7 @@ class GraphicsProgram:
             made: Handle = pipelines.graphics_pipeline(cache, linked.layout, stages, *state, linked.name)
             return made
 
-        return Variant(linked.compile(state, make), layout.sources, raster.depth_write or writes_stencil(raster))
+        return Variant(linked.compile(state, make), layout.steps, raster.depth_write or writes_stencil(raster))
 
     def _blends(self, targets: Targets) -> list[dict[str, int]]:
         label, home = self.linked.label, self.linked.home
@@ -99,9 +105,9 @@ class GraphicsProgram:
             blend = blend | {"colorWriteMask": blend["colorWriteMask"] & self.written[index]}
             if output is None:
                 blend["blendEnable"] = False
-            elif reads_source_alpha(blend) and not self.written[index] & 8:
+            elif reads_source_alpha(blend) and not self.written[index] & _ALPHA:
                 raise UsageError(f"{label} blends by alpha, but its output `{output.name}` has none. Make it a vec4.")
-            elif output.kind != {"sint": "i", "uint": "u"}.get(format.numeric, "f"):
+            elif output.kind != format.sample_kind:
                 raise UsageError(
                     f"The type of the output `{output.name}` of {label} doesn't suit an attachment of {format}."
                 )

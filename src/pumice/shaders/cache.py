@@ -15,9 +15,8 @@ def folder() -> Path:
     """PUMICE_CACHE, or the platform's folder for a user's caches."""
     if chosen := os.environ.get("PUMICE_CACHE"):
         return Path(chosen)
-    variable, usual = {"win32": ("LOCALAPPDATA", "AppData/Local"), "darwin": ("XDG_CACHE_HOME", "Library/Caches")}.get(
-        sys.platform, ("XDG_CACHE_HOME", ".cache")
-    )
+    variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
+    usual = {"win32": "AppData/Local", "darwin": "Library/Caches"}.get(sys.platform, ".cache")
     return Path(os.environ.get(variable) or Path.home() / usual) / "pumice"
 
 

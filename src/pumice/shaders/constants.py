@@ -77,9 +77,8 @@ class Values:
             if op in (Op.CONSTANT_COMPOSITE, Op.SPEC_CONSTANT_COMPOSITE):
                 self._composites[id] = operands[2:]
             elif self._types[id].op in (Op.TYPE_BOOL, Op.TYPE_INT):
-                value = (
-                    self._operate(operands[2], operands[3:]) if op == Op.SPEC_CONSTANT_OP else _literal(op, operands)
-                )
+                derived = op == Op.SPEC_CONSTANT_OP
+                value = self._operate(operands[2], operands[3:]) if derived else _literal(op, operands)
                 number = binary.decorations[id].get(Decoration.SPEC_ID)
                 if op in _SPECIALIZABLE and number is not None and number in chosen:
                     value = self._choice(id, number, chosen[number])
@@ -114,7 +113,7 @@ class Values:
         return self._types[id].operands[0] if self._types[id].op == Op.TYPE_INT else 1
 
     def _signed(self, id: int) -> int:
-        half = 1 << self._bits(id) - 1
+        half = 1 << (self._bits(id) - 1)
         return (self._numbers[id] ^ half) - half
 
     def _operate(self, op: int, operands: Words) -> int | None:
@@ -132,5 +131,5 @@ class Values:
 
 def _literal(op: int, operands: Words) -> int:
     if op in (Op.CONSTANT, Op.SPEC_CONSTANT):
-        return sum(word << 32 * i for i, word in enumerate(operands[2:4]))
+        return sum(word << (32 * i) for i, word in enumerate(operands[2:4]))
     return int(op in (Op.CONSTANT_TRUE, Op.SPEC_CONSTANT_TRUE))

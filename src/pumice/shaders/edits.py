@@ -36,6 +36,7 @@ def without_outputs(code: bytes, first: int) -> bytes:
     """
     words = struct.unpack(f"<{len(code) // 4}I", code)
     instructions = list(_split(words))
+    magic, version, generator, bound, schema = words[:5]
     beyond = {
         operands[0]
         for op, operands in instructions
@@ -44,23 +45,24 @@ def without_outputs(code: bytes, first: int) -> bytes:
     outputs = {
         args[1] for op, args in instructions if op == Op.VARIABLE and args[2] == Storage.OUTPUT and args[1] in beyond
     }
-    pointers, twins = set(outputs), dict[int, int]()  # for each pointer type, the one to private storage
+    pointers = set(outputs)
+    twins: dict[int, int] = {}  # for each pointer type, the one to private storage
     result: list[tuple[int, list[int]]] = []
     for op, operands in instructions:
         if op == Op.DECORATE and operands[0] in outputs:
             continue
         result.append((op, operands))
         if op == Op.TYPE_POINTER and operands[1] == Storage.OUTPUT:
-            twins[operands[0]] = words[3] + len(twins)
+            twins[operands[0]] = bound + len(twins)
             result.append((op, [twins[operands[0]], Storage.PRIVATE, operands[2]]))
-        elif op == Op.ENTRY_POINT and words[1] < _LISTS_PRIVATES:
+        elif op == Op.ENTRY_POINT and version < _LISTS_PRIVATES:
             operands[:] = _unlisted(operands, outputs)
         elif op == Op.VARIABLE and operands[1] in outputs:
             operands[0], operands[2] = twins.get(operands[0], operands[0]), Storage.PRIVATE
         elif op in _DERIVING and operands[2] in pointers:
             pointers.add(operands[1])
             operands[0] = twins.get(operands[0], operands[0])
-    return _joined((*words[:3], words[3] + len(twins), words[4]), result)
+    return _joined((magic, version, generator, bound + len(twins), schema), result)
 
 
 def _unlisted(entry_point: list[int], variables: Set[int]) -> list[int]:
@@ -71,7 +73,7 @@ def _unlisted(entry_point: list[int], variables: Set[int]) -> list[int]:
 def _joined(header: tuple[int, ...], instructions: list[tuple[int, list[int]]]) -> bytes:
     joined = list(header)
     for op, operands in instructions:
-        joined += [len(operands) + 1 << 16 | op, *operands]
+        joined += [(len(operands) + 1) << 16 | op, *operands]
     return struct.pack(f"<{len(joined)}I", *joined)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pumice.errors import ShaderError, UnsupportedError
-from pumice.shaders import cache, programs
+from pumice.shaders import cache, tools
 from pumice.shaders.grammar import STAGES
 
 MAX_INCLUDES = 4096
@@ -84,19 +84,19 @@ def join(lines: list[Line]) -> str:
 
 
 def compile(lines: list[Line], stage: str) -> bytes:
-    if program := programs.find("glslc"):
+    if program := tools.find("glslc"):
         options = [f"-fshader-stage={SUFFIXES[stage]}", "--target-env=vulkan1.3", "-fauto-bind-uniforms", "-"]
-    elif program := programs.find("glslangValidator") or programs.find("glslang"):
+    elif program := tools.find("glslangValidator") or tools.find("glslang"):
         options = ["--stdin", "-S", SUFFIXES[stage], "--target-env", "vulkan1.3", "--auto-map-bindings"]
     else:
         raise UnsupportedError(_GET_GLSLC)
     source = join(lines)
     if not re.search(r"#\s*version", source):
         raise ShaderError(f"{lines[-1].file} has no version. Begin it with the line `#version 450`.")
-    key = repr((programs.identity(program), options, source))
+    key = repr((tools.identity(program), options, source))
     code = cache.fetch(key)
     if code is None:
-        code, messages = programs.run(program, options, source)
+        code, messages = tools.run(program, options, source)
         if code is None:
             raise ShaderError(f"{lines[-1].file} does not compile.\n{_explain(messages, lines)}")
         cache.store(key, code)

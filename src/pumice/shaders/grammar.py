@@ -33,10 +33,8 @@ class Op:
     TYPE_POINTER: Final = 32
     TYPE_FORWARD_POINTER: Final = 39
     CONSTANT_TRUE: Final = 41
-    CONSTANT_FALSE: Final = 42
     CONSTANT: Final = 43
     CONSTANT_COMPOSITE: Final = 44
-    CONSTANT_NULL: Final = 46
     SPEC_CONSTANT_TRUE: Final = 48
     SPEC_CONSTANT_FALSE: Final = 49
     SPEC_CONSTANT: Final = 50
@@ -55,7 +53,6 @@ class Op:
     MEMBER_DECORATE: Final = 72
     DECORATION_GROUP: Final = 73
     COMPOSITE_EXTRACT: Final = 81
-    SELECT: Final = 169
     LABEL: Final = 248
     RETURN_VALUE: Final = 254
     EXECUTION_MODE_ID: Final = 331

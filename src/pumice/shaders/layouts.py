@@ -25,7 +25,9 @@ class Layouts:
 
     def block(self, name: str, type: Type) -> Block:
         self._spend(type.weight)
-        fixed = len(type.parts) - (bool(type.parts) and type.parts[-1].op == Op.TYPE_RUNTIME_ARRAY)
+        fixed = len(type.parts)
+        if fixed and type.parts[-1].op == Op.TYPE_RUNTIME_ARRAY:
+            fixed -= 1
         members = self._members(type, fixed)
         runtime_offset = self._decoration((type.id, fixed), Decoration.OFFSET) if fixed < len(type.parts) else None
         block = Block(name, members, runtime_offset)

@@ -16,18 +16,19 @@ from typing import Any
 
 import numpy as np
 
-from pumice._flag_table import SPIRV_CAPABILITIES, SUBGROUP_FEATURES
+from pumice._flag_table import SHADER_STAGES, SPIRV_CAPABILITIES, SUBGROUP_FEATURES
 from pumice.arguments import real, whole
 from pumice.errors import ShaderError, UnsupportedError, UsageError, shown, suggest
 from pumice.resources.home import Home
 from pumice.shaders import cache, compiler, edits
 from pumice.shaders.blocks import Block, merge
 from pumice.shaders.module import Constant, Module, Resource
+from pumice.sync import access
 from pumice.vulkan import pipelines
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.descriptors import MAX_DYNAMIC, Layout, Slot
 
-STAGE_BITS = {"vertex": 1, "tess_control": 2, "tess_evaluation": 4, "geometry": 8, "fragment": 16, "compute": 32}
+STAGE_BITS = {stage: SHADER_STAGES[name.removesuffix("_SHADER")] for stage, name in access.SHADER_STAGES.items()}
 _COUNTED_AS = {
     "sampler": ["Samplers"],
     "combined": ["Samplers", "SampledImages"],
@@ -48,8 +49,14 @@ class Binding:
     stages: dict[str, Resource]
     dynamic: bool = False  # a uniform block that the ring can feed
 
+    def slot(self) -> Slot:
+        kind = "dynamic_uniform" if self.dynamic else self.resource.kind
+        return Slot(kind, self.resource.count, sum(STAGE_BITS[stage] for stage in self.stages))
+
 
 class Linked:
+    """A pipeline's shaders, joined and checked, with their layout: all of it but the fixed state."""
+
     def __init__(self, home: Home, shaders: Mapping[str, Any], constants: Any, name: str | None) -> None:
         self.home, self.name, self.closed = home, name, False
         context = home.context
@@ -71,26 +78,14 @@ class Linked:
         for binding in blocks[: min(MAX_DYNAMIC, context.limits["maxDescriptorSetUniformBuffersDynamic"])]:
             binding.dynamic = True
 
-        self.push: Block | None = None
-        pushing = 0
-        for module in self.modules:
-            if module.push and module.push.size:
-                self.push = merge(self.push, module.push) if self.push else module.push
-                pushing |= STAGE_BITS[module.stage]
+        self.push, pushing = _push(self.modules)
         size = (self.push.size + 3) // 4 * 4 if self.push else 0
         if size > context.limits["maxPushConstantsSize"]:
             raise UnsupportedError(
                 f"{self.label} has {size} bytes of push constants, and this device allows "
                 f"{context.limits['maxPushConstantsSize']}. 128 works everywhere; put the rest in a uniform block."
             )
-        slots = [
-            Slot(
-                "dynamic_uniform" if b.dynamic else b.resource.kind,
-                b.resource.count,
-                sum(map(STAGE_BITS.__getitem__, b.stages)),
-            )
-            for b in self.bindings.values()
-        ]
+        slots = [binding.slot() for binding in self.bindings.values()]
         context.collect()
         self.layout = Layout(context, slots, pushing, size)
         numbers = {name: number for number, name in enumerate(dict.fromkeys([*self.bindings, *self.names]))}
@@ -170,6 +165,16 @@ def _stores(module: Module) -> str:
 
 def _declared(module: Module) -> list[Resource]:
     return sorted(module.resources, key=lambda resource: (resource.set, resource.binding))
+
+
+def _push(modules: list[Module]) -> tuple[Block | None, int]:
+    """The push constants of all the stages as one block, and the bits of the stages that have any."""
+    block, stages = None, 0
+    for module in modules:
+        if module.push and module.push.size:
+            block = module.push if block is None else merge(block, module.push)
+            stages |= STAGE_BITS[module.stage]
+    return block, stages
 
 
 def _bindings(modules: list[Module]) -> dict[str, Binding]:

@@ -74,5 +74,6 @@ class Pipeline:
 
     def __repr__(self) -> str:
         linked = self.program.linked
-        parts = ["closed"] if linked.closed else [*linked.bindings, *["push constants"] * bool(linked.push)]
-        return f"<Pipeline {linked.label}{': ' * bool(parts)}{', '.join(parts)}>"
+        parts = [*linked.bindings, "push constants"] if linked.push else list(linked.bindings)
+        details = "closed" if linked.closed else ", ".join(parts)
+        return f"<Pipeline {linked.label}: {details}>" if details else f"<Pipeline {linked.label}>"

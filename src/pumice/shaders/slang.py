@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from pumice.errors import ShaderError, UnsupportedError
-from pumice.shaders import cache, programs
+from pumice.shaders import cache, tools
 
 # The driver optimizes anyway, and some builds of slangc come without their optimizer.
 _OPTIONS = ["-target", "spirv", "-O0", "-fvk-use-entrypoint-name"]
@@ -21,7 +21,7 @@ _MARGIN_NS = 50_000_000  # file times come from a coarser clock
 
 
 def compile(path: Path, stage: str) -> bytes:
-    program = programs.find("slangc")
+    program = tools.find("slangc")
     if program is None:
         raise UnsupportedError(
             f"Compiling {path} needs slangc, which is not on the PATH. It comes with the Vulkan SDK, and with the "
@@ -39,14 +39,14 @@ def compile(path: Path, stage: str) -> bytes:
 def _cached(program: str, options: list[str]) -> tuple[bytes | None, str]:
     import tempfile
 
-    key = repr((programs.identity(program), options))
+    key = repr((tools.identity(program), options))
     with contextlib.suppress(OSError):
         if (rule := cache.fetch(key)) and (code := cache.fetch(key + _digest(_inputs(rule)))):
             return code, ""
     started = time.time_ns()
     with tempfile.TemporaryDirectory() as folder:
         depfile = Path(folder, "shader.d")
-        code, messages = programs.run(program, [*options, "-depfile", str(depfile)])
+        code, messages = tools.run(program, [*options, "-depfile", str(depfile)])
         with contextlib.suppress(OSError):
             inputs = _inputs(rule := depfile.read_bytes())
             digest = _digest(inputs)

@@ -20,6 +20,12 @@ from pumice.vulkan.backing import Backing
 from pumice.vulkan.descriptors import Descriptor
 
 _NUMBERS = {"f": "floats", "i": "signed integers", "u": "unsigned integers"}
+_READS = {
+    "uniform": access.UNIFORM_READ,
+    "storage": access.STORAGE_READ,
+    "storage_image": access.STORAGE_READ,
+    "storage_texel": access.STORAGE_READ,
+}
 
 
 class BoundUse(NamedTuple):
@@ -51,7 +57,7 @@ class Filled:
             )
         # An image that is also bound for storage must be sampled in the layout that storage needs.
         self._stored = {
-            getattr(item, "backing", None)
+            item.backing
             for name, binding in linked.bindings.items()
             if binding.resource.kind == "storage_image"
             for item in _items(binding, given[name])
@@ -83,21 +89,19 @@ class Filled:
         return [describe(binding, name, item) for name, item in zip(names, items, strict=True)]
 
     def _use(self, binding: Binding, name: str, backing: Backing, runs: list[tuple[int, int]], layout: int) -> None:
-        reading = {"uniform": access.UNIFORM_READ}.get(binding.resource.kind)
-        reading = reading or (
-            access.STORAGE_READ if binding.resource.kind.startswith("storage") else access.SAMPLED_READ
-        )
+        reading = _READS.get(binding.resource.kind, access.SAMPLED_READ)
         pairs = 0
         for stage, resource in binding.stages.items():
+            if resource.writes:
+                pairs |= access.STORAGE_WRITE[stage]
             # Asking for a size touches no texel, but the image must still be there, and in its layout.
-            pairs |= access.STORAGE_WRITE[stage] * resource.writes | reading[stage] * (
-                resource.reads or not resource.writes
-            )
+            if resource.reads or not resource.writes:
+                pairs |= reading[stage]
         self.uses += [BoundUse(name, backing, begin, end, pairs, layout) for begin, end in runs]
 
     def _buffer(self, binding: Binding, name: str, value: Any) -> Descriptor:
         kind, block = binding.resource.kind, binding.resource.block
-        hint = ". For values, leave it unbound and call uniforms()" * binding.dynamic
+        hint = ". For values, leave it unbound and call uniforms()" if binding.dynamic else ""
         buffer: Buffer = own(self.home, f"`{name}`", value, Buffer, f"a buffer{hint}")
         buffer.need(kind)
         limits = self.home.context.limits
@@ -124,7 +128,7 @@ class Filled:
         buffer.need(kind)
         if kind not in view.kinds:
             raise UnsupportedError(f"This device has no {kind.replace('_', ' ')} buffers of {view.facts}.")
-        self._check_texels(binding, name, view, view.facts.numeric, "STORAGE_TEXEL_BUFFER_ATOMIC")
+        self._check_texels(binding, name, view, view.facts.sample_kind, "STORAGE_TEXEL_BUFFER_ATOMIC")
         self._use(binding, name, buffer.backing, [(buffer.begin, buffer.begin + buffer.size)], access.UNDEFINED)
         self.keep.append(view.ensure())
         return Descriptor(view=view.ensure().value)
@@ -142,7 +146,8 @@ class Filled:
         combined, sampler = binding.resource.kind == "combined", None
         if combined and _is_pair(value):
             value, sampler = value
-        view: View = own(self.home, f"`{name}`", value, View, "an image, a view" + ", or (view, sampler)" * combined)
+        wanted = "an image, a view, or (view, sampler)" if combined else "an image, a view"
+        view: View = own(self.home, f"`{name}`", value, View, wanted)
         view.need("sampled")
         support, stages = self.home.support, binding.stages.values()
         compares = any(stage.compare for stage in stages)
@@ -150,12 +155,12 @@ class Filled:
             raise UsageError(f"`{name}` compares depths, but {view.label} is {view.plane}.")
         filterable = compares or (view.aspect != STENCIL and support.has(view.facts, "SAMPLED_IMAGE_FILTER_LINEAR"))
         problem = f"{view.label}, bound as `{name}`, is {view.plane}, which can't be filtered linearly here"
-        descriptor = self._image(
-            binding, name, view, SAMPLED, access.GENERAL if view.backing in self._stored else access.READ_ONLY
-        )
+        layout = access.GENERAL if view.backing in self._stored else access.READ_ONLY
+        descriptor = self._image(binding, name, view, SAMPLED, layout)
         filtered = any(stage.filtered for stage in stages)
         if not combined:
-            self._unfilterable += [problem] * (filtered and not filterable)
+            if filtered and not filterable:
+                self._unfilterable.append(problem)
             return descriptor
         if sampler is None:
             sampler = self.samplers.get(
@@ -191,14 +196,14 @@ class Filled:
                 f"`{name}` is {'' if resource.multisampled else 'not '}multisampled, "
                 f"but {view.label} has samples={view.samples}."
             )
-        self._check_texels(binding, name, view, view.plane.numeric, "STORAGE_IMAGE_ATOMIC")
+        self._check_texels(binding, name, view, view.plane.sample_kind, "STORAGE_IMAGE_ATOMIC")
         handle = view.vulkan_view(usage, kind)
         self.keep.append(handle)
         self._use(binding, name, view.backing, view.ranges(view.aspect), layout)
         return Descriptor(view=handle.value, layout=layout)
 
-    def _check_texels(self, binding: Binding, name: str, view: View | TexelView, numeric: str, atomic: str) -> None:
-        held, wanted = {"sint": "i", "uint": "u"}.get(numeric, "f"), binding.resource.sample_kind or "f"
+    def _check_texels(self, binding: Binding, name: str, view: View | TexelView, held: str, atomic: str) -> None:
+        wanted = binding.resource.sample_kind or "f"
         if held != wanted:
             raise UsageError(
                 f"`{name}` holds {_NUMBERS[wanted]}, but {view.label} is {view.facts}, which gives {_NUMBERS[held]}."
@@ -212,11 +217,13 @@ class Filled:
                 raise UsageError(
                     f"`{name}` is declared as {stage.format}, but {view.label} is {view.facts}. Make the two agree."
                 )
-            needs = [atomic] * stage.atomic
-            if stage.format is None:
-                needs += ["STORAGE_READ_WITHOUT_FORMAT"] * stage.reads + ["STORAGE_WRITE_WITHOUT_FORMAT"] * stage.writes
-            for need in needs:
-                if not self.home.support.has(view.facts, need, in_buffers=isinstance(view, TexelView)):
+            needs = {
+                atomic: stage.atomic,
+                "STORAGE_READ_WITHOUT_FORMAT": stage.reads and stage.format is None,
+                "STORAGE_WRITE_WITHOUT_FORMAT": stage.writes and stage.format is None,
+            }
+            for need, applies in needs.items():
+                if applies and not self.home.support.has(view.facts, need, in_buffers=isinstance(view, TexelView)):
                     raise UnsupportedError(f"`{name}` needs {need}, which {view.facts} lacks on this device.")
 
     def _settle_overlaps(self) -> None:
@@ -235,7 +242,7 @@ class Filled:
                         f"it is written as `{written.name}`. Bind {fix} to one of them."
                     )
                 if begin < end:
-                    self.uses[index] = other._replace(access=other.access | written.access & access.WRITES)
+                    self.uses[index] = other._replace(access=other.access | (written.access & access.WRITES))
 
 
 def _check_compare(binding: Binding, name: str, sampler: Sampler) -> None:

@@ -152,11 +152,8 @@ class _Reflection:
         name = names.get(variable.id) or block_name or f"set{set}_binding{binding}"
         if type.op in _ARRAYS:
             raise UnsupportedError(f"an array of arrays, `{name}`. Vulkan binds arrays of one dimension")
-        details = (
-            self._image(name, type)
-            if variable.storage == Storage.UNIFORM_CONSTANT
-            else self._buffer(name, variable, type)
-        )
+        opaque = variable.storage == Storage.UNIFORM_CONSTANT
+        details = self._image(name, type) if opaque else self._buffer(name, variable, type)
         if set is None or binding is None:
             raise MalformedError(f"`{name}` has no set or no binding")
         flags = self.usage.flags[variable.id]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pumice._flag_table import BLEND_FACTORS, BLEND_OPS, STENCIL_OPS, TOPOLOGIES
+from pumice._flag_table import BLEND_FACTORS, BLEND_OPS, CULL_MODES, FRONT_FACES, STENCIL_OPS, TOPOLOGIES
 from pumice.arguments import flag, lowered, real, several, whole
 from pumice.errors import ShaderError, UnsupportedError, UsageError, choose, shown
 from pumice.resources.sampler import COMPARES
@@ -19,8 +19,8 @@ _TOPOLOGIES, _STENCIL_OPS, _BLEND_OPS = lowered(TOPOLOGIES), lowered(STENCIL_OPS
 _FACTORS = {
     name: value for name, value in lowered(BLEND_FACTORS).items() if "src1" not in name and "constant" not in name
 }
-_CULL = {"none": 0, "front": 1, "back": 2}
-_FRONT_FACES = {"counter_clockwise": 0, "clockwise": 1}
+_CULL = {"none": 0} | lowered(CULL_MODES)
+_FRONT_FACES = lowered(FRONT_FACES)
 
 
 @dataclass(frozen=True)
@@ -119,11 +119,10 @@ def raster_state(
     if stencil is not None:
         front, back = [stencil] * 2 if isinstance(stencil, Stencil) else several("stencil", stencil, 2, 2)
         faces = _face(front), _face(back)
+    most_points = context.limits["maxTessellationPatchSize"]
     return Raster(
         topology=_TOPOLOGIES[topology],
-        patch_points=whole("patch_points", patch_points, 1, context.limits["maxTessellationPatchSize"])
-        if tessellated
-        else 0,
+        patch_points=whole("patch_points", patch_points, 1, most_points) if tessellated else 0,
         cull=choose("cull", "none" if cull is None else cull, _CULL),
         front_face=choose("front_face", front_face, _FRONT_FACES),
         depth_bias=None if depth_bias is None else _bias(context, depth_bias),
@@ -166,7 +165,7 @@ def _check_topology(context: Context, stages: dict[str, Module], topology: str) 
     if feature and feature not in context.features:
         raise UnsupportedError(f"topology={topology!r} needs {feature}, which this device lacks.")
     maker, last = f"topology={topology!r}", stages["vertex"]
-    primitive = topology.split("_")[0] + "s" + "_adjacency" * ("adjacency" in topology)
+    primitive = topology.split("_")[0] + ("s_adjacency" if "adjacency" in topology else "s")
     if topology == "patch_list":
         maker, last = "tessellation", stages["tess_evaluation"]
         declared = {stages["tess_control"].output_primitive, last.output_primitive}

@@ -17,6 +17,7 @@ from pumice import formats
 from pumice.errors import UnsupportedError, UsageError
 from pumice.resources.home import Home
 from pumice.shaders.module import Module, Varying
+from pumice.vulkan.pipelines import MAX_VERTEX_INPUTS
 
 Element = np.dtype[Any] | None
 _KINDS = {"f": "float", "i": "int", "u": "uint"}
@@ -30,7 +31,7 @@ class Field(NamedTuple):
     length: int
 
 
-class Source(NamedTuple):
+class Stepping(NamedTuple):
     """How the pipeline steps through one buffer. An `extent` of 0 means that no input reads it."""
 
     stride: int
@@ -39,7 +40,7 @@ class Source(NamedTuple):
 
 
 class VertexLayout(NamedTuple):
-    sources: list[Source]
+    steps: list[Stepping]
     buffers: list[dict[str, int]]
     attributes: list[dict[str, int]]
 
@@ -50,10 +51,8 @@ def vertex_layout(
     elements = [*per_vertex, *per_instance]
     inputs = sorted(shader.inputs, key=lambda varying: varying.location)
     limits = home.context.limits
-    if len(elements) > min(32, limits["maxVertexInputBindings"]):
-        raise UsageError(
-            f"A draw can have {min(32, limits['maxVertexInputBindings'])} vertex buffers, not {len(elements)}."
-        )
+    if len(elements) > (most := min(MAX_VERTEX_INPUTS, limits["maxVertexInputBindings"])):
+        raise UsageError(f"A draw can have {most} vertex buffers, not {len(elements)}.")
     strides = [0 if element is None else element.itemsize for element in elements]
     named = {field.name: field for index, element in enumerate(elements) for field in _fields(index, element)}
     if all(varying.name in named for varying in inputs if varying.used):
@@ -78,24 +77,29 @@ def vertex_layout(
             extents[field.source] = max(extents[field.source], place["offset"] + format.block_bytes)
         alignments[field.source] = max(alignments[field.source], field.dtype.itemsize)
     used = [index for index, extent in enumerate(extents) if extent]
+    _check_limits(home, shader, attributes, [strides[index] for index in used])
+    buffers = [
+        {"binding": index, "stride": strides[index], "inputRate": int(index >= len(per_vertex))} for index in used
+    ]
+    return VertexLayout(list(map(Stepping, strides, extents, alignments)), buffers, attributes)
+
+
+def _check_limits(home: Home, shader: Module, attributes: list[dict[str, int]], strides: list[int]) -> None:
+    limits, locations = home.context.limits, [attribute["location"] for attribute in attributes]
     for limit, values in (
-        (min(32, limits["maxVertexInputAttributes"]) - 1, [attribute["location"] for attribute in attributes]),
+        (min(MAX_VERTEX_INPUTS, limits["maxVertexInputAttributes"]) - 1, locations),
         (limits["maxVertexInputAttributeOffset"], [attribute["offset"] for attribute in attributes]),
-        (limits["maxVertexInputBindingStride"], [strides[index] for index in used]),
+        (limits["maxVertexInputBindingStride"], strides),
     ):
         if max(values, default=0) > limit:
             raise UnsupportedError(
                 f"The vertices of {shader.label} have a location, an offset or a size of {max(values)}, and this "
                 f"device allows {limit}. Use several buffers, or read a storage buffer."
             )
-    if "VK_KHR_portability_subset" in home.context.extensions and any(strides[index] % 4 for index in used):
+    if "VK_KHR_portability_subset" in home.context.extensions and any(stride % 4 for stride in strides):
         raise UnsupportedError(f"On Metal, a vertex has a multiple of 4 bytes. Pad those of {shader.label}.")
-    if len({attribute["location"] for attribute in attributes}) < len(attributes):
+    if len(set(locations)) < len(locations):
         raise UnsupportedError(f"Two inputs of {shader.label} share a location. Give each its own.")
-    buffers = [
-        {"binding": index, "stride": strides[index], "inputRate": int(index >= len(per_vertex))} for index in used
-    ]
-    return VertexLayout(list(map(Source, strides, extents, alignments)), buffers, attributes)
 
 
 def _fields(source: int, element: Element) -> list[Field]:
@@ -121,18 +125,15 @@ def _in_order(shader: Module, inputs: list[Varying], elements: list[Element], st
         if structured[index]:
             fields += structured[index]
             continue
-        fed = inputs[len(fields) : len(fields) + 1 + max(surplus, 0) * (plain == 1)]
-        while (
-            element is not None
-            and element.shape
-            and fed[1:]
-            and not fed[-1].used
-            and _numbers(fed) > math.prod(element.shape)
-        ):
-            fed.pop()
-        if element is not None and element.shape and len(fed) == 1:
-            fields.append(Field(index, "", 0, element.base, math.prod(element.shape)))
-            continue
+        share = 1 + max(surplus, 0) if plain == 1 else 1
+        fed = inputs[len(fields) : len(fields) + share]
+        if element is not None and element.shape:
+            row = math.prod(element.shape)
+            while len(fed) > 1 and not fed[-1].used and _numbers(fed) > row:
+                fed.pop()
+            if len(fed) == 1:
+                fields.append(Field(index, "", 0, element.base, row))
+                continue
         offset = 0
         for varying in fed:
             dtype = np.dtype(f"{varying.kind}{varying.bits // 8}") if element is None else element.base
@@ -155,10 +156,9 @@ def _numbers(inputs: list[Varying]) -> int:
 
 def _format(home: Home, varying: Varying, field: Field) -> formats.FormatInfo:
     dtype = field.dtype
-    feeds = (
-        f"`{varying.name}` is {_KINDS[varying.kind]}, but it is fed {field.length} of {dtype}"
-        + f" ({field.name!r})" * bool(field.name)
-    )
+    feeds = f"`{varying.name}` is {_KINDS[varying.kind]}, but it is fed {field.length} of {dtype}"
+    if field.name:
+        feeds += f" ({field.name!r})"
     if dtype.itemsize > 4 or varying.bits == 64:
         raise UsageError(f"{feeds}. Vertex attributes have 32 bits at most; convert with astype.")
     if dtype.kind not in "fiu" or (dtype.kind != varying.kind and (varying.kind != "f" or dtype.itemsize == 4)):
@@ -166,9 +166,7 @@ def _format(home: Home, varying: Varying, field: Field) -> formats.FormatInfo:
     channels, rest = divmod(field.length, varying.slots)
     if rest or not 1 <= channels <= 4:
         raise UsageError(f"{feeds}, and it takes {varying.components * varying.slots}.")
-    format = formats.for_array(
-        dtype, channels, None if varying.kind == "f" else "sint" if dtype.kind == "i" else "uint"
-    )
+    format = formats.for_array(dtype, channels, {"i": "sint", "u": "uint"}.get(varying.kind))
     if not home.support.allows(format, "vertex"):
         raise UnsupportedError(f"{feeds}, and this device has no {format} vertices. Pad them to four.")
     return format

@@ -165,9 +165,8 @@ class _Analysis:
             for (begin, end, pairs), commands in touch.groups.items():
                 readers = history.readers(begin, end) if pairs & access.WRITES else []
                 for other in history.writers(begin, end) + readers:
-                    if other.queue != queue and (
-                        other.queue not in causes or other.index > causes[other.queue][1].index
-                    ):
+                    latest = other.queue not in causes or other.index > causes[other.queue][1].index
+                    if other.queue != queue and latest:
                         causes[other.queue] = serial, other, commands[0]
 
     def _waits(self, note: Note, first: int, causes: dict[str, Any]) -> Iterator[Wait]:

@@ -59,7 +59,7 @@ def _joined(runs: list[Run]) -> list[Run]:
 
 
 def _subresources(resource: Resource, aspect: str, mips: range, layers: range) -> Range:
-    words = [aspect] * (len(resource.aspects) > 1 and aspect in resource.aspects)
+    words = [aspect] if len(resource.aspects) > 1 and aspect in resource.aspects else []
     for noun, part, total in (("mip", mips, resource.mips), ("layer", layers, resource.layers)):
         if len(part) < total:
             words.append(f"{noun} {part.start}" if len(part) == 1 else f"{noun}s {part.start}:{part.stop}")

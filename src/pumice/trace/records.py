@@ -108,7 +108,7 @@ class Barrier:
         return why(self)
 
     def __repr__(self) -> str:
-        layouts = f", {self.old_layout} → {self.new_layout}" * (self.old_layout != self.new_layout)
+        layouts = f", {self.old_layout} → {self.new_layout}" if self.old_layout != self.new_layout else ""
         src, dst = scope(self.src_stage, self.src_access), scope(self.dst_stage, self.dst_access)
         return f"<Barrier on {self.subject}, {self.hazard}: {src} → {dst}{layouts}>"
 
@@ -175,18 +175,22 @@ class Report:
         times = [level.seconds for level in self.levels if level.seconds is not None]
         parts = [count(len(self.commands), "command"), count(len(self.submits), "submit")]
         parts.append(f"{count(len(self.barriers), 'barrier')} in {count(calls, 'call')}")
-        return ", ".join(parts + [f"{duration(sum(times))} on the GPU"] * bool(times))
+        if times:
+            parts.append(f"{duration(sum(times))} on the GPU")
+        return ", ".join(parts)
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.{0 if seconds * scale >= 100 else 1 if seconds * scale >= 10 else 2}f} {unit}"
+    value = seconds * scale
+    decimals = 0 if value >= 100 else 1 if value >= 10 else 2
+    return f"{value:.{decimals}f} {unit}"
 
 
 def scope(stages: frozenset[str], accesses: frozenset[str]) -> str:

@@ -18,7 +18,9 @@ def split(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """A command line as Pumice's words and the script's, which argparse can't keep apart and in order."""
     if list(words[:1]) != ["trace"]:
         return list(words), []
-    ours, theirs, named = ["trace"], list[str](), False
+    ours = ["trace"]
+    theirs: list[str] = []
+    named = False  # whether the script's name has gone by
     remaining = iter(words[1:])
     for word in remaining:
         if word == "-o":

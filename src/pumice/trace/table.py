@@ -9,12 +9,13 @@ from pumice.trace.records import Barrier, Command, Level, Report, Submit, count,
 
 HEADINGS = ("level", "GPU time", "barrier on", "hazard", "", "command", "line", "layout", "stages / accesses")
 MOST_ALIKE = 3  # more barriers than this that differ only in their resource are given once
+MOST_NAMED = 4  # of a level's commands
 
 Row = tuple[str, ...] | str  # cells, or a line of its own
 
 
 def table(report: Report) -> str:
-    rows: list[Row] = [HEADINGS] * bool(report.submits)
+    rows: list[Row] = [HEADINGS] if report.submits else []
     for submit in report.submits:
         rows += ["", *_heading(report, submit)]
         for level in submit.levels:
@@ -23,19 +24,20 @@ def table(report: Report) -> str:
     full = [row for row in cells if isinstance(row, list) and len(row) == len(HEADINGS)]
     widths = [max(map(len, column)) for column in zip(*full, strict=True)]
     lines = [row if isinstance(row, str) else "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    title = " ".join(
-        filter(None, ["Trace", report.name and f'"{report.name}"', "of", ", ".join(report.devices) or "no device"])
-    )
-    return "\n".join([_plain(title), report.summary, *[""] * bool(lines), *lines])
+    name = f' "{report.name}"' if report.name else ""
+    title = f"Trace{name} of {', '.join(report.devices) or 'no device'}"
+    head = f"{_plain(title)}\n{report.summary}"
+    return "\n".join([head, "", *lines]) if lines else head
 
 
 def _heading(report: Report, submit: Submit) -> Iterator[str]:
-    device = f"device {submit.device}, " * (len(report.devices) > 1)
+    device = f"device {submit.device}, " if len(report.devices) > 1 else ""
     yield f"{device}{submit.queue} submit {submit.value}"
     for wait in submit.waits:
         target = f"the {wait.on} semaphore" if wait.value is None else f"{wait.on} submit {wait.value}"
         cause = f": {wait.after} uses {wait.resource}" if wait.after else ""
-        yield f"  waits for {target}{cause}{f' after {wait.before}' if wait.before else ''}"
+        earlier = f" after {wait.before}" if wait.before else ""
+        yield f"  waits for {target}{cause}{earlier}"
 
 
 def _level(level: Level) -> list[Row]:
@@ -46,15 +48,17 @@ def _level(level: Level) -> list[Row]:
     for (_, src, dst), barriers in alike.items():
         folded = len(barriers) > MOST_ALIKE
         for barrier in barriers[:1] if folded else barriers:
-            moves = f"{barrier.src_queue} → {barrier.dst_queue}" * (barrier.src_queue != barrier.dst_queue)
+            moves = f"{barrier.src_queue} → {barrier.dst_queue}" if barrier.src_queue != barrier.dst_queue else ""
             rows.append((barrier.subject, barrier.hazard, "from", *src))
-            rows.append((f"and {len(barriers) - 1:,} more" * folded, moves, "to", *dst))
+            rows.append((f"and {len(barriers) - 1:,} more" if folded else "", moves, "to", *dst))
     runs = Counter(map(str, level.commands))
-    named = [f"{number:,} × {name}" if number > 1 else name for name, number in runs.most_common(4)]
-    named += [count(len(runs) - 4, "other")] * (len(runs) > 4)
-    rows += [(f"runs {', '.join(named)}",)] * bool(named)
+    named = [f"{number:,} × {name}" if number > 1 else name for name, number in runs.most_common(MOST_NAMED)]
+    if len(runs) > MOST_NAMED:
+        named.append(count(len(runs) - MOST_NAMED, "other"))
+    if named:
+        rows.append((f"runs {', '.join(named)}",))
     lead = (str(level.index), duration(level.seconds))
-    return [(*(("", "") if number else lead), *row) for number, row in enumerate(rows)]
+    return [("", "", *row) if number else (*lead, *row) for number, row in enumerate(rows)]
 
 
 def _sides(barrier: Barrier) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import weakref
 from collections import deque
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from itertools import pairwise
 from typing import Any
 
 from pumice.errors import DeviceLostError
 from pumice.sync.steps import watch
-from pumice.vulkan.queue import read_timestamp
+from pumice.vulkan.backing import Backing
+from pumice.vulkan.context import Handle
+from pumice.vulkan.queue import Queue, read_timestamp
 
 
 class Note:
     """One queue submit, with each resource replaced by its serial."""
 
-    def __init__(self, batch: Any, device: int, queues: list[str], serial_of: Any) -> None:
+    def __init__(self, batch: Any, device: int, queues: list[str], serial_of: Callable[[Backing], int]) -> None:
         self.device, self.queues, self.queue, self.value = device, queues, batch.queue.role, batch.value
         self.waits = {queue.role: value for queue, value in batch.waits.items()}
         self.gates, self.waits_outside = [serial_of(image) for image in batch.gates], batch.waits_outside
@@ -36,7 +39,7 @@ class Tap:
         self.device, self.notes, self.resources = device, notes, resources
         self.submitter = submitter = home.submitter
         self.queues = [queue.role for queue in submitter.queues]
-        self.untimed: deque[tuple[Note, Any, Any]] = deque()
+        self.untimed: deque[tuple[Note, Queue, Handle]] = deque()
         submitter.flush()  # writes from before the trace are no part of it
         with submitter.lock:
             submitter.observers.append(self.observe)
@@ -77,7 +80,7 @@ class Tap:
             with suppress(ValueError):
                 self.hooks.remove(self.closer)
 
-    def _serial_of(self, track: Any) -> int:
+    def _serial_of(self, track: Backing) -> int:
         if track.serial not in self.resources:
             shape = track.shape if track.is_image else None
             self.resources[track.serial] = (track.name, track.length, shape)
@@ -90,7 +93,5 @@ class Tap:
                 note, queue, pool = self.untimed.popleft()
                 ticks: list[Any] = [read_timestamp(pool, level) for level in range(note.levels)]
                 if None not in ticks:
-                    tick = pool.context.limits["timestampPeriod"] * 1e-9
-                    note.seconds = [
-                        (end - start) % (1 << queue.timestamp_bits) * tick for start, end in pairwise(ticks)
-                    ]
+                    tick, wrap = pool.context.limits["timestampPeriod"] * 1e-9, 1 << queue.timestamp_bits
+                    note.seconds = [(end - start) % wrap * tick for start, end in pairwise(ticks)]

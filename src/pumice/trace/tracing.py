@@ -133,8 +133,9 @@ class Trace:
         return table(self._report) if self._state != "new" else repr(self)
 
     def __repr__(self) -> str:
-        summary = "not begun" if self._state == "new" else self._report.summary + ", open" * (self._state == "open")
-        return f"<Trace{f' {self.name!r}' if self.name else ''}: {summary}>"
+        name = f" {self.name!r}" if self.name else ""
+        summary = "not begun" if self._state == "new" else self._report.summary
+        return f"<Trace{name}: {summary}, open>" if self._state == "open" else f"<Trace{name}: {summary}>"
 
     def _repr_html_(self) -> str | None:
         from pumice.trace import page

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pumice.trace.records import Barrier, Command
+from pumice.trace.records import Barrier, Command, Range
 
 
 def why(barrier: Barrier) -> str:
@@ -45,22 +45,15 @@ def _earlier(barrier: Barrier, verb: str) -> str:
 
 def _writes(command: Command, barrier: Barrier) -> bool:
     """Whether it writes the barrier's own part of the resource."""
-    part = barrier.range
-    return any(
-        use.lane == barrier.lane
-        and any(name.endswith("WRITE") for name in use.access)
-        and {use.range.aspect, part.aspect} != {"depth", "stencil"}
-        and all(
-            max(ours.start, its.start) < min(ours.stop, its.stop)
-            for ours, its in (
-                (part.bytes, use.range.bytes),
-                (part.mips, use.range.mips),
-                (part.layers, use.range.layers),
-            )
-            if ours and its
-        )
-        for use in command.uses
-    )
+    uses = [use for use in command.uses if use.lane == barrier.lane and _overlap(use.range, barrier.range)]
+    return any(name.endswith("WRITE") for use in uses for name in use.access)
+
+
+def _overlap(first: Range, second: Range) -> bool:
+    if {first.aspect, second.aspect} == {"depth", "stencil"}:
+        return False
+    axes = (first.bytes, second.bytes), (first.mips, second.mips), (first.layers, second.layers)
+    return all(max(a.start, b.start) < min(a.stop, b.stop) for a, b in axes if a and b)
 
 
 def _ownership(barrier: Barrier) -> str:

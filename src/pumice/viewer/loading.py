@@ -30,9 +30,8 @@ class Loading:
             try:
                 self.renderer.add_image(picture, self._fitted(future.result(), picture))
             except (pumice.FileFormatError, pumice.UnsupportedError, pumice.UsageError) as failure:
-                failures.append(
-                    failure if picture.name in str(failure) else type(failure)(f"{picture.name}: {failure}")
-                )
+                named = picture.name in str(failure)
+                failures.append(failure if named else type(failure)(f"{picture.name}: {failure}"))
         self._print_bar(visible=bool(self.pending) and not failures)
         return failures
 

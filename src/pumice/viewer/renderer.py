@@ -25,7 +25,7 @@ SKY_SHADOWS = 16  # as in scene.frag
 
 
 @dataclass(eq=False)
-class Batch:
+class Group:
     """Shapes that differ only in their transforms."""
 
     mesh: Mesh
@@ -38,12 +38,12 @@ class Batch:
 class Renderer:
     def __init__(self, gpu: pumice.Device, scene: Scene, supersample: float) -> None:
         self.gpu, self.scene, self.supersample = gpu, scene, supersample
-        self.batches = _batches([*scene.shapes, *_solid_parts(scene.shapes)])
-        meshes = dict.fromkeys(batch.mesh for batch in self.batches)
+        self.groups = _grouped([*scene.shapes, *_solid_parts(scene.shapes)])
+        meshes = dict.fromkeys(group.mesh for group in self.groups)
         self.buffers = {mesh: (gpu.buffer(mesh.vertices), gpu.buffer(mesh.indices)) for mesh in meshes}
         self.images: dict[Picture, pumice.View] = {}
         self.blank = gpu.image((1, 1), "r8g8b8a8_unorm", name="blank")
-        self.bound: dict[Batch, tuple[pumice.Bindings, dict[str, object]]] = {}
+        self.bound: dict[Group, tuple[pumice.Bindings, dict[str, object]]] = {}
         self.pipelines: dict[object, pumice.Pipeline] = {}
 
         self.sky = _sky(gpu)
@@ -53,28 +53,28 @@ class Renderer:
         self.sun_matrix = light_projection(scene.lighting.sun_direction, scene.radius)
         self.sky_matrices = [light_projection(_sky_direction(i), scene.radius) for i in range(SKY_SHADOWS)]
         self.shadows_stale = True
-        self.targets: Targets | None = None
+        self.canvas: Canvas | None = None
 
     def add_image(self, picture: Picture, image: pumice.View) -> None:
         """Uses a picture from the next frame on. Until then its materials do without."""
         self.images[picture] = image
-        for batch in self.batches:
-            if any(map.picture is picture for map in batch.material.maps.values()):
-                self.bound.pop(batch, None)
-                self.shadows_stale |= _has_holes(batch.material)
+        for group in self.groups:
+            if any(map.picture is picture for map in group.material.maps.values()):
+                self.bound.pop(group, None)
+                self.shadows_stale |= _has_holes(group.material)
 
     def draw(self, cmd: pumice.Commands, output: pumice.Image) -> None:
         width, height = output.size[:2]
         size = max(round(width * self.supersample), 1), max(round(height * self.supersample), 1)
-        if self.targets is None or self.targets.size != size:
-            self.targets = Targets(self.gpu, size)
+        if self.canvas is None or self.canvas.size != size:
+            self.canvas = Canvas(self.gpu, size)
         if self.shadows_stale:  # lights and shapes stand still
             for depth, matrix in self._shadow_maps():
                 self._draw_shadow(cmd, depth, matrix)
             self.shadows_stale = False
-        self._draw_scene(cmd, self.targets, width / height)
-        self.targets.finish(cmd, self.scene)
-        cmd.blit(self.targets.hdr, output)
+        self._draw_scene(cmd, self.canvas, width / height)
+        self.canvas.finish(cmd, self.scene)
+        cmd.blit(self.canvas.hdr, output)
 
     def _shadow_maps(self) -> Iterator[tuple[pumice.View, Array]]:
         yield self.sun_shadow, self.sun_matrix
@@ -87,57 +87,57 @@ class Renderer:
     def _draw_shadow(self, cmd: pumice.Commands, depth: pumice.View, matrix: Array) -> None:
         with cmd.render(depth=depth, clear_depth=1, name="shadow") as p:
             p.uniforms(light=matrix)
-            for batch in self.batches:
-                if batch.casts_shadow and _has_holes(batch.material):
-                    holey = self._pipeline(batch, "shadow.vert", "shadow.frag")
-                    p.uniforms(material=self._material_block(batch.material))
-                    self._draw_batch(p, batch, holey.bind(color_map=self._map(batch.material, "color")))
-                elif batch.casts_shadow:
-                    self._draw_batch(p, batch, self._pipeline(batch, "shadow.vert"))
+            for group in self.groups:
+                if group.casts_shadow and _has_holes(group.material):
+                    holey = self._pipeline(group, "shadow.vert", "shadow.frag")
+                    p.uniforms(material=self._material_block(group.material))
+                    self._draw_group(p, group, holey.bind(color_map=self._map(group.material, "color")))
+                elif group.casts_shadow:
+                    self._draw_group(p, group, self._pipeline(group, "shadow.vert"))
 
-    def _draw_scene(self, cmd: pumice.Commands, targets: Targets, aspect: float) -> None:
+    def _draw_scene(self, cmd: pumice.Commands, canvas: Canvas, aspect: float) -> None:
         camera = self.scene.camera
         eye = camera.eye
 
-        def order(batch: Batch) -> tuple[bool, float]:
+        def order(group: Group) -> tuple[bool, float]:
             """Opaque shapes as they come, then blended ones from back to front."""
-            if not batch.material.blend:
+            if not group.material.blend:
                 return False, 0
-            return True, -math.dist(eye, batch.transforms[0, :3] @ batch.mesh.centre)
+            return True, -math.dist(eye, group.transforms[0, :3] @ group.mesh.centre)
 
         with cmd.render(
-            targets.samples, targets.depth, clear=(0, 0, 0, 0), clear_depth=0, resolve=targets.hdr, name="scene"
+            canvas.samples, canvas.depth, clear=(0, 0, 0, 0), clear_depth=0, resolve=canvas.hdr, name="scene"
         ) as p:
             p.uniforms(
                 camera={"to_clip": camera.view_projection(aspect), "eye": eye},
                 lighting=vars(self.scene.lighting),
                 shadows={"sun": self.sun_matrix, "sky": np.array(self.sky_matrices), "radius": self.scene.radius},
             )
-            for batch in sorted(self.batches, key=order):
-                if batch not in self.bound:
-                    self.bound[batch] = self._bind(batch), self._material_block(batch.material)
-                bindings, material = self.bound[batch]
+            for group in sorted(self.groups, key=order):
+                if group not in self.bound:
+                    self.bound[group] = self._bind(group), self._material_block(group.material)
+                bindings, material = self.bound[group]
                 p.uniforms(material=material)
-                self._draw_batch(p, batch, bindings)
+                self._draw_group(p, group, bindings)
 
-    def _draw_batch(self, p: pumice.Pass, batch: Batch, bindings: pumice.Bindings | pumice.Pipeline) -> None:
-        vertices, indices = self.buffers[batch.mesh]
-        p.draw_each(bindings, len(batch.mesh.indices), push=batch.transforms, vertices=vertices, indices=indices)
+    def _draw_group(self, p: pumice.Pass, group: Group, bindings: pumice.Bindings | pumice.Pipeline) -> None:
+        vertices, indices = self.buffers[group.mesh]
+        p.draw_each(bindings, len(group.mesh.indices), push=group.transforms, vertices=vertices, indices=indices)
 
-    def _pipeline(self, batch: Batch, *shaders: str, **state: Any) -> pumice.Pipeline:
-        state["topology"] = batch.mesh.topology
-        state["cull"] = None if batch.material.double_sided else "back"
-        state["front_face"] = "clockwise" if batch.mirrored else "counter_clockwise"
+    def _pipeline(self, group: Group, *shaders: str, **state: Any) -> pumice.Pipeline:
+        state["topology"] = group.mesh.topology
+        state["cull"] = None if group.material.double_sided else "back"
+        state["front_face"] = "clockwise" if group.mirrored else "counter_clockwise"
         key = *shaders, *state.values()
         if key not in self.pipelines:
             self.pipelines[key] = self.gpu.graphics(*(SHADERS / f"{shader}.spv" for shader in shaders), **state)
         return self.pipelines[key]
 
-    def _bind(self, batch: Batch) -> pumice.Bindings:
-        material = batch.material
+    def _bind(self, group: Group) -> pumice.Bindings:
+        material = group.material
         state = {"blend": "premultiplied", "depth_write": False} if material.blend else {}
         compare = self.gpu.sampler(compare="less_or_equal", address="clamp_to_border", border="opaque_white")
-        return self._pipeline(batch, "scene.vert", "scene.frag", depth_test="greater_or_equal", **state).bind(
+        return self._pipeline(group, "scene.vert", "scene.frag", depth_test="greater_or_equal", **state).bind(
             sun_shadow=(self.sun_shadow, compare),
             sky_shadows=(self.sky_shadows, compare),
             lamp_shadow=(self.lamp_shadow, self.gpu.sampler(compare="less_or_equal")),
@@ -159,7 +159,7 @@ class Renderer:
         return block | {"present": present}
 
 
-class Targets:
+class Canvas:
     """The images that follow the size of the picture, and the compute passes over them."""
 
     def __init__(self, gpu: pumice.Device, size: tuple[int, int]) -> None:
@@ -187,14 +187,14 @@ class Targets:
         cmd.dispatch(self.tone, threads=self.size, push={"top": top, "bottom": bottom, "glow": scene.bloom})
 
 
-def _batches(shapes: list[Shape]) -> list[Batch]:
+def _grouped(shapes: list[Shape]) -> list[Group]:
     groups = defaultdict(list)
     determinants = np.linalg.det(np.array([shape.transform for shape in shapes]))
     for shape, determinant in zip(shapes, determinants, strict=True):
         casts_shadow = shape.casts_shadow and shape.mesh.topology == "triangle_list"
         alone = shape if shape.material.blend else None  # so that it can be sorted
         groups[shape.mesh, shape.material, bool(determinant < 0), casts_shadow, alone].append(shape.transform)
-    return [Batch(*key[:4], np.array(transforms, np.float32)) for key, transforms in groups.items()]
+    return [Group(*key[:4], np.array(transforms, np.float32)) for key, transforms in groups.items()]
 
 
 def _solid_parts(shapes: list[Shape]) -> Iterator[Shape]:

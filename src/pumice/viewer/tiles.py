@@ -21,6 +21,10 @@ def _length(x: Array, y: Array) -> Array:
     return np.asarray(np.sqrt(x * x + y * y))
 
 
+def _box(x: Array, y: Array) -> Array:
+    return np.asarray(np.maximum(abs(x), abs(y)))
+
+
 def _rainbow(x: Array, y: Array) -> Inks:
     r = _length(x + 1, y - 1)
     return np.maximum(_stripes(r, 0.52), r - 2.08), r - 0.65
@@ -37,7 +41,7 @@ def _petals(x: Array, y: Array) -> Inks:
 
 
 def _star(x: Array, y: Array) -> Inks:
-    eight_points = np.minimum(np.maximum(abs(x), abs(y)), (abs(x) + abs(y)) * 0.7071)
+    eight_points = np.minimum(_box(x, y), (abs(x) + abs(y)) * 0.7071)
     return abs(eight_points - 0.5) - 0.075, eight_points - 0.27
 
 
@@ -56,13 +60,9 @@ def _chevrons(x: Array, y: Array) -> Inks:
 
 
 def _dots(x: Array, y: Array) -> Inks:
-    return _length(_stripes(x + 0.3, 0.6) + 0.15, _stripes(y + 0.3, 0.6) + 0.15) - 0.16 + (_box(x, y) > 0.9), _length(
-        x, y
-    ) - 0.17
-
-
-def _box(x: Array, y: Array) -> Array:
-    return np.asarray(np.maximum(abs(x), abs(y)))
+    grid = _length(_stripes(x + 0.3, 0.6) + 0.15, _stripes(y + 0.3, 0.6) + 0.15) - 0.16
+    margin = _box(x, y) > 0.9
+    return grid + margin, _length(x, y) - 0.17
 
 
 def _diamonds(x: Array, y: Array) -> Inks:

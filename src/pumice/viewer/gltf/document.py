@@ -70,10 +70,9 @@ class Document:
         data = memoryview(path.read_bytes())
         with self.blaming("the file"):
             need(data, "it is empty")
-            need(
-                not bytes(data[:40]).startswith(b"version https://git-lfs"), "it is a Git LFS pointer. Run git lfs pull"
-            )
-            text, self._binary = _chunks(data) if bytes(data[:4]) == b"glTF" else (data, memoryview(b""))
+            head = bytes(data[:40])
+            need(not head.startswith(b"version https://git-lfs"), "it is a Git LFS pointer. Run git lfs pull")
+            text, self._binary = _chunks(data) if head.startswith(b"glTF") else (data, memoryview(b""))
             self.root: Json = json.loads(bytes(text))
             asset = self.root["asset"]
             version = str(asset.get("minVersion", asset["version"]))

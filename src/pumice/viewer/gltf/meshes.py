@@ -8,6 +8,8 @@ from pumice.viewer.gltf.document import Document, Json, need
 from pumice.viewer.gltf.materials import Placement
 from pumice.viewer.scene import VERTEX, Array, Mesh, blank_vertices
 
+POINTS, LINES, LINE_LOOP, LINE_STRIP, TRIANGLES, TRIANGLE_STRIP, TRIANGLE_FAN = range(7)
+
 
 def read_mesh(
     document: Document,
@@ -62,29 +64,27 @@ def read_mesh(
             vectors[:] = np.einsum("nij,nj->ni", blend[:, :, :3], vectors)
         vertices["position"] += blend[:, :, 3]
 
-    topology, elements = _as_list(
-        primitive.get("mode", 4), np.arange(count, dtype="u4") if indices is None else indices.astype("u4")
-    )
+    order = np.arange(count, dtype="u4") if indices is None else indices.astype("u4")
+    topology, elements = _as_list(primitive.get("mode", TRIANGLES), order)
     return Mesh(vertices, elements.ravel(), topology)
 
 
 def _as_list(mode: int, i: Array) -> tuple[str, Array]:
     """Vulkan has no line loops, and some devices no fans, so every mode becomes a plain list."""
-    match mode:
-        case 0:
-            return "point_list", i
-        case 1:
-            return "line_list", i[: len(i) // 2 * 2]
-        case 2:
-            return "line_list", np.column_stack([i, np.roll(i, -1)])
-        case 3:
-            return "line_list", np.column_stack([i[:-1], i[1:]])
-        case 4:
-            return "triangle_list", i[: len(i) // 3 * 3]
-        case 5:
-            triangles = np.column_stack([i[:-2], i[1:-1], i[2:]])
-            triangles[1::2] = triangles[1::2, ::-1]  # every other one is wound backwards
-            return "triangle_list", triangles
-        case 6:
-            return "triangle_list", np.column_stack([i[1:-1], i[2:], i[:1].repeat(len(i[2:]))])
+    if mode == POINTS:
+        return "point_list", i
+    if mode == LINES:
+        return "line_list", i[: len(i) // 2 * 2]
+    if mode == LINE_LOOP:
+        return "line_list", np.column_stack([i, np.roll(i, -1)])
+    if mode == LINE_STRIP:
+        return "line_list", np.column_stack([i[:-1], i[1:]])
+    if mode == TRIANGLES:
+        return "triangle_list", i[: len(i) // 3 * 3]
+    if mode == TRIANGLE_STRIP:
+        triangles = np.column_stack([i[:-2], i[1:-1], i[2:]])
+        triangles[1::2] = triangles[1::2, ::-1]  # every other one is wound backwards
+        return "triangle_list", triangles
+    if mode == TRIANGLE_FAN:
+        return "triangle_list", np.column_stack([i[1:-1], i[2:], i[:1].repeat(len(i[2:]))])
     raise ValueError(f"its mode is {mode!r}")

@@ -1,4 +1,4 @@
-"""Finds and runs the shader compilers."""
+"""Finds and runs the shader compilers, which are programs of their own."""
 
 import os
 import sys
