@@ -2,7 +2,7 @@
 """Works on Pumice with nothing installed but Python 3.11 and a C compiler.
 
     dev.py demo           render demo.png, on a real GPU if there is one
-    dev.py test [ARGS]    run the tests; ARGS go to pytest
+    dev.py test [ARGS]    run the tests in parallel; ARGS go to pytest
     dev.py check          run ruff, mypy and import-linter
     dev.py bench [ARGS]   compare with other libraries and with C
     dev.py run COMMAND    run any command in the environment
@@ -130,7 +130,7 @@ def main() -> None:
             call(PYTHON, "-m", "pumice", "view", "-o", ROOT / "demo.png")
         case ["test", *arguments]:
             prepare("test")
-            call(PYTHON, "-m", "pytest", *arguments)
+            call(PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *arguments)
         case ["check"]:
             prepare("check")
             call("ruff", "check")
