@@ -130,7 +130,7 @@ def test_two_channel_basis_finds_green_in_alpha(keys, swizzle):
 
 def test_basis_without_its_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "opengl_basisu", None)
-    with pytest.raises(UnsupportedError, match=r'pip install ".\[basis\]"'):
+    with pytest.raises(UnsupportedError, match="pip install opengl-basisu"):
         files.read(ktx2(0, (4, 4), [uastc_block(1, 2, 3, 4)], model=166))
 
 
