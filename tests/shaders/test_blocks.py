@@ -180,3 +180,9 @@ def test_stages_share_a_block():
     for other in "ivec2 a;", "float b;", "layout(offset = 16) vec2 a;":
         with pytest.raises(ShaderError, match="disagree about block `Data`"):
             merge(push("vec2 a;"), push(other))
+
+
+def test_axes_of_length_one_do_not_count():
+    job = block("float factor;")
+    assert job.pack(np.float32([2])) == job.pack([2]) == job.pack(2)
+    assert job.pack_rows(np.float64([[2], [3]])).tobytes() == np.float32([2, 3]).tobytes()

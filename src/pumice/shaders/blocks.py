@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pumice.errors import ShaderError, UsageError, shown, suggest
+from pumice.resources.arrays import same_shape
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -63,11 +64,12 @@ def overlap(members: Sequence[Member]) -> tuple[Member, Member] | None:
 class Block:
     """The layout of a buffer or of push constants. `members` and `size` leave out a trailing runtime array."""
 
-    def __init__(self, name: str, members: Sequence[Member], runtime_offset: int | None = None) -> None:
+    def __init__(self, name: str, members: Sequence[Member], runtime: Member | None = None) -> None:
         self.name = name
         self.members = tuple(members)
-        self.start = members[0].offset if members else runtime_offset or 0
-        self.size = max((member.end for member in members), default=0) if runtime_offset is None else runtime_offset
+        self.runtime = runtime  # that array, with a length of one
+        self.size = runtime.offset if runtime else max((member.end for member in members), default=0)
+        self.start = members[0].offset if members else self.size
         self.signature = repr((self.members, self.size))  # a string remembers its hash
 
     def __repr__(self) -> str:
@@ -231,8 +233,9 @@ def _fill(out: NDArray[np.uint8], member: Member, value: Any, path: str, base: i
     if array.dtype.kind not in "biuf" or (array.dtype.kind == "f" and dtype.kind != "f" and array.size):
         given = shown(value) if array.ndim == 0 else array.dtype
         raise UsageError(f"`{path}` holds {dtype}, but was given {given}. Convert it first.")
-    if array.shape != shape:
+    if not same_shape(array.shape, shape):
         raise UsageError(f"`{path}` takes shape {shape}, but was given shape {array.shape}.")
+    array = array.reshape(shape)
     if not array.size:
         return
     if dtype.kind != "f" and not np.can_cast(array.dtype, dtype):

@@ -29,8 +29,7 @@ class Layouts:
         if fixed and type.parts[-1].op == Op.TYPE_RUNTIME_ARRAY:
             fixed -= 1
         members = self._members(type, fixed)
-        runtime_offset = self._decoration((type.id, fixed), Decoration.OFFSET) if fixed < len(type.parts) else None
-        block = Block(name, members, runtime_offset)
+        block = Block(name, members, self._member(type, fixed, runtime=True) if fixed < len(type.parts) else None)
         if members and not members[-1].end <= block.size < 1 << 32:
             raise MalformedError(f"block `{name}` overlaps its runtime array or is over 4 GiB")
         return block
@@ -107,11 +106,14 @@ class Layouts:
             raise MalformedError(f"two members of struct %{struct.id} have one name")
         return tuple(member for member in members if member.dtype or member.members)  # an empty struct takes no value
 
-    def _member(self, struct: Type, index: int) -> Member:
+    def _member(self, struct: Type, index: int, *, runtime: bool = False) -> Member:
         key, type = (struct.id, index), struct.parts[index]
         offset = self._decoration(key, Decoration.OFFSET)
         name = self._binary.names.get(key) or f"offset{offset}"
         axes: list[tuple[int, int]] = []  # length and stride
+        if runtime:
+            axes.append((1, self._decoration(type.id, Decoration.ARRAY_STRIDE)))
+            type = type.parts[0]
         while type.op == Op.TYPE_ARRAY:
             axes.append((self.length(type), self._decoration(type.id, Decoration.ARRAY_STRIDE)))
             type = type.parts[0]

@@ -12,7 +12,7 @@ from pumice.resources.sampler import Sampler, Samplers
 from pumice.resources.support import SAMPLED, STORAGE
 from pumice.resources.texel_view import TexelView
 from pumice.resources.views import View
-from pumice.shaders.blocks import Block
+from pumice.shaders.blocks import Block, Member
 from pumice.shaders.linker import Binding, Linked
 from pumice.sync import access
 from pumice.sync.track import DEPTH, STENCIL
@@ -101,7 +101,7 @@ class Filled:
 
     def _buffer(self, binding: Binding, name: str, value: Any) -> Descriptor:
         kind, block = binding.resource.kind, binding.resource.block
-        hint = ". For values, leave it unbound and call uniforms()" if binding.dynamic else ""
+        hint = " (for values, leave it unbound and call uniforms)" if binding.dynamic else ""
         buffer: Buffer = own(self.home, f"`{name}`", value, Buffer, f"a buffer{hint}")
         buffer.need(kind)
         limits = self.home.context.limits
@@ -119,6 +119,8 @@ class Filled:
             raise UsageError(
                 f"{buffer.label} has {size:,} bytes, and this device binds {largest:,} at most. Bind a range."
             )
+        if block and block.runtime and not block.members:
+            _check_elements(name, block.runtime, buffer)
         self._use(binding, name, buffer.backing, [(buffer.begin, buffer.begin + size)], access.UNDEFINED)
         return Descriptor(buffer.backing.handle, buffer.backing.offset + buffer.begin, size)
 
@@ -243,6 +245,31 @@ class Filled:
                     )
                 if begin < end:
                     self.uses[index] = other._replace(access=other.access | (written.access & access.WRITES))
+
+
+def _check_elements(name: str, array: Member, buffer: Buffer) -> None:
+    """Refuses numpy's layouts that look like the shader's and aren't. Other types may be meant as plain bits."""
+    dtype, stride = buffer.dtype, array.strides[0]
+    halves = array.dtype != "float32" and array.shape[-1] == 2  # a uvec2 often stands for 64 bits
+    if dtype in ("float64", "int64") and array.dtype in ("float32", "int32", "uint32") and not halves:
+        raise UsageError(
+            f"`{name}` holds {array.dtype}, but {buffer.label} holds {dtype}. Make the buffer from "
+            f"array.astype(np.{array.dtype}), or from array.view(np.{array.dtype}) if you mean its bits."
+        )
+    rows_of_three = dtype == array.dtype and len(buffer.shape) > 1 and buffer.shape[-1] == 3
+    if array.shape == (1, 3) and rows_of_three and stride != 3 * dtype.itemsize:
+        raise UsageError(
+            f"The vectors of `{name}` lie {stride} bytes apart, but {buffer.label} has rows of three numbers. "
+            "Pad them to four, or declare the block with layout(scalar)."
+        )
+    offsets = {member.name: array.offset + member.offset for member in array.members}
+    if array.shape == (1,) and dtype.fields and dtype.fields.keys() == offsets.keys():
+        given = {field: place[1] for field, place in dtype.fields.items()}
+        if (given, dtype.itemsize) != (offsets, stride):
+            raise UsageError(
+                f"The structs of `{name}` have {stride} bytes, with members at {offsets}, but those of {buffer.label} "
+                f"have {dtype.itemsize}, with fields at {given}. Give the dtype those offsets and that itemsize."
+            )
 
 
 def _check_compare(binding: Binding, name: str, sampler: Sampler) -> None:
