@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=LIBRARIES)
     parser.add_argument("--rows", nargs="+", choices=keys, default=keys, metavar="ROW", help=", ".join(keys))
     parser.add_argument("--tiny", action="store_true", help="check that everything runs; the figures mean nothing")
-    parser.add_argument("--json", type=Path, metavar="PATH", help="save every run of every way")
+    parser.add_argument("--json", type=Path, metavar="PATH", help="save the first and the fastest runs of every way")
     parser.add_argument("--timeout", type=float, default=30, metavar="SECONDS", help="for one row of one library")
     options = parser.parse_args()
 

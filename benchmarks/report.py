@@ -141,7 +141,7 @@ def ways(name: str, library: dict) -> str:
         for way in tried:
             if runs := way.get(row.clock):
                 fastest, first = (number(in_unit(row, seconds)) for seconds in (min(runs), runs[0]))
-                lines.append(f"  {key:14}{fastest:>8} {row.unit:5} first of {len(runs):2}: {first:>7}  {way['way']}")
+                lines.append(f"  {key:14}{fastest:>8} {row.unit:5} first: {first:>7}  {way['way']}")
     return "\n".join(lines)
 
 

@@ -1,6 +1,7 @@
 """The one clock that times every library."""
 
 import gc
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import perf_counter
@@ -9,7 +10,8 @@ from typing import Any
 from .work import Job
 
 # Work is repeated until it has had so many runs or so many seconds, for each pair: slow work is repeated less.
-REPEATS = [(2, 5.0), (3, 2.0), (40, 0.3)]
+# Quick work fills a second too, or all its runs could fall in one slow spell of a shared machine.
+REPEATS = [(2, 5.0), (3, 2.0), (math.inf, 1.0)]
 
 
 class Unavailable(Exception):

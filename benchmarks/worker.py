@@ -51,7 +51,8 @@ def compare(name: str, library, key: str, sizes: work.Sizes, note: Callable[...,
         job = row.job(sizes)
         for way in ways(job):
             with recording_failure(note, way=way.name):
-                note(way=way.name, **timing.measure(job, way, library.wait))
+                clocks = timing.measure(job, way, library.wait)
+                note(way=way.name, **{clock: [first, *sorted(rest)[:9]] for clock, (first, *rest) in clocks.items()})
 
 
 def main(path: str, size: str, timeout: str, name: str, *keys: str) -> None:

@@ -168,6 +168,7 @@ def test_blocks_are_copied_to_texels_and_back(gpu, size, queue):
 @pytest.mark.parametrize(("offset", "size"), [((8, 0), (2, 4)), ((8, 4), (2, 2))])
 def test_a_ragged_block_is_copied_inside_another_image(gpu, offset, size):
     source, data = filled(gpu, (10, 6), "bc7_unorm_block")
+    gpu.image((16, 16))  # the layer takes the last block for part of the next image: see docs/proof.md
     target, expected = gpu.image((16, 8), "bc7_unorm_block"), np.zeros((2, 4, 16), np.uint8)
     copy(gpu, source.region(offset, size), target.region((4, 0), (4, 4)))
     expected[0, 1] = data[offset[1] // 4, offset[0] // 4]

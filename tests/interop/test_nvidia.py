@@ -101,11 +101,12 @@ def test_5000_exchanges_keep_memory_flat(device, torch):
         stats = device.stats()
         return resident(), stats.allocations, stats.objects["semaphore"], len(list(Path("/proc/self/fd").iterdir()))
 
-    before, later = after(1000), after(4000)
+    growth = np.diff([after(1000) for _ in range(5)], axis=0)
     np.testing.assert_array_equal(buffer.read(), stepped(numbers, 5000))
-    assert later[1:] == before[1:], "allocations, semaphores, descriptors"
+    assert not growth[:, 1:].any(), "allocations, semaphores, descriptors"
     if device.name == "plain":  # the layer keeps records of its own
-        assert later[0] - before[0] < 4 << 20, "resident bytes"
+        # A leak grows in every round. The process, with torch and the driver in it, may take a single step.
+        assert sorted(growth[:, 0])[-2] < 1 << 20, "resident bytes"
 
 
 def test_buffers_give_their_memory_back(device, torch):
