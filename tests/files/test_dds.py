@@ -88,6 +88,17 @@ def test_a_volume_halves_its_depth(header):
     assert b"".join(level.tobytes() for level in texture.levels) == payload
 
 
+@pytest.mark.parametrize(("size", "resource"), [((2, 2), 3), ((2, 2, 1), 3), ((2, 2, 4), 4)])
+def test_a_missing_resource_dimension_follows_from_the_size(size, resource):
+    sloppy, clean = (files.read(dds(size, noise(64), dxgi=28, resource=value)) for value in (0, resource))
+    assert (sloppy.dimensions, sloppy.levels[0].tobytes()) == (clean.dimensions, clean.levels[0].tobytes())
+
+
+def test_a_fourcc_without_its_flag_loads():
+    data = dds((4, 4), noise(8), fourcc=b"DXT1")
+    assert files.read(data[:80] + bytes(4) + data[84:]).format is files.read(data).format
+
+
 def test_levels_past_one_texel_are_skipped():
     texture = files.read(dds((1, 1), bytes([1, 2, 3, 4]), dxgi=61, mips=2, count=2))
     assert [level.ravel().tolist() for level in texture.levels] == [[1, 3]]

@@ -123,6 +123,11 @@ def test_basis_becomes_the_best_usable_format(families, format):
     np.testing.assert_allclose(corners, expected, atol=12 if "etc2" in format else 1)
 
 
+def test_uastc_is_the_same_from_zlib():
+    plain, packed = (files.read(ktx2(0, (4, 4), UASTC_CUBE, faces=6, model=166, scheme=scheme)) for scheme in (0, 3))
+    assert everything(packed) == everything(plain)
+
+
 @pytest.mark.parametrize(("keys", "swizzle"), [({}, "ra01"), ({"KTXswizzle": "rrrg"}, "rrra")])
 def test_two_channel_basis_finds_green_in_alpha(keys, swizzle):
     assert files.read(ktx2(0, (4, 4), [uastc_block(1, 1, 1, 2)], model=166, channel=5, keys=keys)).swizzle == swizzle

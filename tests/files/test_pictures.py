@@ -7,7 +7,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from files.builders import noise, png, random_texture, texture_of
 from pumice import files
-from pumice.errors import FileFormatError, UsageError
+from pumice.errors import FileFormatError, UnsupportedError, UsageError
 from pumice.files import oiio, pictures
 from pumice.formats import Format, info
 
@@ -53,6 +53,33 @@ def test_pictures_read_as_pillow_shows_them(kind, mode):
 def test_a_transparent_colour_becomes_alpha(mode, key):
     data = saved(mode, "png", transparency=key)
     assert np.array_equal(rgba8(data), as_pillow_shows(data))
+
+
+@pytest.mark.parametrize("mode", ["P", "L"])
+def test_a_gif_keeps_its_transparency(mode):
+    picture, file = Image.frombytes(mode, (3, 1), bytes([0, 1, 2])), io.BytesIO()
+    picture.save(file, "gif", transparency=1, optimize=False)
+    assert rgba8(file.getvalue())[0, :, 3].tolist() == [255, 0, 255]
+
+
+@pytest.mark.parametrize(
+    ("masks", "shown"),
+    [
+        ((), [3, 2, 1, 255]),
+        ((0xFF0000, 0xFF00, 0xFF, 0), [3, 2, 1, 255]),
+        ((0xFF0000, 0xFF00, 0xFF, 0xFF000000), [3, 2, 1, 0]),
+        ((0xFF000000, 0xFF0000, 0xFF00, 0xFF), [0, 3, 2, 1]),
+    ],
+)
+def test_a_bmp_of_32_bits_has_alpha_only_where_its_masks_say(masks, shown):
+    header = struct.pack(f"<IiiHHI20x{len(masks)}I", 40 + 4 * len(masks), 1, 1, 1, 32, 3 if masks else 0, *masks)
+    data = struct.pack("<2sI4xI", b"BM", 18 + len(header), 14 + len(header)) + header + bytes([1, 2, 3, 0])
+    assert rgba8(data).ravel().tolist() == shown
+
+
+def test_a_tiff_with_a_palette_and_alpha_is_refused():
+    with pytest.raises(UnsupportedError, match="both a palette and alpha"):
+        files.read(saved("PA", "tiff"))
 
 
 @pytest.mark.parametrize("kind", ["jpeg", "png", "webp"])
@@ -146,6 +173,24 @@ def test_a_sloppy_jpeg_loads_unless_it_is_also_cut():
 def test_a_picture_that_claims_too_much_is_refused(side, cause):
     with pytest.raises(FileFormatError, match=cause):
         files.read(png(PIXELS[..., :1], size=(side, side)) + bytes(1 << 20))
+
+
+def test_a_gif_that_claims_too_much_is_refused():
+    with pytest.raises(FileFormatError, match="more texels than the limit"):
+        files.read(WHOLE["gif"][:6] + b"\xff" * 4 + WHOLE["gif"][10:])
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("data", [WHOLE["gif"], WHOLE["bmp"], saved("P", "bmp")], ids=["gif", "bmp", "palette"])
+def test_a_damaged_header_loads_or_raises_our_error(data):
+    refused = 0
+    for place in range(54):
+        for value in (0, 1, 2, 255):
+            try:
+                files.read(data[:place] + bytes([value]) + data[place + 1 :])
+            except FileFormatError:
+                refused += 1
+    assert 0 < refused < 54 * 4
 
 
 def test_loading_starts_no_threads_and_sees_a_changed_file(run_script, tmp_path):

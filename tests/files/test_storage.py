@@ -120,5 +120,5 @@ def test_a_mutated_file_loads_or_raises_the_readers_own_error(samples):
 
 
 def test_importing_loads_no_decoder(run_script):
-    script = "import sys, pumice.files; print({'OpenImageIO', 'zstandard', 'astc_encoder'} & set(sys.modules))"
+    script = "import sys, pumice.files; print({'OpenImageIO', 'PIL', 'zstandard', 'astc_encoder'} & set(sys.modules))"
     assert run_script(script).stdout.strip() == "set()"

@@ -142,6 +142,7 @@ def _dx10(header: Header, data: bytes) -> tuple[Texture, Encoding, int]:
     if number not in DXGI:
         raise UnsupportedError(f"its DXGI format {number} is a video format or unknown. Convert it to RGBA")
     encoding = _named(DXGI[number])
+    resource = resource or (4 if header.depth > 1 else 3)  # some writers leave it out
     if resource not in (2, 3, 4):
         raise FileFormatError(f"its resource dimension is {resource}, which is not a 1D, 2D or 3D texture")
     dimensions, count = resource - 1, max(count, 1)
@@ -159,7 +160,7 @@ def _dx10(header: Header, data: bytes) -> tuple[Texture, Encoding, int]:
 
 def _legacy(header: Header, data: bytes) -> tuple[Texture, Encoding, int]:
     start = HEADER.size
-    if header.pixel_flags & FOURCC:
+    if header.pixel_flags & FOURCC or (not header.pixel_flags and header.fourcc in LEGACY):
         name = header.fourcc.decode() if header.fourcc.isalnum() else int.from_bytes(header.fourcc, "little")
         if header.fourcc not in LEGACY:
             raise UnsupportedError(f"its FourCC {name} is a video format or unknown. Convert it to RGBA")

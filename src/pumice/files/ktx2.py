@@ -64,6 +64,8 @@ def read(data: bytes, srgb: bool | None, usable: Usable) -> Texture:
         codebooks = section(data, header.global_start, header.global_length, "the codebooks")
         if header.scheme == BASIS_LZ:
             basis.check_slices(codebooks, streams, texture)
+        elif header.scheme == ZLIB:
+            data = _without_zlib(data, header, streams, texture)
         descriptor = descriptor._replace(srgb=descriptor.srgb if srgb is None else srgb)
         texture = basis.transcode(data, texture, descriptor, lambda format: not flips and usable(format))
     else:
@@ -89,8 +91,8 @@ def _format(header: Header, descriptor: dfd.Descriptor) -> FormatInfo:
     if (header.scheme == BASIS_LZ) != (not header.format and descriptor.model == dfd.ETC1S):
         raise FileFormatError("it has one of BasisLZ and ETC1S without the other")
     if not header.format and descriptor.model in basis.CODECS:
-        if header.scheme == ZLIB or header.depth or not header.height:
-            raise UnsupportedError("Basis Universal is read only as 2D images, and not from zlib")
+        if header.depth or not header.height:
+            raise UnsupportedError("Basis Universal is read only as 2D images")
         return info("astc_4x4_unorm_block")  # UASTC has blocks of this size, and ETC1S unpacks to no more
     if format := from_value(header.format):
         return format
@@ -169,6 +171,17 @@ def _unpack(stream: memoryview, scheme: int, size: int, mip: int) -> bytes | mem
             f"mip {mip} unpacks to {'more' if len(unpacked) > size else 'less'} than its {size} bytes"
         )
     return unpacked
+
+
+def _without_zlib(data: bytes, header: Header, streams: list[memoryview], texture: Texture) -> bytes:
+    """The file with its levels unpacked at its end, for the Basis transcoder, which knows only zstd."""
+    head, levels, end = HEADER.pack(*header._replace(scheme=PLAIN)), [], len(data)
+    for mip, stream in enumerate(streams):
+        size = texture.blocks(mip) * texture.format.block_bytes
+        levels.append(_unpack(stream, ZLIB, size, mip))
+        head += LEVEL.pack(end, size, size)
+        end += size
+    return b"".join([head, data[len(head) :], *levels])
 
 
 def _add_level(texture: Texture, stored: Array) -> None:

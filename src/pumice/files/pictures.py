@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pumice.errors import FileFormatError, UnsupportedError
-from pumice.files import oiio
+from pumice.files import bitmaps, oiio
 from pumice.files.conversion import with_transfer
 from pumice.files.texels import pick
 from pumice.files.texture import Array, Texture, check_bytes, check_shape
@@ -46,6 +46,8 @@ def kind_of(head: bytes) -> str | None:
 
 
 def read(source: Path | bytes, head: bytes, kind: str, srgb: bool | None) -> Texture:
+    if kind in ("BMP", "GIF"):
+        return with_transfer(bitmaps.read(source, kind), srgb is None or srgb)
     _, suffixes = KINDS[kind]
     if isinstance(source, Path) and (source.suffix.lower() not in suffixes or not str(source).isprintable()):
         source = source.read_bytes()  # the name would pick the wrong decoder, or is not Unicode
@@ -53,6 +55,8 @@ def read(source: Path | bytes, head: bytes, kind: str, srgb: bool | None) -> Tex
         spec = file.spec()
         if spec.deep or spec.depth > 1:
             raise UnsupportedError(f"it is a deep or 3D {kind} picture. Flatten it, or use KTX2")
+        if spec.get_string_attribute("tiff:ColorSpace") == "palette" and spec.alpha_channel >= 0:
+            raise UnsupportedError("it is a TIFF with both a palette and alpha. Convert it to RGBA")
         check_shape(Texture(for_array(np.dtype("u1"), 4), (spec.width, spec.height, 1)))
         stored = len(source) if isinstance(source, bytes) else source.stat().st_size
         check_bytes(spec.width * spec.height * max(spec.nchannels, 4) * spec.format.size(), stored)
