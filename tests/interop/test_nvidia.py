@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import sys
 import threading
 from pathlib import Path
 
@@ -37,6 +38,13 @@ def stepped(numbers, turns):
 
 def resident():
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+
+def allocated():
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = type("Info", (ctypes.Structure,), {"_fields_": [("counts", ctypes.c_size_t * 10)]})
+    counts = mallinfo().counts
+    return counts[4] + counts[7]  # the bytes in use that malloc has mapped, and those in its arenas
 
 
 def test_a_rendered_frame_becomes_a_tensor(device, torch):
@@ -98,15 +106,17 @@ def test_5000_exchanges_keep_memory_flat(device, torch):
                 device.wait(30)
         torch.cuda.synchronize()
         gc.collect()
-        stats = device.stats()
-        return resident(), stats.allocations, stats.objects["semaphore"], len(list(Path("/proc/self/fd").iterdir()))
+        stats, descriptors = device.stats(), len(list(Path("/proc/self/fd").iterdir()))
+        memory = allocated(), sys.getallocatedblocks(), resident()
+        return *memory, stats.allocations, stats.objects["semaphore"], descriptors
 
-    growth = np.diff([after(1000) for _ in range(5)], axis=0)
+    before, later = after(1000), after(4000)
     np.testing.assert_array_equal(buffer.read(), stepped(numbers, 5000))
-    assert not growth[:, 1:].any(), "allocations, semaphores, descriptors"
+    assert later[3:] == before[3:], "allocations, semaphores, descriptors"
     if device.name == "plain":  # the layer keeps records of its own
-        # A leak grows in every round. The process, with torch and the driver in it, may take a single step.
-        assert sorted(growth[:, 0])[-2] < 1 << 20, "resident bytes"
+        assert later[0] - before[0] < 1 << 20, "allocated bytes"
+        assert later[1] - before[1] < 1000, "Python's blocks"
+        assert later[2] - before[2] < 4 << 20, "resident bytes"
 
 
 def test_buffers_give_their_memory_back(device, torch):
