@@ -12,7 +12,7 @@ from pumice.formats import for_array
 
 def read(source: Path | bytes, kind: str) -> Texture:
     """The first frame, as UNORM grey or RGBA."""
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     data = source if isinstance(source, bytes) else source.read_bytes()
     try:
@@ -22,7 +22,7 @@ def read(source: Path | bytes, kind: str) -> Texture:
             pixels = np.atleast_3d(np.array(file.convert("L" if grey else "RGBA")))
     except Image.DecompressionBombError:
         raise FileFormatError(f"it has more texels than the limit for {kind} pictures") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise FileFormatError(f"it is cut off or damaged (its {kind} header makes no sense)") from None
     except (OSError, ValueError) as error:
         raise FileFormatError(f"it is cut off or damaged ({error})") from None
