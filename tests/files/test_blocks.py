@@ -1,4 +1,5 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import astc_encoder as astc
 import numpy as np
@@ -89,3 +90,32 @@ def test_any_bits_decode_in_every_block_format():
             plain = files.decode(random_texture(format.format, (61, 35, 1), layers=2))
             assert plain.format.numeric == format.numeric.replace("ufloat", "sfloat")
             assert [level.shape[:3] for level in plain.levels] == [plain.grid(mip) for mip in range(6)]
+
+
+def test_threads_decode_astc_at_once():
+    textures = [random_texture("astc_6x6_unorm_block", (600 + 6 * index, 300, 1)) for index in range(8)]
+    expected = [files.decode(texture).levels[0] for texture in textures]
+    with ThreadPoolExecutor(4) as pool:
+        for index, plain in enumerate(pool.map(files.decode, textures * 5)):
+            np.testing.assert_array_equal(plain.levels[0], expected[index % 8])
+
+
+KEEPS_TEXTURES = """
+from files import builders
+from pumice import files
+from support.memory import resident
+
+def load(times):
+    samples = [*builders.dds_samples(), *builders.ktx2_samples()]
+    return [files.read(data, usable=lambda format: not format.compression) for data in samples * times]
+
+early = load(5)
+before = resident()
+late = load(50)
+print(resident() - before)
+"""
+
+
+def test_decoders_leave_no_holes_in_the_heap(run_script):
+    """In a new process, whose heap has no free room to hide growth in."""
+    assert int(run_script(KEEPS_TEXTURES).stdout) < 16 << 20

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import pumice
+from support.memory import resident
 
 STEP = """#version 450
 layout(local_size_x = 256) in;
@@ -34,10 +35,6 @@ def stepped(numbers, turns):
     for _ in range(turns):
         numbers = numbers * 3 % 1000003 + 1
     return numbers
-
-
-def resident():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
 
 
 def allocated():

@@ -2,10 +2,8 @@
 
 import gc
 import math
-import mmap
 import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 import pumice
 from support import glsl
+from support.memory import resident
 from support.waiting import until
 
 MIB = 1 << 20
@@ -106,10 +105,6 @@ def test_10000_frames_that_each_replace_a_texture_stay_flat(simulated):
     assert late.objects["image"] <= 4
     assert late_blocks - early_blocks < 1000
     assert late_bytes - early_bytes < 4 * MIB
-
-
-def resident():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
 def test_cancelled_and_failed_items_hold_no_memory(simulated):

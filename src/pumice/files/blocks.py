@@ -12,7 +12,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -35,6 +35,10 @@ EAC_STEPS = -np.array(
     ]
 ).reshape(16, 4)
 EAC_MODIFIERS = np.hstack([EAC_STEPS, -1 - EAC_STEPS])
+
+# A context is 14 MiB of aligned memory, and glibc may never use that hole again once it is freed. So contexts are
+# kept, by format, and each serves one thread at a time.
+_idle_astc_contexts: dict[str, list[Any]] = {}
 
 
 def decode(texture: Texture) -> Texture:
@@ -82,7 +86,7 @@ def _decoder(format: FormatInfo) -> tuple[FormatInfo, Decoder]:
             return rgba8, _etc2_punch_through
         case ["etc2", layout, *_]:
             return rgba8, partial(_by_library, "decode_etc2" + layout.removeprefix("r8g8b8"))
-    return half if format.numeric == "sfloat" else rgba8, _astc_decoder(format)
+    return half if format.numeric == "sfloat" else rgba8, partial(_astc, format)
 
 
 def _indices(data: Array, bits: int) -> Array:
@@ -158,18 +162,19 @@ def _bc6h(format: FormatInfo, blocks: Array) -> Array:
         return pick(file.read_image("half"), "rgb", "rgba", 1)
 
 
-def _astc_decoder(format: FormatInfo) -> Decoder:
+def _astc(format: FormatInfo, blocks: Array) -> Array:
     import astc_encoder as astc
 
     across, down = format.block
     profile = {"unorm": "LDR", "srgb": "LDR_SRGB", "sfloat": "HDR"}[format.numeric]
     kind, dtype = (astc.ASTCType.F16, "f2") if profile == "HDR" else (astc.ASTCType.U8, "u1")
-    flags = astc.ASTCConfigFlags.DECOMPRESS_ONLY
-    context = astc.ASTCContext(astc.ASTCConfig(astc.ASTCProfile[profile], across, down, flags=flags))
-
-    def decoder(blocks: Array) -> Array:
-        image = astc.ASTCImage(kind, across, down * len(blocks))
-        context.decompress(blocks.tobytes(), image, astc.ASTCSwizzle.from_str("RGBA"))
-        return np.frombuffer(cast(bytes, image.data), dtype)
-
-    return decoder
+    idle = _idle_astc_contexts.setdefault(format.format, [])
+    try:
+        context = idle.pop()
+    except IndexError:
+        flags = astc.ASTCConfigFlags.DECOMPRESS_ONLY
+        context = astc.ASTCContext(astc.ASTCConfig(astc.ASTCProfile[profile], across, down, flags=flags))
+    image = astc.ASTCImage(kind, across, down * len(blocks))
+    context.decompress(blocks.tobytes(), image, astc.ASTCSwizzle.from_str("RGBA"))
+    idle.append(context)
+    return np.frombuffer(cast(bytes, image.data), dtype)
