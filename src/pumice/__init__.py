@@ -3,12 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from pumice.commands.handles import Handles
-from pumice.commands.lists import Commands
-from pumice.commands.passes import Pass
-from pumice.commands.states import State
-from pumice.commands.submitter import Ticket
-from pumice.commands.timers import Timer
+from pumice.commands.command_list import Commands
+from pumice.commands.queries import Timer
+from pumice.commands.raw.handles import Handles
+from pumice.commands.raw.states import State
+from pumice.commands.render.render_pass import Pass
 from pumice.device import Device, Stats, adapters
 from pumice.errors import (
     DeviceLostError,
@@ -21,27 +20,28 @@ from pumice.errors import (
     ValidationError,
 )
 from pumice.formats import Format
+from pumice.pipelines.bindings import Bindings
+from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
 from pumice.resources.home import CudaArray
+from pumice.resources.image import Image, Region, View
 from pumice.resources.sampler import Sampler
 from pumice.resources.texel_view import TexelView
-from pumice.resources.views import Image, Region, View
-from pumice.shaders.bindings import Bindings
-from pumice.shaders.pipeline import Pipeline
+from pumice.submission.submitter import Ticket
 from pumice.trace.tracing import Trace
 from pumice.vulkan.adapter import Adapter
 
 if TYPE_CHECKING:
     from pumice.frames.loop import Frame
     from pumice.frames.window import Window
-    from pumice.shaders.state import Blend, Stencil
+    from pumice.pipelines.fixed_state import Blend, Stencil
     from pumice.streaming.progress import Streaming
 else:
     # Many programs need none of these, so each is imported when it is first named.
     _LATER = {
-        "Blend": "shaders.state",
+        "Blend": "pipelines.fixed_state",
         "Frame": "frames.loop",
-        "Stencil": "shaders.state",
+        "Stencil": "pipelines.fixed_state",
         "Streaming": "streaming.progress",
         "Window": "frames.window",
     }

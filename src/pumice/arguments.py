@@ -18,7 +18,7 @@ Text = str
 Flag = bool
 
 
-def whole(parameter: str, value: Any, low: int = 0, high: int = UINT32_MAX) -> int:
+def check_int(parameter: str, value: Any, low: int = 0, high: int = UINT32_MAX) -> int:
     try:
         number = operator.index(value)
     except TypeError:
@@ -28,7 +28,7 @@ def whole(parameter: str, value: Any, low: int = 0, high: int = UINT32_MAX) -> i
     return number
 
 
-def real(parameter: str, value: Any, low: float = -3.4e38, high: float = 3.4e38) -> float:
+def check_float(parameter: str, value: Any, low: float = -3.4e38, high: float = 3.4e38) -> float:
     if type(value) in (float, int) and low <= value <= high:  # asking an abstract class takes ten times as long
         return float(value)
     if not isinstance(value, numbers.Real):
@@ -40,7 +40,7 @@ def real(parameter: str, value: Any, low: float = -3.4e38, high: float = 3.4e38)
     return float(value)
 
 
-def flag(parameter: str, value: Any) -> bool:
+def check_bool(parameter: str, value: Any) -> bool:
     if type(value) is bool:
         return value
     if getattr(value, "ndim", 0) or (not isinstance(value, int) and getattr(value, "dtype", None) != "bool"):
@@ -48,7 +48,7 @@ def flag(parameter: str, value: Any) -> bool:
     return bool(value)
 
 
-def several(parameter: str, value: Any, fewest: int, most: int) -> list[Any]:
+def check_sequence(parameter: str, value: Any, fewest: int, most: int) -> list[Any]:
     """The items of a tuple, a list or a flat array."""
     if not isinstance(value, tuple | list) and getattr(value, "ndim", 0) != 1:
         raise TypeError(f"{parameter} takes a tuple, not {shown(value)}.")
@@ -58,22 +58,22 @@ def several(parameter: str, value: Any, fewest: int, most: int) -> list[Any]:
     return list(value)
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """Lets a parameter take one thing, several, or None."""
     if value is None:
         return []
     return list(value) if isinstance(value, tuple | list) else [value]
 
 
-def mask(parameter: str, names: Any, bits: Mapping[str, int]) -> int:
+def check_flags(parameter: str, names: Any, bits: Mapping[str, int]) -> int:
     """The bits that a name, or several, stand for."""
     total = 0
-    for name in names_in(parameter, names):
+    for name in check_names(parameter, names):
         total |= choose(parameter, name, bits)
     return total
 
 
-def names_in(parameter: str, names: Any) -> list[Any]:
+def check_names(parameter: str, names: Any) -> list[Any]:
     """One name, or those of an iterable, which may be endless."""
     found = list(islice(names, 65)) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if len(found) > 64:
@@ -81,15 +81,15 @@ def names_in(parameter: str, names: Any) -> list[Any]:
     return found
 
 
-def name_of(name: Any) -> str | None:
+def check_name(name: Any) -> str | None:
     if name is not None and not isinstance(name, str):
         raise TypeError(f"name takes text, not {shown(name)}.")
     return str(name) if name else None
 
 
-def seconds(timeout: Any) -> float | None:
+def check_timeout(timeout: Any) -> float | None:
     forever = timeout is None or (isinstance(timeout, float) and timeout == math.inf)
-    return None if forever else real("timeout", timeout, 0, 1e30)
+    return None if forever else check_float("timeout", timeout, 0, 1e30)
 
 
 def lowered(table: Mapping[str, int]) -> dict[str, int]:

@@ -14,22 +14,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pumice import formats
-from pumice.arguments import flag, name_of, whole
-from pumice.commands import loading
-from pumice.commands.handles import Handles, handles_of
-from pumice.commands.host import Host
-from pumice.commands.lists import Commands, submit
-from pumice.commands.passes import Pass
-from pumice.commands.shop import Shop
-from pumice.commands.staging import LARGEST_BUDGET, SMALLEST_BUDGET
-from pumice.commands.submitter import Ticket
+from pumice.arguments import check_bool, check_int, check_name
+from pumice.commands.command_list import Commands, submit
+from pumice.commands.raw.handles import Handles, handles_of
+from pumice.commands.render.render_pass import Pass
+from pumice.commands.transfer import loading
+from pumice.commands.transfer.builtins import Shop
+from pumice.pipelines.bindings import Bindings
+from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
+from pumice.resources.image import Image
 from pumice.resources.images import new_image
 from pumice.resources.sampler import Sampler
-from pumice.resources.views import Image
 from pumice.sealing import seal
-from pumice.shaders.bindings import Bindings
-from pumice.shaders.pipeline import Pipeline
+from pumice.submission.host_access import Host
+from pumice.submission.staging import LARGEST_BUDGET, SMALLEST_BUDGET
+from pumice.submission.submitter import Ticket
 from pumice.trace.tracing import Trace, announce
 from pumice.vulkan.adapter import Adapter, choose_adapter
 from pumice.vulkan.allocator import Allocator, HeapUse
@@ -45,8 +45,8 @@ if TYPE_CHECKING:
     from pumice.frames.loop import Frame
     from pumice.frames.window import Window
     from pumice.interop.exchange import Exchange
+    from pumice.pipelines.fixed_state import Blend, Stencil
     from pumice.shaders.compiler import Shader
-    from pumice.shaders.state import Blend, Stencil
     from pumice.streaming.progress import Streaming
     from pumice.streaming.streamer import Streamer
 
@@ -96,10 +96,10 @@ class Device:
         staging: int = 64 << 20,
         name: str | None = None,
     ) -> None:
-        reorder = flag("reorder", reorder)
-        self._budget = whole("staging", staging, SMALLEST_BUDGET, LARGEST_BUDGET)
-        self.name = name_of(name)
-        instance = Instance(flag("validate", validate))
+        reorder = check_bool("reorder", reorder)
+        self._budget = check_int("staging", staging, SMALLEST_BUDGET, LARGEST_BUDGET)
+        self.name = check_name(name)
+        instance = Instance(check_bool("validate", validate))
         self.adapter = choose_adapter(instance.adapters(), adapter)
         """The `Adapter` that it runs on."""
         self.home = Host(Allocator(Context(instance, self.adapter)), reorder, self._budget)
@@ -270,7 +270,7 @@ class Device:
 
         `constants` are specialization constants, by name or id.
         """
-        from pumice.shaders.building import compute_pipeline
+        from pumice.pipelines.building import compute_pipeline
 
         return compute_pipeline(self.shop.samplers, shader, constants, name)
 
@@ -300,7 +300,7 @@ class Device:
         (constant, slope, clamp), or shorter. `blend` is "alpha", "premultiplied", "add", a `Blend`, or one for each
         attachment. Depth is written whenever it is tested, unless `depth_write` says otherwise.
         """
-        from pumice.shaders.building import graphics_pipeline
+        from pumice.pipelines.building import graphics_pipeline
 
         shaders = {  # in the order that they run
             "vertex": vertex,

@@ -11,6 +11,8 @@ from pumice._format_table import FACTS, VIDEO
 from pumice._format_table import Format as Format
 from pumice.errors import UnsupportedError, UsageError, shown, suggest
 
+COLOR, DEPTH, STENCIL = 1, 2, 4  # VkImageAspectFlagBits
+
 
 class FormatInfo:
     """The facts of one format. There is one object per format, so compare with `is`."""
@@ -93,6 +95,15 @@ def for_array(dtype: np.dtype[Any], channels: int, numeric: str | None = None) -
     if not 1 <= channels <= 4 or name not in FACTS:
         raise UsageError(f"No format holds {channels} channels of {dtype}. Use 1 to 4 channels of integers or floats.")
     return _named(name)
+
+
+def plane_format(format: FormatInfo, aspect: int) -> FormatInfo:
+    """The format of one aspect, as buffers hold it."""
+    if aspect == COLOR or not (format.has_depth and format.has_stencil):
+        return format
+    if aspect == STENCIL:
+        return info("s8_uint")
+    return info({"d16": "d16_unorm", "d24": "x8_d24_unorm_pack32", "d32": "d32_sfloat"}[format.format[:3]])
 
 
 def mip_size(size: tuple[int, int, int], mip: int) -> tuple[int, int, int]:

@@ -1,1 +1,1 @@
-"""Command lists, passes and their checks; submitting and staging."""
+"""Records commands, and checks them against Vulkan's rules."""

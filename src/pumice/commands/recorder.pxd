@@ -1,11 +1,11 @@
 cimport cython
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
-from pumice.commands.submitter cimport Submitter
+from pumice.submission.submitter cimport Submitter
 from pumice.commands.turn cimport Turn
-from pumice.shaders.bindings cimport Bindings, Feed
+from pumice.pipelines.bindings cimport Bindings, Feed
 from pumice.vulkan.context cimport Context
-from pumice.vulkan.stream cimport Stream
+from pumice.vulkan.command_stream cimport CommandStream
 
 @cython.final
 cdef class Uniform:
@@ -17,7 +17,7 @@ cdef class Uniform:
 cdef class Recorder:
     cdef readonly object home, shop, role, queue, receipt
     cdef readonly Context context
-    cdef readonly Stream stream
+    cdef readonly CommandStream stream
     cdef readonly Turn turn
     cdef readonly list streams
     cdef public object refusal

@@ -17,15 +17,15 @@ from cython.cimports.pumice.sync.records import PLAIN, Use
 from cython.cimports.pumice.sync.steps import Overlaps
 from cython.cimports.pumice.vulkan import ops, vk
 
-from pumice.arguments import several, whole
+from pumice.arguments import check_int, check_sequence
 from pumice.commands.turn import Turn
 from pumice.errors import UsageError, choose, shown
+from pumice.pipelines.bindings import Bindings, Feed
+from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.home import own
-from pumice.shaders.bindings import Bindings, Feed
 from pumice.shaders.blocks import snapshot
-from pumice.shaders.pipeline import Pipeline
 from pumice.sync import access
-from pumice.vulkan.stream import Stream
+from pumice.vulkan.command_stream import CommandStream
 
 RANKS = {"transfer": 0, "compute": 1, "graphics": 2}  # each kind of queue can do all that those below it can
 COMPUTE = cython.declare(uint16_t, vk.PIPELINE_BIND_POINT_COMPUTE)
@@ -36,7 +36,7 @@ def as_count(parameter: Any, value: Any) -> uint32_t:
     """`whole`, with no Python call for a plain int that fits."""
     overflow: cython.int = 0
     number: int64_t = PyLong_AsLongLongAndOverflow(value, address(overflow)) if type(value) is int else -1
-    return number if 0 <= number <= 0xFFFFFFFF else whole(parameter, value)
+    return number if 0 <= number <= 0xFFFFFFFF else check_int(parameter, value)
 
 
 class Uniform:
@@ -59,7 +59,7 @@ class Recorder:
         self.context.ensure()
         roles = self.submitter.roles
         self.queue = roles[role] if type(role) is str and role in roles else choose("queue", role, roles)
-        self.stream = Stream(self.context, self.queue)
+        self.stream = CommandStream(self.context, self.queue)
         self.streams, self.turn = [self.stream], Turn()
         self.uniforms: dict[str, Uniform] = {}
         self.watchers: list[Overlaps] = []  # one for each stream, made when a write or a read is checked against them
@@ -82,11 +82,11 @@ class Recorder:
         self.refusal = refusal
         if self.turn.users >= 0:  # a call that is under way still writes to them
             self.streams, self.watchers, self.uniforms = [], [], {}
-            self.stream = Stream(self.context, self.queue)
+            self.stream = CommandStream(self.context, self.queue)
 
     def next_stream(self) -> None:
         """Goes on in a new stream, so that a submit can end a batch here."""
-        self.stream = Stream(self.context, self.queue)
+        self.stream = CommandStream(self.context, self.queue)
         if name := self.streams[0].name:
             self.stream.set_name(name)
         self.streams.append(self.stream)
@@ -133,7 +133,7 @@ class Recorder:
 
     def hold(self, bindings: Bindings) -> None:
         """Keeps alive what the ops of these bindings point to."""
-        stream: Stream = self.stream
+        stream: CommandStream = self.stream
         if bindings.shut:
             bindings.ensure(self.context)
         if bindings.kept_by != stream.serial:
@@ -209,7 +209,7 @@ class Recorder:
         if counts[0] | counts[1] | counts[2] > 65535:  # which every device allows
             _check_groups(self.context.limits, [counts[0], counts[1], counts[2]])
 
-        stream: Stream = self.stream
+        stream: CommandStream = self.stream
         uses_before: cython.Py_ssize_t = stream.uses.count
         ops_before: cython.Py_ssize_t = stream.ops.count
         stream.writable()
@@ -260,8 +260,8 @@ def _groups(local_size: Any, groups: Any, threads: Any) -> Any:
         raise TypeError("A dispatch takes either groups or threads=.")
     parameter, given = ("groups", groups) if threads is None else ("threads", threads)
     many = isinstance(given, tuple | list) or getattr(given, "ndim", 0) > 0
-    counts = several(parameter, given, 1, 3) if many else [given]
-    counts = [whole(parameter, count) for count in counts] + [1] * (3 - len(counts))
+    counts = check_sequence(parameter, given, 1, 3) if many else [given]
+    counts = [check_int(parameter, count) for count in counts] + [1] * (3 - len(counts))
     return counts if threads is None else [-(-count // size) for count, size in zip(counts, local_size, strict=True)]
 
 

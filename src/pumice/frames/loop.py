@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator
 from time import perf_counter
 from typing import Any
 
-from pumice.arguments import whole
-from pumice.commands.lists import Commands
-from pumice.commands.submitter import Ticket
+from pumice.arguments import check_int
+from pumice.commands.command_list import Commands
 from pumice.errors import DeviceLostError, OutOfMemoryError, UsageError, shown
 from pumice.frames.presenter import Acquired, Presenter
 from pumice.frames.window import Window
-from pumice.resources.views import Image
+from pumice.resources.image import Image
 from pumice.streaming.streamer import Streamer
+from pumice.submission.submitter import Ticket
 
 MOST_IN_FLIGHT = 4
 
@@ -66,9 +66,9 @@ def frames(streamer: Streamer, window: Any, count: Any, in_flight: Any) -> Itera
         raise TypeError(f"frames takes a pumice.Window, not {shown(window)}. For a number of frames, use count=.")
     if window is not None and window._presenter.home is not streamer.shop.home:
         raise UsageError(f"{window!r} belongs to another device.")
-    indices = itertools.count() if count is None else range(whole("count", count, 0, 1 << 62))
+    indices = itertools.count() if count is None else range(check_int("count", count, 0, 1 << 62))
     loop = _Loop(streamer, window._presenter if window else None)
-    return loop.run(indices, whole("in_flight", in_flight, 1, MOST_IN_FLIGHT), window)
+    return loop.run(indices, check_int("in_flight", in_flight, 1, MOST_IN_FLIGHT), window)
 
 
 class _Loop:

@@ -14,16 +14,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pumice import formats
-from pumice.commands.host import Host
 from pumice.errors import DeviceLostError, UnsupportedError
 from pumice.frames.panes import Pane
-from pumice.resources.support import RENDER, SAMPLED
-from pumice.resources.views import Image
+from pumice.resources.image import Image
+from pumice.submission.host_access import Host
 from pumice.sync import access
 from pumice.vulkan.backing import borrowed_image
+from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.context import Handle
+from pumice.vulkan.format_support import RENDER, SAMPLED
 from pumice.vulkan.queue import ALL_COMMANDS
-from pumice.vulkan.stream import Stream
 from pumice.vulkan.swapchain import Surface, Swapchain
 
 PAUSE = 0.05  # seconds between looks at a window that can't be drawn to
@@ -35,7 +35,7 @@ class Acquired(NamedTuple):
 
     image: Image
     ready: Handle
-    closing: Stream
+    closing: CommandStream
 
 
 class Presenter:

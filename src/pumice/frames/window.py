@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol, Self
 
-from pumice.arguments import flag, several, whole
-from pumice.commands.host import Host
+from pumice.arguments import check_bool, check_int, check_sequence
 from pumice.errors import UsageError, choose, shown
 from pumice.formats import Format
 from pumice.frames.panes import GlfwPane, Pane
 from pumice.frames.presenter import Presenter
+from pumice.submission.host_access import Host
 from pumice.vulkan.swapchain import ensure_presents, native_surface
 
 HANDLES = {
@@ -49,8 +49,8 @@ class Window:
         srgb: bool = True,
         resizable: bool = True,
     ) -> None:
-        home, options = _home_of(gpu), (flag("vsync", vsync), flag("srgb", srgb))
-        pane = GlfwPane(_size(home, size, 1), _title(title), flag("resizable", resizable))
+        home, options = _home_of(gpu), (check_bool("vsync", vsync), check_bool("srgb", srgb))
+        pane = GlfwPane(_size(home, size, 1), _title(title), check_bool("resizable", resizable))
         self._start(Presenter(home, pane, partial(pane.surface, home.context), *options), title)
 
     @classmethod
@@ -71,14 +71,14 @@ class Window:
         home, names = _home_of(gpu), choose("system", system, HANDLES)
         if len(handles) != len(names):
             raise TypeError(f"{system!r} takes {' and '.join(names)} as ints, not {shown(handles)}.")
-        values = [whole(name, handle, 1, (1 << 64) - 1) for name, handle in zip(names, handles, strict=True)]
+        values = [check_int(name, handle, 1, (1 << 64) - 1) for name, handle in zip(names, handles, strict=True)]
         return cls._around(home, size, partial(native_surface, home.context, system, *values), vsync, srgb)
 
     @classmethod
     def _around(cls, home: Host, size: Any, surface: Callable[[], int], vsync: Any, srgb: Any) -> Self:
         window = cls.__new__(cls)
         pane = Pane(_size(home, size, 0))
-        window._start(Presenter(home, pane, surface, flag("vsync", vsync), flag("srgb", srgb)), "")
+        window._start(Presenter(home, pane, surface, check_bool("vsync", vsync), check_bool("srgb", srgb)), "")
         return window
 
     def _start(self, presenter: Presenter, title: str) -> None:
@@ -118,7 +118,7 @@ class Window:
 
     @vsync.setter
     def vsync(self, vsync: bool) -> None:
-        self._presenter.vsync = flag("vsync", vsync)
+        self._presenter.vsync = check_bool("vsync", vsync)
 
     @property
     def mouse(self) -> tuple[float, float]:
@@ -202,7 +202,7 @@ def _home_of(gpu: Any) -> Host:
 
 def _size(home: Host, size: Any, least: int) -> tuple[int, int]:
     most = home.context.limits["maxImageDimension2D"]
-    width, height = (whole("A window's size", side, least, most) for side in several("size", size, 2, 2))
+    width, height = (check_int("A window's size", side, least, most) for side in check_sequence("size", size, 2, 2))
     return width, height
 
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from pumice import files
-from pumice.commands.lists import Commands
-from pumice.commands.shop import Shop
+from pumice.arrays import Array
+from pumice.commands.command_list import Commands
+from pumice.commands.transfer.builtins import Shop
 from pumice.files.texels import SLOTS, fields
 from pumice.formats import info
-from pumice.resources.arrays import Array
+from pumice.resources.image import View
 from pumice.resources.images import new_image
 from pumice.resources.texels import Texels
-from pumice.resources.views import View
 
 LARGEST, SMALLEST = 2048, 128  # pixels along the picture's longer side
 STRIP = 16  # rows for a 1D image

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from pumice.arguments import several, whole
-from pumice.commands.submitter import Submitter
+from pumice.arguments import check_int, check_sequence
+from pumice.arrays import as_dtype, same_shape
 from pumice.errors import Error, UnsupportedError, UsageError
 from pumice.interop import dlpack, driver, tensors
 from pumice.interop.loan import Loan
 from pumice.interop.share import Share
-from pumice.resources.arrays import as_dtype, same_shape
 from pumice.resources.buffer import Buffer
 from pumice.resources.texels import Texels
+from pumice.submission.submitter import Submitter
 from pumice.vulkan import external
 from pumice.vulkan.adapter import Adapter
 from pumice.vulkan.backing import Backing
@@ -106,7 +106,9 @@ def is_nvidia(adapter: Adapter) -> bool:
 
 
 def _pair(parameter: str, value: Any) -> tuple[int, ...] | None:
-    return None if value is None else tuple(whole(parameter, item) for item in several(parameter, value, 2, 2))
+    return (
+        None if value is None else tuple(check_int(parameter, item) for item in check_sequence(parameter, value, 2, 2))
+    )
 
 
 def _open_loan(buffer: Buffer) -> Loan | None:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pumice.commands.submitter import Submitter
 from pumice.errors import UsageError
 from pumice.interop import dlpack, tensors
 from pumice.interop.driver import LEGACY_STREAM
 from pumice.interop.share import Share
 from pumice.resources.buffer import Buffer
+from pumice.submission.submitter import Submitter
 
 
 class Loan:

@@ -14,16 +14,16 @@ from collections.abc import Callable
 from ctypes import c_void_p
 from typing import Any
 
-from pumice.commands.submitter import Submitter
 from pumice.errors import Error
 from pumice.interop.driver import Cuda, SemaphoreValue
+from pumice.submission.submitter import Submitter
 from pumice.sync.access import ANY_WRITE, UNDEFINED
 from pumice.sync.planner import EXTERNAL_QUEUE
 from pumice.vulkan import external
 from pumice.vulkan.backing import Backing
+from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.context import Handle
 from pumice.vulkan.queue import ALL_COMMANDS
-from pumice.vulkan.stream import Stream
 
 _BARRED = "is with CUDA, so Vulkan can't use it. Leave the `with buffer.cuda()` block first."
 
@@ -80,7 +80,7 @@ class Share:
             if (uses := backing.busy_until(0, length, True)) == self._untouched:
                 return self.returned  # Vulkan never took it back
         queue = next((queue for queue in submitter.queues if uses[queue.index]), submitter.queues[0])
-        release = Stream(backing.context, queue)
+        release = CommandStream(backing.context, queue)
         release.release(backing, 0, length, ANY_WRITE, UNDEFINED, EXTERNAL_QUEUE)
         release.step("cuda")
         self.lent.value += 1

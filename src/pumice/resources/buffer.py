@@ -11,9 +11,9 @@ import numpy as np
 from cython.cimports.libc.stdint import uint64_t
 
 from pumice._flag_table import BUFFER_USAGE
-from pumice.arguments import name_of, whole
+from pumice.arguments import check_int, check_name
+from pumice.arrays import BYTE, Array, as_array, as_bytes, as_dtype, as_output, is_raw, on_a_gpu, same_shape
 from pumice.errors import UsageError, shown
-from pumice.resources.arrays import BYTE, Array, as_array, as_bytes, as_dtype, as_output, is_raw, on_a_gpu, same_shape
 from pumice.resources.texel_view import TexelView
 from pumice.vulkan.allocator import amount
 from pumice.vulkan.backing import Backing
@@ -92,8 +92,8 @@ class Buffer:
         if not isinstance(where, slice) or where.step is not None:
             raise TypeError(f"A buffer takes a range of bytes, as in buffer[16:64], not {shown(where)}.")
         size: Any = self.size
-        first = 0 if where.start is None else whole("A range's start", where.start, -(1 << 62), 1 << 62)
-        last = size if where.stop is None else whole("A range's end", where.stop, -(1 << 62), 1 << 62)
+        first = 0 if where.start is None else check_int("A range's start", where.start, -(1 << 62), 1 << 62)
+        last = size if where.stop is None else check_int("A range's end", where.stop, -(1 << 62), 1 << 62)
         begin = first + size if first < 0 else first
         end = last + size if last < 0 else last
         if not 0 <= begin < end <= size:
@@ -114,7 +114,7 @@ class Buffer:
 
     def view(self, format: str, *, name: str | None = None) -> TexelView:
         """These bytes as texels of a format, for a `samplerBuffer` or an `imageBuffer`."""
-        return TexelView(self, format, name_of(name))
+        return TexelView(self, format, check_name(name))
 
     def fitted(self, data: Any) -> Array:
         """Host data, checked against this buffer: contiguous, and exactly as long."""

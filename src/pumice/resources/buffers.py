@@ -11,9 +11,9 @@ from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.vulkan.backing import pooled_buffer
 from cython.cimports.pumice.vulkan.memory import Span
 
-from pumice.arguments import flag, mask, name_of, whole
+from pumice.arguments import check_bool, check_flags, check_int, check_name
+from pumice.arrays import BYTE, as_array, as_bytes, as_dtype, is_raw, on_a_gpu
 from pumice.errors import UsageError, choose
-from pumice.resources.arrays import BYTE, as_array, as_bytes, as_dtype, is_raw, on_a_gpu
 from pumice.resources.buffer import TRANSFER, USAGES, Buffer, row_dtype
 from pumice.vulkan.allocator import KINDS, Needs
 from pumice.vulkan.backing import Backing, own_buffer
@@ -58,8 +58,8 @@ class Buffers:
 
         self.context.ensure()
         choose("memory", memory, KINDS)
-        shared, cuda, name = flag("shared", shared), flag("cuda", cuda), name_of(name)
-        bits = ALL_BUFFER_USAGE if usage is None else mask("usage", usage, USAGES) | TRANSFER
+        shared, cuda, name = check_bool("shared", shared), check_bool("cuda", cuda), check_name(name)
+        bits = ALL_BUFFER_USAGE if usage is None else check_flags("usage", usage, USAGES) | TRANSFER
         driver = tensor = None
         if cuda:
             if memory != "device":
@@ -99,13 +99,13 @@ def _contents(source: Any, dtype: Any) -> tuple[Any, Any, Any, Any]:
     """The data, the size in bytes, the dtype and the shape of a new buffer. Plain bytes have no dtype."""
     data = shape = None
     if isinstance(source, tuple):
-        shape = tuple([whole("A buffer's shape", length, 0, 1 << 62) for length in source])
+        shape = tuple([check_int("A buffer's shape", length, 0, 1 << 62) for length in source])
         dtype = BYTE if dtype is None else dtype
         size = math.prod(shape) * dtype.itemsize
         if len(shape) > 30:
             raise UsageError(f"A buffer can have 30 axes, not {len(shape)}.")
     elif isinstance(source, int | np.integer) and not isinstance(source, bool):
-        size = whole("A buffer's size", source, 0, 1 << 62)
+        size = check_int("A buffer's size", source, 0, 1 << 62)
     else:
         data = as_array(source)
         size = data.nbytes

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from pumice.arrays import Array
 from pumice.errors import UsageError, shown
-from pumice.resources.arrays import Array
-from pumice.resources.support import Support
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.context import Context
+from pumice.vulkan.format_support import FormatSupport
 from pumice.vulkan.transfers import Box
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Home(Protocol):
 
     context: Context
     allocator: Allocator
-    support: Support
+    support: FormatSupport
 
     @property
     def exchange(self) -> Any:

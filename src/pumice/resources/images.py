@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pumice import formats
-from pumice.arguments import flag, listed, mask, name_of, several, whole
+from pumice.arguments import as_list, check_bool, check_flags, check_int, check_name, check_sequence
+from pumice.arrays import Array, as_array, is_raw
 from pumice.errors import UnsupportedError, UsageError, choose
 from pumice.formats import FormatInfo
-from pumice.resources.arrays import Array, as_array, is_raw
 from pumice.resources.home import Home
-from pumice.resources.support import USAGES, Wish
-from pumice.resources.views import KINDS, Image, dimensions_of
-from pumice.sync.track import COLOR, DEPTH, STENCIL
+from pumice.resources.image import KINDS, Image, dimensions_of
+from pumice.sync.resource_state import COLOR, DEPTH, STENCIL
 from pumice.vulkan.backing import ImageShape, own_image
+from pumice.vulkan.format_support import USAGES, Wish
 
 if TYPE_CHECKING:
     from pumice.files import Texture
@@ -32,7 +32,7 @@ def mip_count(mips: Any, size: tuple[int, ...]) -> int:
     """True is the full chain, and False one mip."""
     if isinstance(mips, bool | np.bool_):
         return formats.full_mips(size) if mips else 1
-    return whole("mips", mips, 1)
+    return check_int("mips", mips, 1)
 
 
 def new_image(
@@ -53,12 +53,12 @@ def new_image(
 ) -> Image:
     """An image of zeros."""
     home.context.ensure()
-    sides = [whole("An image's size", side, 1) for side in several("An image's size", size, 1, 3)]
+    sides = [check_int("An image's size", side, 1) for side in check_sequence("An image's size", size, 1, 3)]
     facts = formats.info("r8g8b8a8_unorm" if format is None else format)
-    layers, samples, name = whole("layers", layers, 1), whole("samples", samples, 1, 64), name_of(name)
+    layers, samples, name = check_int("layers", layers, 1), check_int("samples", samples, 1, 64), check_name(name)
     if kind is not None:
         choose("kind", kind, KINDS)
-    cube = flag("cube", cube) or kind in ("cube", "cube_array")
+    cube = check_bool("cube", cube) or kind in ("cube", "cube_array")
     layers = 6 if cube and layers == 1 else layers
     width, height, depth = sides + [1] * (3 - len(sides))
     mips = mip_count(mips, (width, height, depth))
@@ -67,8 +67,8 @@ def new_image(
     if samples > 1 and layers > 1 and "multisampleArrayImage" not in home.context.features:
         raise UnsupportedError("This device has no multisampled arrays.")
 
-    others = tuple(map(formats.info, listed(view_formats)))
-    bits = None if usage is None else mask("usage", usage, USAGES)
+    others = tuple(map(formats.info, as_list(view_formats)))
+    bits = None if usage is None else check_flags("usage", usage, USAGES)
     offer = home.support.offer(Wish(facts, others, len(sides), cube, samples, bits))
     limits = offer.limits
     largest = tuple(limits["maxExtent"].values())[: len(sides)]
@@ -96,7 +96,7 @@ def new_image(
     )
     if kind is None:
         kind = _kind(len(sides), cube, layers)
-    return Image(home, own_image(home.allocator, shape, flag("shared", shared), name), facts, kind, swizzle)
+    return Image(home, own_image(home.allocator, shape, check_bool("shared", shared), name), facts, kind, swizzle)
 
 
 def _kind(dimensions: int, cube: bool, layers: int, array: bool = False) -> str:
@@ -131,8 +131,8 @@ def image_for_array(home: Home, data: Any, format: Any, **options: Any) -> tuple
     if is_raw(data):
         raise UsageError("Plain bytes have no shape. Make the image from a size, then write them to it.")
     array = as_array(data)
-    kind, cube = options.pop("kind", None), flag("cube", options.get("cube", False))
-    given = whole("layers", options.pop("layers", 1), 1)
+    kind, cube = options.pop("kind", None), check_bool("cube", options.get("cube", False))
+    given = check_int("layers", options.pop("layers", 1), 1)
     if kind is None:
         layered = array.ndim == 4 or cube or given > 1
         dimensions, axes = (1, 1) if array.ndim == 1 else (2, 2 + layered)

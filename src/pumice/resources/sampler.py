@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pumice._flag_table import ADDRESS_MODES, BORDER_COLORS, COMPARE_OPS, FILTER_MODES
-from pumice.arguments import lowered, name_of, real, several
+from pumice.arguments import check_float, check_name, check_sequence, lowered
 from pumice.errors import UnsupportedError, UsageError, choose
 from pumice.resources.home import Home
 from pumice.vulkan.context import Handle
@@ -98,8 +98,8 @@ class Samplers:
     ) -> Sampler:
         context = self.home.context
         context.ensure()
-        filters = [filter] * 2 if isinstance(filter, str) else several("filter", filter, 2, 2)
-        addresses = [address] if isinstance(address, str) else several("address", address, 1, 3)
+        filters = [filter] * 2 if isinstance(filter, str) else check_sequence("filter", filter, 2, 2)
+        addresses = [address] if isinstance(address, str) else check_sequence("address", address, 1, 3)
         most = context.limits["maxSamplerAnisotropy"] if "samplerAnisotropy" in context.features else 1
         bias = context.limits["maxSamplerLodBias"]
         state = SamplerState(
@@ -107,14 +107,14 @@ class Samplers:
             min_filter=choose("filter", filters[1], FILTERS),
             mip_filter=choose("mip_filter", filters[1] if mip_filter is None else mip_filter, FILTERS),
             address=tuple(choose("address", mode, _ADDRESSES) for mode in (addresses + addresses[-1:] * 2)[:3]),
-            anisotropy=min(real("anisotropy", anisotropy, 1, 1024), most),
+            anisotropy=min(check_float("anisotropy", anisotropy, 1, 1024), most),
             compare=None if compare is None else choose("compare", compare, COMPARES),
-            min_lod=real("min_lod", min_lod, 0, _NO_LOD_CLAMP),
-            max_lod=_NO_LOD_CLAMP if max_lod is None else real("max_lod", max_lod, 0, _NO_LOD_CLAMP),
-            lod_bias=real("lod_bias", lod_bias, -bias, bias),
+            min_lod=check_float("min_lod", min_lod, 0, _NO_LOD_CLAMP),
+            max_lod=_NO_LOD_CLAMP if max_lod is None else check_float("max_lod", max_lod, 0, _NO_LOD_CLAMP),
+            lod_bias=check_float("lod_bias", lod_bias, -bias, bias),
             border=choose("border", border, BORDERS),
         )
-        name = name_of(name)
+        name = check_name(name)
         if state.max_lod < state.min_lod:
             raise UsageError(f"max_lod={max_lod} is below min_lod={min_lod}.")
         for wanted, feature in (

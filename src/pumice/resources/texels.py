@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pumice.arguments import whole
+from pumice.arguments import check_int
+from pumice.arrays import Array, as_array, as_output, is_raw, same_shape
 from pumice.errors import Error, UsageError, ValidationError
-from pumice.formats import Format, FormatInfo, info
-from pumice.resources.arrays import Array, as_array, as_output, is_raw, same_shape
+from pumice.formats import Format, FormatInfo, plane_format
 from pumice.resources.home import Home
-from pumice.sync.track import COLOR, DEPTH, STENCIL
+from pumice.sync.resource_state import DEPTH, STENCIL
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.transfers import Box
 
@@ -25,15 +25,6 @@ if TYPE_CHECKING:
 Size = tuple[int, int, int]
 _DEPTH_CODES = {"d16": 0xFFFF, "d24": 0xFFFFFF, "x8_": 0xFFFFFF}  # the code for 1.0, by the start of the format's name
 _FLOAT = np.dtype(np.float32)
-
-
-def plane_format(format: FormatInfo, aspect: int) -> FormatInfo:
-    """The format of one aspect, as buffers hold it."""
-    if aspect == COLOR or not (format.has_depth and format.has_stencil):
-        return format
-    if aspect == STENCIL:
-        return info("s8_uint")
-    return info({"d16": "d16_unorm", "d24": "x8_d24_unorm_pack32", "d32": "d32_sfloat"}[format.format[:3]])
 
 
 def with_alpha(rgb: Array, format: FormatInfo) -> Array:
@@ -182,8 +173,8 @@ class Texels:
         """How a buffer holds it: the bytes from row to row, the rows of blocks in a layer, and the bytes needed."""
         slices, height, columns = self.grid
         tight = columns * self.plane.block_bytes
-        pitch = tight if row_pitch is None else whole("row_pitch", row_pitch, 0, (1 << 31) - 1)
-        texel_rows = self.extent[1] if rows is None else whole("rows", rows, 0, (1 << 31) - 1)
+        pitch = tight if row_pitch is None else check_int("row_pitch", row_pitch, 0, (1 << 31) - 1)
+        texel_rows = self.extent[1] if rows is None else check_int("rows", rows, 0, (1 << 31) - 1)
         if pitch < tight:
             raise UsageError(f"A row of {self.label} has {tight:,} bytes, so row_pitch={pitch} is too small.")
         if texel_rows < self.extent[1]:

@@ -19,8 +19,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pumice.arrays import same_shape
 from pumice.errors import ShaderError, UsageError, shown, suggest
-from pumice.resources.arrays import same_shape
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

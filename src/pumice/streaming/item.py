@@ -7,7 +7,7 @@ from collections.abc import Generator
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
-from pumice.resources.views import Image
+from pumice.resources.image import Image
 
 if TYPE_CHECKING:
     from pumice.streaming.progress import Streaming

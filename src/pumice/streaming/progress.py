@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING
 
-from pumice.arguments import whole
-from pumice.resources.views import Image
+from pumice.arguments import check_int
+from pumice.resources.image import Image
 from pumice.streaming.pacer import Pacer
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Streaming:
 
     @budget.setter
     def budget(self, size: int) -> None:
-        self._pacer.budget = whole("budget", size, SMALLEST_BUDGET, 1 << 62)
+        self._pacer.budget = check_int("budget", size, SMALLEST_BUDGET, 1 << 62)
 
     def __repr__(self) -> str:
         return f"<Streaming {self.items_done} of {self.items} items, {self.bytes_done:,} of {self.bytes:,} bytes>"

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumice import formats
-from pumice.arguments import flag, listed, mask, name_of, names_in, whole
-from pumice.commands import loading
-from pumice.commands.loading import Load
-from pumice.commands.shop import Shop
+from pumice.arguments import as_list, check_bool, check_flags, check_int, check_name, check_names
+from pumice.arrays import Array, as_array, is_raw
+from pumice.commands.transfer import loading
+from pumice.commands.transfer.builtins import Shop
+from pumice.commands.transfer.loading import Load
 from pumice.errors import UsageError, choose, shown
-from pumice.resources.arrays import Array, as_array, is_raw
-from pumice.resources.support import USAGES
-from pumice.resources.views import KINDS
+from pumice.resources.image import KINDS
+from pumice.vulkan.format_support import USAGES
 
 
 class Source(NamedTuple):
@@ -28,8 +28,8 @@ class Source(NamedTuple):
 
 
 def source_of(shop: Shop, given: Any, mips: Any, srgb: Any, format: Any, kind: Any, **options: Any) -> Source:
-    name = options["name"] = name_of(options["name"])
-    srgb = None if srgb is None else flag("srgb", srgb)
+    name = options["name"] = check_name(options["name"])
+    srgb = None if srgb is None else check_bool("srgb", srgb)
     _check(mips, format, kind, options)
     if callable(given):
         return Source(lambda: source_of(shop, given(), mips, srgb, format, kind, **options).load(), name, 0)
@@ -51,16 +51,16 @@ def source_of(shop: Shop, given: Any, mips: Any, srgb: Any, format: Any, kind: A
 
 
 def _check(mips: Any, format: Any, kind: Any, options: dict[str, Any]) -> None:
-    flag("shared", options["shared"])
+    check_bool("shared", options["shared"])
     if mips is not None and not isinstance(mips, bool | np.bool_):
-        whole("mips", mips, 1)
+        check_int("mips", mips, 1)
     if kind is not None:
         choose("kind", kind, KINDS)
     if (usage := options["usage"]) is not None:
-        options["usage"] = names_in("usage", usage)
-        mask("usage", options["usage"], USAGES)
-    options["view_formats"] = listed(options["view_formats"])
-    for each in listed(format) + options["view_formats"]:
+        options["usage"] = check_names("usage", usage)
+        check_flags("usage", options["usage"], USAGES)
+    options["view_formats"] = as_list(options["view_formats"])
+    for each in as_list(format) + options["view_formats"]:
         formats.info(each)
 
 

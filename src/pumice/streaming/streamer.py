@@ -19,21 +19,21 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pumice.commands.loading import Load
-from pumice.commands.pieces import pieces
-from pumice.commands.shop import Shop
-from pumice.commands.submitter import Ticket
+from pumice.commands.transfer.builtins import Shop
+from pumice.commands.transfer.loading import Load
 from pumice.errors import UsageError
-from pumice.resources.support import SAMPLED
-from pumice.resources.views import Image
+from pumice.resources.image import Image
 from pumice.streaming.crew import Crew
 from pumice.streaming.pacer import Pacer
 from pumice.streaming.progress import Streaming
+from pumice.submission.pieces import pieces
+from pumice.submission.submitter import Ticket
 from pumice.sync import access
-from pumice.sync.track import COLOR
+from pumice.sync.resource_state import COLOR
 from pumice.vulkan import copier, transfers
+from pumice.vulkan.command_stream import CommandStream
+from pumice.vulkan.format_support import SAMPLED
 from pumice.vulkan.queue import Queue
-from pumice.vulkan.stream import Stream
 
 if TYPE_CHECKING:
     from pumice.streaming.item import Item
@@ -52,7 +52,7 @@ class Shipment(NamedTuple):
     size: int
     ticket: Ticket
     image: Image | None
-    arrival: list[Stream]
+    arrival: list[CommandStream]
 
 
 class Streamer:
@@ -135,29 +135,29 @@ class Streamer:
                     self.pacer.landed(size)
             self._lander.add(self._land)
 
-    def _copies(self, load: Load, queue: Queue) -> Iterator[tuple[Stream, int]]:
+    def _copies(self, load: Load, queue: Queue) -> Iterator[tuple[CommandStream, int]]:
         """Streams that each fit through staging and into one frame's budget, with the bytes of their texels."""
         limit = min(self.submitter.staging.piece, self.pacer.budget)
-        stream, size = Stream(self.context, queue), 0
+        stream, size = CommandStream(self.context, queue), 0
         for box, texels in load.parts:
             for piece, index in pieces(box, limit):
                 part = texels[index]
                 if size and stream.staged_size + part.nbytes > limit:
                     yield stream, size
-                    stream, size = Stream(self.context, queue), 0
+                    stream, size = CommandStream(self.context, queue), 0
                 transfers.copy_texels(stream, piece, (0, stream.stage(part)), True)
                 stream.step("stream")
                 size += part.nbytes
         yield stream, size
 
-    def _hand_over(self, load: Load, copies: Stream) -> Stream:
+    def _hand_over(self, load: Load, copies: CommandStream) -> CommandStream:
         """Ends the copies with a release, and returns the first use on the graphics queue, which acquires."""
         image, graphics = load.image.backing, self.submitter.roles["graphics"]
         if load.mips or not image.usage & SAMPLED:
             use = access.BLIT_READ, access.TRANSFER_SRC
         else:
             use = access.SAMPLED_READ["fragment"], access.READ_ONLY
-        arrival = Stream(self.context, graphics)
+        arrival = CommandStream(self.context, graphics)
         releasing = copies.queue is not graphics and not image.shared
         for begin, end in image.ranges(load.image.aspects, 0, load.parts[-1][0].mip + 1, 0, load.image.layers):
             arrival.use(image, begin, end, *use)

@@ -6,16 +6,20 @@ masks only to write a barrier.
 """
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 from pumice._flag_table import ACCESSES, LAYOUTS, STAGES
 from pumice.errors import choose
+from pumice.stages import STAGES as SHADER_STAGES
 
 
 class Scope(NamedTuple):
     stages: int
     accesses: int
 
+
+MOST_PAIRS = 64
 
 # For each bit: what a barrier after it waits for, and what a barrier before it holds back.
 SOURCES: list[Scope] = []
@@ -27,23 +31,17 @@ def _scope(stage: str, *accesses: str) -> Scope:
 
 
 def _pair(stage: str, *accesses: str, source: Scope | None = None) -> int:
+    if len(SOURCES) == MOST_PAIRS:
+        raise OverflowError(f"An access is {MOST_PAIRS} bits wide, so there is no room for {stage} {accesses}.")
     DESTINATIONS.append(_scope(stage, *accesses))
     SOURCES.append(source or DESTINATIONS[-1])
     return 1 << (len(SOURCES) - 1)
 
 
 def _per_shader(access: str) -> dict[str, int]:
-    return {shader: _pair(stage, access) for shader, stage in SHADER_STAGES.items()}
+    return {shader: _pair(stage.pipeline_stage, access) for shader, stage in SHADER_STAGES.items()}
 
 
-SHADER_STAGES = {
-    "vertex": "VERTEX_SHADER",
-    "tess_control": "TESSELLATION_CONTROL_SHADER",
-    "tess_evaluation": "TESSELLATION_EVALUATION_SHADER",
-    "geometry": "GEOMETRY_SHADER",
-    "fragment": "FRAGMENT_SHADER",
-    "compute": "COMPUTE_SHADER",
-}
 _DEPTH_READ, _DEPTH_WRITE = "DEPTH_STENCIL_ATTACHMENT_READ", "DEPTH_STENCIL_ATTACHMENT_WRITE"
 
 COPY_READ = _pair("COPY", "TRANSFER_READ")
@@ -89,7 +87,9 @@ TRANSFER_DST = LAYOUTS["TRANSFER_DST_OPTIMAL"]
 PRESENT_SRC = LAYOUTS["PRESENT_SRC_KHR"]
 SAME_LAYOUT = -1
 
-_PRE_RASTER = [SHADER_STAGES[name] for name in ("vertex", "tess_control", "tess_evaluation", "geometry")]
+_PRE_RASTER = [
+    stage.pipeline_stage for name, stage in SHADER_STAGES.items() if stage.pipeline == "graphics" and name != "fragment"
+]
 _VERTEX_INPUT = ["INDEX_INPUT", "VERTEX_ATTRIBUTE_INPUT"]
 _FRAGMENTS = ["EARLY_FRAGMENT_TESTS", "FRAGMENT_SHADER", "LATE_FRAGMENT_TESTS", "COLOR_ATTACHMENT_OUTPUT"]
 _STAGE_GROUPS = {
@@ -125,6 +125,7 @@ def pairs(stages: Iterable[str], accesses: Iterable[str], table: list[Scope] = D
     )
 
 
+@cache
 def at_stages(*stages: str) -> int:
     """Every pair of these stages."""
     return pairs(stages, ["MEMORY_READ", "MEMORY_WRITE"])

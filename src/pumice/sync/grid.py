@@ -17,8 +17,8 @@ from cython import address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memmove, memset
 from cython.cimports.pumice.sync.records import NOBODY, QUEUES, Bound, Cell, Claim, Lane, Ledger, Plan
+from cython.cimports.pumice.sync.resource_state import cell_at
 from cython.cimports.pumice.sync.support import extend, highest_bit, lowest_bit, resize
-from cython.cimports.pumice.sync.track import cell_at
 
 ONE = cython.declare(uint64_t, 1)
 

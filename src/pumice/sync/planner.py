@@ -16,16 +16,16 @@ from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.pumice.sync import grid
 from cython.cimports.pumice.sync import records as sync
 from cython.cimports.pumice.sync.records import Barrier, Cell, Claim, Entry, Lane, Plan, Use
+from cython.cimports.pumice.sync.resource_state import ResourceState
 from cython.cimports.pumice.sync.schedule import schedule
 from cython.cimports.pumice.sync.steps import StepList
 from cython.cimports.pumice.sync.support import extend, free_all
-from cython.cimports.pumice.sync.track import Track
 from cython.cimports.pumice.sync.tracker import track
 
 from pumice.errors import UsageError
 from pumice.sync.access import ANY_READ, UNDEFINED
+from pumice.sync.resource_state import Handover
 from pumice.sync.steps import Origin, UseRecord
-from pumice.sync.track import Handover
 
 EXTERNAL_QUEUE = sync.EXTERNAL
 HAZARDS = ("read after write", "write after read", "write after write", "layout change", "ownership transfer")
@@ -35,9 +35,9 @@ class Chores:
     """What a batch needs done before it can run."""
 
     def __init__(self) -> None:
-        self.blank: list[tuple[Track, int, int]] = []  # ranges to zero
+        self.blank: list[tuple[ResourceState, int, int]] = []  # ranges to zero
         self.foreign: dict[int, list[UseRecord]] = {}  # by the queue that owns them, ranges and their first use here
-        self.handed: list[Track] = []  # resources with a release that has no acquire yet
+        self.handed: list[ResourceState] = []  # resources with a release that has no acquire yet
 
 
 class PlannedStep(NamedTuple):
@@ -51,7 +51,7 @@ class Reason(NamedTuple):
     """One barrier before merging. Masks are Vulkan's, and staging memory has no track."""
 
     level: int
-    track: Track | None
+    track: ResourceState | None
     begin: int
     end: int
     hazard: str
@@ -96,7 +96,7 @@ class Planner:
         plan: pointer[Plan] = address(self.plan)
         chores = None
         for index in range(plan.lanes.count):
-            resource: Track = cast(Track, plan.lanes.at[index].ledger.track)
+            resource: ResourceState = cast(ResourceState, plan.lanes.at[index].ledger.track)
             if resource.barred is not None:
                 raise UsageError(f"{resource.label} {resource.barred}")
             if plan.lanes.at[index].unsettled or resource.handovers:
@@ -156,7 +156,7 @@ class Planner:
         schedule(address(self.plan))
         return int(self.plan.levels.count)
 
-    def entry_stages(self, resource: Track) -> int:
+    def entry_stages(self, resource: ResourceState) -> int:
         """The stages at which the solved batch first touches a swapchain's image, or 0 if it doesn't."""
         touched: cython.bint = resource.ledger.plan_serial == self.plan.serial
         return int(self.plan.lanes.at[resource.ledger.lane].entry_stages) if touched else 0
@@ -217,7 +217,7 @@ def _enter(plan: pointer[Plan], steps: StepList, source: uint32_t) -> None:
 
 @cython.cfunc
 def _note_handover(barrier: pointer[Barrier], released: cython.bint) -> None:
-    resource: Track = cast(Track, barrier.ledger.track)
+    resource: ResourceState = cast(ResourceState, barrier.ledger.track)
     if released:
         fields = [barrier.begin, barrier.end, barrier.access, barrier.old_layout, barrier.new_layout]
         resource.handovers = resource.handovers or []

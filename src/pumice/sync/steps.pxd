@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from pumice.sync.records cimport Ledger, Links, Step, Steps, Use, Uses
 from pumice.sync.support cimport Bytes
-from pumice.sync.track cimport Track
+from pumice.sync.resource_state cimport ResourceState
 
 cdef class StepList:
     cdef Steps steps

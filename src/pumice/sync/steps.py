@@ -32,7 +32,7 @@ from cython.cimports.pumice.sync.support import Bytes, extend
 
 from pumice.errors import UsageError
 from pumice.sync import access as _access
-from pumice.sync.track import Handover, Track
+from pumice.sync.resource_state import Handover, ResourceState
 
 WRITES = cython.declare(uint64_t, _access.WRITES)
 STORAGE = cython.declare(uint64_t, _access.STORAGE)
@@ -57,7 +57,7 @@ class Dependency(NamedTuple):
 
 
 class UseRecord(NamedTuple):
-    track: Track
+    track: ResourceState
     begin: int
     end: int
     access: int
@@ -114,7 +114,7 @@ class StepList:
     ) -> pointer[Use]:
         self.writable()
         if ledger.closed and not (self.implied and ledger.pins):
-            raise UsageError(f"{cast(Track, ledger.track).label} is closed. Close it after its last use.")
+            raise UsageError(f"{cast(ResourceState, ledger.track).label} is closed. Close it after its last use.")
         index: cython.Py_ssize_t = extend(address(self.uses), 1)
         use: pointer[Use] = self.uses.at + index
         use.ledger, use.begin, use.end, use.access, use.layout, use.kind = ledger, begin, end, access, layout, kind
@@ -143,7 +143,7 @@ class StepList:
         self.cuts += 1
         while self.uses.count > uses:
             self.uses.count -= 1
-            track: Track = cast(Track, self.uses.at[self.uses.count].ledger.track)
+            track: ResourceState = cast(ResourceState, self.uses.at[self.uses.count].ledger.track)
             track.unpin()
             Py_DECREF(track)
 
@@ -163,7 +163,7 @@ class StepList:
 
     def use(
         self,
-        track: Track,
+        track: ResourceState,
         begin: uint64_t,
         end: uint64_t,
         access: uint64_t,
@@ -172,18 +172,18 @@ class StepList:
     ) -> None:
         self.add(address(track.ledger), begin, end, access, layout, OVERWRITE if overwrite else PLAIN)
 
-    def assume(self, track: Track, begin: uint64_t, end: uint64_t, access: uint64_t) -> None:
+    def assume(self, track: ResourceState, begin: uint64_t, end: uint64_t, access: uint64_t) -> None:
         self.add(address(track.ledger), begin, end, access, _access.SAME_LAYOUT, ASSUME)
 
     def release(
-        self, track: Track, begin: uint64_t, end: uint64_t, access: uint64_t, layout: int32_t, queue: uint8_t
+        self, track: ResourceState, begin: uint64_t, end: uint64_t, access: uint64_t, layout: int32_t, queue: uint8_t
     ) -> None:
         """Hands a range to the queue that will make `access`. Nothing later in the batch may touch it."""
         if access & _access.HOST_READ:  # a barrier that changes the owner can't name the host
             access = _access.ANY_READ
         self.add(address(track.ledger), begin, end, access, layout, RELEASE).peer = queue
 
-    def acquire(self, track: Track, handover: Handover) -> None:
+    def acquire(self, track: ResourceState, handover: Handover) -> None:
         use: pointer[Use] = self.add(
             address(track.ledger), handover.begin, handover.end, handover.access, handover.new_layout, ACQUIRE
         )
@@ -220,7 +220,7 @@ class Overlaps:
     def __init__(self, steps: StepList, first: cython.Py_ssize_t = 0) -> None:
         self.steps = steps
         self.first, self.cuts = first, steps.cuts
-        self.latest: dict[Track, int] = {}
+        self.latest: dict[ResourceState, int] = {}
 
     def __dealloc__(self) -> None:
         free(self.links.at)
@@ -263,7 +263,7 @@ class Overlaps:
             index = self.links.at[index - self.first].earlier
         return -1
 
-    def conflict(self, track: Track, begin: uint64_t, end: uint64_t, access: uint64_t) -> UseRecord | None:
+    def conflict(self, track: ResourceState, begin: uint64_t, end: uint64_t, access: uint64_t) -> UseRecord | None:
         """A use whose result would change if this access changed places with it."""
         use = cython.declare(Use)
         use.ledger, use.begin, use.end, use.access, use.layout = address(track.ledger), begin, end, access, 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pumice import formats
-from pumice.sync.track import ASPECT_NAMES
+from pumice.sync.resource_state import ASPECT_NAMES
 from pumice.trace.records import Range, Resource
 
 Run = tuple[int, int]

@@ -7,7 +7,7 @@ import threading
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from pumice.arguments import name_of
+from pumice.arguments import check_name
 from pumice.errors import UsageError
 from pumice.trace.tap import Note, Tap
 
@@ -33,7 +33,7 @@ class Trace:
     """
 
     def __init__(self, *, name: str | None = None, _home: Any = None) -> None:
-        self.name, self._home = name_of(name), _home
+        self.name, self._home = check_name(name), _home
         self._state = "new"
         self._taps: list[Tap] = []
         self._devices: list[str] = []

@@ -1,10 +1,10 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-from pumice.sync.track cimport Track
+from pumice.sync.resource_state cimport ResourceState
 from pumice.vulkan.context cimport Context, Handle
 from pumice.vulkan.memory cimport Span
 
-cdef class Backing(Track):
+cdef class Backing(ResourceState):
     cdef readonly Context context
     cdef readonly Span span
     cdef readonly Handle owned

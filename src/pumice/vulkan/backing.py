@@ -12,7 +12,7 @@ from cython.cimports.pumice.vulkan.memory import make_buffer
 
 from pumice.errors import UsageError
 from pumice.formats import from_value
-from pumice.sync.track import DEPTH, STENCIL, Track
+from pumice.sync.resource_state import DEPTH, STENCIL, ResourceState
 from pumice.vulkan.allocator import Needs
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.memory import ALL_BUFFER_USAGE, Span
@@ -50,7 +50,7 @@ class ViewShape(NamedTuple):
 
 @cython.no_gc
 @cython.cclass
-class Backing(Track):
+class Backing(ResourceState):
     context: Context
     span: Span
     owned: Handle  # None for a buffer that shares its block's VkBuffer, and for a swapchain's image
@@ -64,13 +64,13 @@ class Backing(Track):
 
     def close(self) -> None:
         self.context.closes += 1
-        Track.close(self)
+        ResourceState.close(self)
         self.context.collect()
 
     def expire(self, reason: str) -> None:
         """Closes a borrowed image that goes back to its owner. Even lists that were recorded before can't use it."""
         self.barred = reason
-        Track.close(self)
+        ResourceState.close(self)
 
     def ensure(self) -> None:
         self.context.ensure()

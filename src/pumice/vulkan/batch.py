@@ -13,9 +13,9 @@ from cython.cimports.libc.stdlib import free
 from cython.cimports.pumice.sync.records import Entry, Plan
 from cython.cimports.pumice.sync.support import resize
 from cython.cimports.pumice.vulkan import ops, team
+from cython.cimports.pumice.vulkan.command_stream import CommandStream
 from cython.cimports.pumice.vulkan.encoder import Encoder
 from cython.cimports.pumice.vulkan.queue import CommandBuffer
-from cython.cimports.pumice.vulkan.stream import Stream
 
 from pumice.sync.planner import Planner
 from pumice.vulkan.context import Context, Handle
@@ -85,7 +85,7 @@ class BatchEncoder:
         place: uint64_t = 0 if uniforms is None else uniforms.offset
         weight: cython.Py_ssize_t = 0
         calls_back: cython.bint = False
-        stream: Stream
+        stream: CommandStream
         index: cython.Py_ssize_t
         for index, stream in enumerate(lists):
             source: pointer[ops.Source] = self.sources.at + index

@@ -6,8 +6,8 @@ import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t, uintptr_t
 from cython.cimports.pumice.sync.records import Barrier, Entry, Masks, Plan, Rectangle
+from cython.cimports.pumice.sync.resource_state import take_rectangle
 from cython.cimports.pumice.sync.support import extend, free_all, resize
-from cython.cimports.pumice.sync.track import take_rectangle
 from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.context import Context
 

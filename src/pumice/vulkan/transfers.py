@@ -13,7 +13,7 @@ from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.backing import Backing
-from cython.cimports.pumice.vulkan.stream import Stream
+from cython.cimports.pumice.vulkan.command_stream import CommandStream
 
 from pumice.sync import access
 
@@ -32,7 +32,7 @@ class Box(NamedTuple):
 
 
 @cython.cfunc
-def _use(stream: Stream, box: Any, pairs: uint64_t, layout: int32_t, overwrite: cython.bint) -> None:
+def _use(stream: CommandStream, box: Any, pairs: uint64_t, layout: int32_t, overwrite: cython.bint) -> None:
     image: Backing = box.image
     aspects: uint32_t = box.aspects
     # Where depth and stencil are tracked as one, writing one of them must keep the other.
@@ -68,7 +68,9 @@ def _extent(size: Any) -> vk.Extent3D:
     return extent
 
 
-def upload(stream: Stream, staged: Any, dst: Backing, offset: uint64_t, size: uint64_t, claim: cython.bint) -> None:
+def upload(
+    stream: CommandStream, staged: Any, dst: Backing, offset: uint64_t, size: uint64_t, claim: cython.bint
+) -> None:
     """With `claim`, this is the first piece of a write that will cover the whole buffer, which needs no zeroing."""
     stream.use(dst, 0 if claim else offset, dst.ledger.length if claim else offset + size, access.COPY_WRITE, 0, True)
     op = cast(pointer[ops.CopyBuffer], stream.op(ops.COPY_BUFFER, 0, sizeof(ops.CopyBuffer)))
@@ -77,7 +79,7 @@ def upload(stream: Stream, staged: Any, dst: Backing, offset: uint64_t, size: ui
     stream.end_step("write")
 
 
-def download(stream: Stream, src: Backing, offset: uint64_t, size: uint64_t, staged: Any) -> None:
+def download(stream: CommandStream, src: Backing, offset: uint64_t, size: uint64_t, staged: Any) -> None:
     stream.use(src, offset, offset + size, access.COPY_READ)
     op = cast(pointer[ops.CopyBuffer], stream.op(ops.COPY_BUFFER, 0, sizeof(ops.CopyBuffer)))
     op.dst, op.region.dstOffset = staged
@@ -87,7 +89,7 @@ def download(stream: Stream, src: Backing, offset: uint64_t, size: uint64_t, sta
 
 
 def copy_texels(
-    stream: Stream, box: Any, memory: Any, to_image: cython.bint, row_texels: uint32_t = 0, rows: uint32_t = 0
+    stream: CommandStream, box: Any, memory: Any, to_image: cython.bint, row_texels: uint32_t = 0, rows: uint32_t = 0
 ) -> None:
     """Copies between an image and a (VkBuffer, offset). The caller adds the buffer's use, and ends the step."""
     if to_image:
@@ -102,7 +104,7 @@ def copy_texels(
     op.region.imageOffset, op.region.imageExtent = _offset(box.offset), _extent(box.size)
 
 
-def copy_image(stream: Stream, src: Any, dst: Any, within: cython.bint) -> None:
+def copy_image(stream: CommandStream, src: Any, dst: Any, within: cython.bint) -> None:
     """`within` says that the two share a subresource, which then needs the GENERAL layout."""
     layouts = (access.GENERAL, access.GENERAL) if within else (access.TRANSFER_SRC, access.TRANSFER_DST)
     _use(stream, src, access.COPY_READ, layouts[0], False)
@@ -113,7 +115,7 @@ def copy_image(stream: Stream, src: Any, dst: Any, within: cython.bint) -> None:
     stream.end_step("copy")
 
 
-def resolve(stream: Stream, src: Any, dst: Any) -> None:
+def resolve(stream: CommandStream, src: Any, dst: Any) -> None:
     _use(stream, src, access.RESOLVE_READ, access.TRANSFER_SRC, False)
     _use(stream, dst, access.RESOLVE_WRITE, access.TRANSFER_DST, True)
     _between(stream, ops.RESOLVE, src, dst)
@@ -121,7 +123,7 @@ def resolve(stream: Stream, src: Any, dst: Any) -> None:
 
 
 @cython.cfunc
-def _between(stream: Stream, code: cython.int, src: Any, dst: Any) -> pointer[ops.CopyImage]:
+def _between(stream: CommandStream, code: cython.int, src: Any, dst: Any) -> pointer[ops.CopyImage]:
     op: pointer[ops.CopyImage] = cast(pointer[ops.CopyImage], stream.op(code, 0, sizeof(ops.CopyImage)))
     op.src, op.region.srcSubresource, op.region.srcOffset = src.image.handle, _layers(src), _offset(src.offset)
     op.dst, op.region.dstSubresource, op.region.dstOffset = dst.image.handle, _layers(dst), _offset(dst.offset)
@@ -129,7 +131,7 @@ def _between(stream: Stream, code: cython.int, src: Any, dst: Any) -> pointer[op
     return op
 
 
-def blit(stream: Stream, src: Any, dst: Any, linear: cython.bint, flip: Any = "") -> None:
+def blit(stream: CommandStream, src: Any, dst: Any, linear: cython.bint, flip: Any = "") -> None:
     _use(stream, src, access.BLIT_READ, access.TRANSFER_SRC, False)
     _use(stream, dst, access.BLIT_WRITE, access.TRANSFER_DST, True)
     op = cast(pointer[ops.Blit], stream.op(ops.BLIT, linear, sizeof(ops.Blit)))
@@ -141,7 +143,7 @@ def blit(stream: Stream, src: Any, dst: Any, linear: cython.bint, flip: Any = ""
 
 
 def blit_chain(
-    stream: Stream, image: Backing, first: uint32_t, count: uint32_t, layer: uint32_t, layers: uint32_t
+    stream: CommandStream, image: Backing, first: uint32_t, count: uint32_t, layer: uint32_t, layers: uint32_t
 ) -> None:
     """Blits `count` times, each from a whole mip of a 1D or 2D colour image to the next."""
     size: vk.Extent3D = _extent(image.shape.size)
@@ -185,7 +187,7 @@ def _corners(corners: pointer[vk.Offset3D], box: Any, flip: Any) -> None:
     corners[0], corners[1] = near, far
 
 
-def clear(stream: Stream, image: Backing, part: Any, value: bytes, command: Any = "clear") -> None:
+def clear(stream: CommandStream, image: Backing, part: Any, value: bytes, command: Any = "clear") -> None:
     """Clears (aspects, mip, mips, layer, layers) to the 16 bytes of a VkClearValue."""
     for begin, end in image.ranges(*part):
         stream.use(image, begin, end, access.CLEAR_WRITE, access.TRANSFER_DST, not _partly(image, part[0]))
@@ -196,14 +198,16 @@ def clear(stream: Stream, image: Backing, part: Any, value: bytes, command: Any 
     stream.end_step(command)
 
 
-def fill(stream: Stream, dst: Backing, offset: uint64_t, size: uint64_t, word: uint32_t, command: Any = "fill") -> None:
+def fill(
+    stream: CommandStream, dst: Backing, offset: uint64_t, size: uint64_t, word: uint32_t, command: Any = "fill"
+) -> None:
     """`size` may be odd at the end of the buffer, which is padded to whole words."""
     stream.use(dst, offset, offset + size, access.CLEAR_WRITE, 0, True)
     stream.range(ops.FILL, 0, dst, offset, (size + 3) // 4 * 4, 0).value = word
     stream.end_step(command)
 
 
-def update(stream: Stream, dst: Backing, offset: uint64_t, data: bytes) -> None:
+def update(stream: CommandStream, dst: Backing, offset: uint64_t, data: bytes) -> None:
     size: uint64_t = len(data)
     stream.use(dst, offset, offset + size, access.CLEAR_WRITE, 0, True)
     memcpy(stream.range(ops.UPDATE, 0, dst, offset, size, size) + 1, cast(cython.p_char, data), size)

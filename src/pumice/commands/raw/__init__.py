@@ -1,0 +1,1 @@
+"""Plain Vulkan in the middle of a list."""

@@ -1,0 +1,1 @@
+"""Copies, blits, clears and mips."""

@@ -1,0 +1,1 @@
+"""Pipelines, their layouts and their bindings."""

@@ -1,0 +1,180 @@
+"""The fixed state of a graphics pipeline, from users' words to Vulkan's numbers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pumice._flag_table import BLEND_FACTORS, BLEND_OPS, CULL_MODES, FRONT_FACES, STENCIL_OPS, TOPOLOGIES
+from pumice.arguments import check_bool, check_float, check_int, check_sequence, lowered
+from pumice.errors import ShaderError, UnsupportedError, UsageError, choose, shown
+from pumice.resources.sampler import COMPARES
+from pumice.vulkan.context import Context
+from pumice.vulkan.pipelines import Raster
+
+if TYPE_CHECKING:
+    from pumice.shaders.module import Module
+
+_TOPOLOGIES, _STENCIL_OPS, _BLEND_OPS = lowered(TOPOLOGIES), lowered(STENCIL_OPS), lowered(BLEND_OPS)
+_FACTORS = {
+    name: value for name, value in lowered(BLEND_FACTORS).items() if "src1" not in name and "constant" not in name
+}
+_CULL = {"none": 0} | lowered(CULL_MODES)
+_FRONT_FACES = lowered(FRONT_FACES)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """How a fragment's colour joins the attachment's: `op(src × fragment, dst × attachment)`.
+
+    Factors and ops are Vulkan's names in lower case. Those for alpha default to those for colour.
+    """
+
+    src: str = "one"
+    dst: str = "zero"
+    op: str = "add"
+    src_alpha: str | None = None
+    dst_alpha: str | None = None
+    op_alpha: str | None = None
+    write: str = "rgba"
+    """The channels that are written."""
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """The stencil test, and what each outcome does to the stored value. Names are Vulkan's, in lower case."""
+
+    compare: str = "always"
+    reference: int = 0
+    passed: str = "keep"
+    failed: str = "keep"
+    depth_failed: str = "keep"
+    read_mask: int = 0xFF
+    write_mask: int = 0xFF
+
+
+PRESETS = {
+    "alpha": Blend("src_alpha", "one_minus_src_alpha", src_alpha="one"),
+    "premultiplied": Blend("one", "one_minus_src_alpha"),
+    "add": Blend("one", "one"),
+}
+
+
+def blend_state(blend: Any) -> dict[str, int]:
+    """A VkPipelineColorBlendAttachmentState."""
+    if isinstance(blend, str):
+        blend = choose("blend", blend, PRESETS)
+    elif blend is None:
+        blend = Blend()
+    elif not isinstance(blend, Blend):
+        raise TypeError(f"blend takes None, a name such as 'alpha', a pumice.Blend, or a list, not {shown(blend)}.")
+    if not isinstance(blend.write, str) or not set(blend.write) <= set("rgba"):
+        raise UsageError(f"A Blend's write takes some of the letters 'rgba', not {shown(blend.write)}.")
+    equation = {
+        "srcColorBlendFactor": choose("src", blend.src, _FACTORS),
+        "dstColorBlendFactor": choose("dst", blend.dst, _FACTORS),
+        "colorBlendOp": choose("op", blend.op, _BLEND_OPS),
+        "srcAlphaBlendFactor": choose("src_alpha", blend.src_alpha or blend.src, _FACTORS),
+        "dstAlphaBlendFactor": choose("dst_alpha", blend.dst_alpha or blend.dst, _FACTORS),
+        "alphaBlendOp": choose("op_alpha", blend.op_alpha or blend.op, _BLEND_OPS),
+    }
+    replaces = list(equation.values()) == [_FACTORS["one"], _FACTORS["zero"], _BLEND_OPS["add"]] * 2
+    channels = sum(1 << "rgba".index(letter) for letter in set(blend.write))
+    return equation | {"blendEnable": not replaces, "colorWriteMask": channels}
+
+
+def reads_source_alpha(blend: dict[str, int]) -> bool:
+    factors = blend["srcColorBlendFactor"], blend["dstColorBlendFactor"]
+    return any("src_alpha" in name for name, value in _FACTORS.items() if value in factors)
+
+
+def writes_stencil(raster: Raster) -> bool:
+    return any(
+        face["writeMask"] and face["failOp"] | face["passOp"] | face["depthFailOp"] for face in raster.stencil or ()
+    )
+
+
+def raster_state(
+    context: Context,
+    stages: dict[str, Module],
+    topology: Any,
+    patch_points: Any,
+    cull: Any,
+    front_face: Any,
+    depth_bias: Any,
+    depth_test: Any,
+    depth_write: Any,
+    stencil: Any,
+) -> Raster:
+    tessellated = "tess_control" in stages
+    topology = ("patch_list" if tessellated else "triangle_list") if topology is None else topology
+    choose("topology", topology, _TOPOLOGIES)
+    _check_topology(context, stages, topology)
+    if isinstance(depth_test, bool) or depth_test is None:
+        depth_test = "less" if depth_test else None
+    depth_write = depth_test is not None if depth_write is None else check_bool("depth_write", depth_write)
+    if depth_write and depth_test is None:
+        depth_test = "always"  # Vulkan writes depth only when it tests
+    faces = None
+    if stencil is not None:
+        front, back = [stencil] * 2 if isinstance(stencil, Stencil) else check_sequence("stencil", stencil, 2, 2)
+        faces = _face(front), _face(back)
+    most_points = context.limits["maxTessellationPatchSize"]
+    return Raster(
+        topology=_TOPOLOGIES[topology],
+        patch_points=check_int("patch_points", patch_points, 1, most_points) if tessellated else 0,
+        cull=choose("cull", "none" if cull is None else cull, _CULL),
+        front_face=choose("front_face", front_face, _FRONT_FACES),
+        depth_bias=None if depth_bias is None else _bias(context, depth_bias),
+        depth_compare=None if depth_test is None else choose("depth_test", depth_test, COMPARES),
+        depth_write=depth_write,
+        stencil=faces,
+    )
+
+
+def _bias(context: Context, given: Any) -> tuple[float, float, float]:
+    numbers = check_sequence("depth_bias", given, 1, 3) if isinstance(given, tuple | list) else [given]
+    constant, slope, clamp = (check_float("depth_bias", number) for number in numbers + [0] * (3 - len(numbers)))
+    if clamp and "depthBiasClamp" not in context.features:
+        raise UnsupportedError("This device can't clamp a depth bias.")
+    return constant, slope, clamp
+
+
+def _face(stencil: Any) -> dict[str, int]:
+    if not isinstance(stencil, Stencil):
+        raise TypeError(
+            f"stencil takes a pumice.Stencil, or one for front faces and one for back, not {shown(stencil)}."
+        )
+    return {
+        "failOp": choose("failed", stencil.failed, _STENCIL_OPS),
+        "passOp": choose("passed", stencil.passed, _STENCIL_OPS),
+        "depthFailOp": choose("depth_failed", stencil.depth_failed, _STENCIL_OPS),
+        "compareOp": choose("compare", stencil.compare, COMPARES),
+        "compareMask": check_int("read_mask", stencil.read_mask, 0, 255),
+        "writeMask": check_int("write_mask", stencil.write_mask, 0, 255),
+        "reference": check_int("reference", stencil.reference, 0, 255),
+    }
+
+
+def _check_topology(context: Context, stages: dict[str, Module], topology: str) -> None:
+    if ("tess_control" in stages) != ("tess_evaluation" in stages):
+        raise UsageError("Tessellation takes both tess_control and tess_evaluation.")
+    if ("tess_control" in stages) != (topology == "patch_list"):
+        raise UsageError("topology='patch_list' goes with tessellation shaders, and they go with no other.")
+    feature = {"triangle_fan": "triangleFans"}.get(topology, "geometryShader" if "adjacency" in topology else None)
+    if feature and feature not in context.features:
+        raise UnsupportedError(f"topology={topology!r} needs {feature}, which this device lacks.")
+    maker, last = f"topology={topology!r}", stages["vertex"]
+    primitive = topology.split("_")[0] + ("s_adjacency" if "adjacency" in topology else "s")
+    if topology == "patch_list":
+        maker, last = "tessellation", stages["tess_evaluation"]
+        declared = {stages["tess_control"].output_primitive, last.output_primitive}
+        primitive = next((name for name in ("points", "lines") if name in declared), "triangles")
+    if "geometry" in stages:
+        last = stages["geometry"]
+        if last.input_primitive != primitive:
+            raise UsageError(f"{last.label} takes {last.input_primitive}, but {maker} gives {primitive}.")
+        primitive = last.output_primitive or ""
+    sized = last.stage == "vertex" or "shaderTessellationAndGeometryPointSize" in context.features
+    if primitive == "points" and sized and not last.writes_point_size:
+        raise ShaderError(f"{last.label} draws points, so it must set gl_PointSize.")

@@ -1,0 +1,195 @@
+"""What is known of one resource between submits.
+
+Buffers and images are both a line: of bytes, or of subresources numbered by plane, mip and layer. The line is cut
+into cells, each a run with one state. A resource that is used uniformly has one cell.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import cython
+from cython import address, cast, pointer, sizeof
+from cython.cimports.cpython.ref import PyObject
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.libc.stdlib import free
+from cython.cimports.libc.string import memset
+from cython.cimports.pumice.sync.records import EXTERNAL, NOBODY, QUEUES, Cell, Ledger, Rectangle
+from cython.cimports.pumice.sync.support import resize
+
+COLOR, DEPTH, STENCIL = 1, 2, 4  # VkImageAspectFlagBits
+ASPECT_NAMES = {COLOR: "color", DEPTH: "depth", STENCIL: "stencil", DEPTH | STENCIL: "depth and stencil"}
+
+_serials = cython.declare(uint64_t, 0)
+
+
+class Handover(NamedTuple):
+    """A range that one queue has released. The acquire repeats this record, so the two can't disagree."""
+
+    begin: int
+    end: int
+    access: int
+    old_layout: int
+    new_layout: int
+    src_queue: int
+    dst_queue: int
+
+
+@cython.no_gc
+@cython.cclass
+class ResourceState:
+    """A resource's identity, state and lifetime. Subclasses add the Vulkan objects."""
+
+    ledger: Ledger
+
+    def start(self, length: uint64_t, name: Any) -> None:
+        global _serials
+        _serials += 1
+        self.serial: int = _serials
+        self.name: str | None = name
+        self.handovers: Any = ()  # a list of Handover, once there is one
+        self.barred: str | None = None  # why the GPU can't use it now, as the end of a sentence
+        self.ledger.track = cast(pointer[PyObject], self)
+        self.ledger.length = length
+        resize(address(self.ledger.cells), 1)
+        cell: pointer[Cell] = self.ledger.cells.at
+        memset(cell, 0, sizeof(Cell))
+        cell.writer = cell.owner = NOBODY
+
+    def __dealloc__(self) -> None:
+        free(self.ledger.cells.at)
+
+    def close(self) -> None:
+        """Lets go of the Vulkan objects now, or when the last list that uses them does."""
+        self.ledger.closed = True
+        if not self.ledger.pins:
+            self.dispose()
+
+    def unpin(self) -> None:
+        self.ledger.pins -= 1
+        if self.ledger.closed and not self.ledger.pins:
+            self.dispose()
+
+    def dispose(self) -> None:
+        pass
+
+    @property
+    def closed(self) -> bool:
+        return bool(self.ledger.closed)
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.ledger.shared)
+
+    @property
+    def is_image(self) -> bool:
+        return bool(self.ledger.mips)
+
+    @property
+    def length(self) -> int:
+        return int(self.ledger.length)
+
+    @property
+    def label(self) -> str:
+        """How messages name it."""
+        kind = "image" if self.ledger.mips else "buffer"
+        return f"{kind} #{self.serial}" if self.name is None else f'"{self.name}"'
+
+    def blanks(self) -> list[tuple[int, int]]:
+        """The runs that nothing has been written to."""
+        cells: pointer[Cell] = self.ledger.cells.at
+        count: cython.Py_ssize_t = self.ledger.cells.count
+        return [
+            (cells[index].begin, cells[index + 1].begin if index + 1 < count else self.ledger.length)
+            for index in range(count)
+            if not cells[index].defined
+        ]
+
+    def define(self) -> None:
+        """Notes that the host has filled a blank buffer."""
+        self.ledger.cells.at[0].defined = True
+
+    def arrive(self) -> None:
+        """Forgets all state: the presentation engine has handed this image over, with no contents."""
+        self.ledger.cells.count = 1
+        cell: pointer[Cell] = self.ledger.cells.at
+        memset(cell, 0, sizeof(Cell))
+        cell.writer, cell.owner = EXTERNAL, NOBODY
+
+    def busy_until(self, begin: uint64_t, end: uint64_t, writing: cython.bint) -> list[int]:
+        """The timeline value of each queue after which the host may read, or write, that range."""
+        values = [0] * QUEUES
+        index: cython.Py_ssize_t = cell_at(address(self.ledger), begin)
+        while index < self.ledger.cells.count and self.ledger.cells.at[index].begin < end:
+            cell: pointer[Cell] = address(self.ledger.cells.at[index])
+            for queue in range(QUEUES):
+                own_write: uint64_t = cell.written_at if cell.writer == queue else 0
+                values[queue] = max(values[queue], cell.used_at[queue] if writing else own_write)
+            index += 1
+        return values
+
+    def ranges(self, aspects: uint32_t, mip: uint32_t, mips: uint32_t, layer: uint32_t, layers: uint32_t) -> Any:
+        """The (begin, end) runs that these subresources make."""
+        runs = []
+        plane: uint64_t
+        for plane in range(2):
+            if aspects & self.ledger.plane_aspects[plane]:
+                first: uint64_t = (plane * self.ledger.mips + mip) * self.ledger.layers + layer
+                if layers == self.ledger.layers:
+                    runs.append((first, first + mips * layers))
+                else:
+                    for _ in range(mips):
+                        runs.append((first, first + layers))
+                        first += self.ledger.layers
+        return runs
+
+    def rectangles(self, begin: uint64_t, end: uint64_t) -> list[tuple[int, int, int, int, int]]:
+        """The inverse of `ranges`: (aspects, mip, mips, layer, layers) for each part of a run."""
+        found = []
+        part = cython.declare(Rectangle)
+        while begin < end:
+            begin = take_rectangle(address(self.ledger), begin, end, address(part))
+            found.append((part.aspects, part.mip, part.mips, part.layer, part.layers))
+        return found
+
+    def describe(self, begin: uint64_t, end: uint64_t) -> str:
+        """How messages name a run: '"bloom" mip 2', '"points" bytes 0:64'."""
+        if not self.ledger.mips:
+            return self.label if end - begin == self.ledger.length else f"{self.label} bytes {begin}:{end}"
+        aspects, mip, mips, layer, layers = self.rectangles(begin, end)[0]
+        apart: cython.bint = self.ledger.plane_aspects[1] != 0 and end - begin < self.ledger.length
+        return self.describe_part(aspects if apart else 0, mip, mips, layer, layers)
+
+    def describe_part(self, aspects: Any, mip: Any, mips: Any, layer: Any, layers: Any) -> str:
+        """The same for subresources. With `aspects` 0, it names none."""
+        words = [self.label, ASPECT_NAMES[aspects]] if aspects else [self.label]
+        for noun, first, count, total in (
+            ("mip", mip, mips, self.ledger.mips),
+            ("layer", layer, layers, self.ledger.layers),
+        ):
+            if count < total:
+                words.append(f"{noun} {first}" if count == 1 else f"{noun}s {first}:{first + count}")
+        return " ".join(words)
+
+
+def cell_at(ledger: pointer[Ledger], position: uint64_t) -> cython.Py_ssize_t:
+    low: cython.Py_ssize_t = 0
+    high: cython.Py_ssize_t = ledger.cells.count
+    while high - low > 1:
+        middle: cython.Py_ssize_t = (low + high) // 2
+        if ledger.cells.at[middle].begin <= position:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+def take_rectangle(ledger: pointer[Ledger], begin: uint64_t, end: uint64_t, out: pointer[Rectangle]) -> uint64_t:
+    """Cuts the largest rectangle of mips and layers from the front of a run, and returns where the rest begins."""
+    row: uint64_t = begin // ledger.layers
+    out.aspects = ledger.plane_aspects[row // ledger.mips]
+    out.mip = row % ledger.mips
+    out.layer = begin % ledger.layers
+    out.layers = min(end - begin, ledger.layers - out.layer)
+    out.mips = min((end - begin) // ledger.layers, ledger.mips - out.mip) if out.layers == ledger.layers else 1
+    return begin + out.mips * out.layers
