@@ -95,7 +95,9 @@ def main() -> None:
     parser.add_argument("--timeout", type=float, default=30, metavar="SECONDS", help="for one row of one library")
     options = parser.parse_args()
 
-    asked = {other for key in options.rows if key in ROWS for other in (key, ROWS[key].peers_row, ROWS[key].c_row)}
+    asked = set(options.rows)
+    for row in map(ROWS.get, asked & ROWS.keys()):
+        asked |= {row.peers_row, *(target.row for target in row.targets)}
     rows, claims = [key for key in ROWS if key in asked], [key for key in CLAIMS if key in options.rows]
     results = {
         "date": datetime.date.today().isoformat(),
@@ -120,7 +122,7 @@ def main() -> None:
     if claims and "pumice" in options.libraries:
         results["claims"] = run("claims", claims, options.tiny, options.timeout)
         save()
-    print(f"\n{report.text(results)}")
+    print(f"\n{report.text(results, judged=True)}")
 
 
 if __name__ == "__main__":

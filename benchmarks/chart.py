@@ -5,7 +5,7 @@ from html import escape
 from .rows import LIBRARIES, ROWS
 from .scores import best, in_unit, label, measured_rows, number
 
-COLUMNS, WIDTH, HEIGHT, MARGIN = 3, 300, 162, 20
+COLUMNS, WIDTH, HEIGHT, MARGIN = 3, 300, 198, 20
 NAMES, BAR, LINE = 66, 165, 18  # the widths of the names and of the longest bar, and the height of a line
 STYLE = """
 text { font: 12px system-ui, sans-serif; fill: #444 }

@@ -11,7 +11,7 @@ from time import perf_counter
 
 import numpy as np
 
-from . import work
+from . import everyday, work
 from .libraries.pumice import BLACK, Library, texture_reader
 from .timing import Unavailable, Way, measure
 
@@ -28,6 +28,36 @@ def _best(library, method, job, clock="host"):
 
 def _ratio(title, above, below, **target):
     return _figure(title, above / below, "×", **target, seconds=[above, below])
+
+
+class _Parts(work.Job):
+    """The same part of a resource is asked for many times. The result is what the last one holds."""
+
+    def __init__(self, count, wanted):
+        self.count, self.wanted = count, wanted
+
+    def check(self, result):
+        work.expect(result, self.wanted.copy())
+
+
+def views(sizes):
+    gpu, data, calls = Library().gpu, everyday.noise(4, 8, 8, 4), range(sizes.buffers)
+    image, buffer = gpu.image(data), gpu.buffer(data)
+    parts = {
+        "image.view(layer=2)": (lambda: [image.view(layer=2) for _ in calls].pop(), data[2]),
+        "image.region((2, 2), (4, 4))": (
+            lambda: [image.region((2, 2), (4, 4)) for _ in calls].pop(),
+            data[:, 2:6, 2:6],
+        ),
+        "buffer[256:512]": (lambda: [buffer[256:512] for _ in calls].pop(), data[1]),
+    }
+    for code, (run, wanted) in parts.items():
+        runs = measure(_Parts(len(calls), wanted), Way(code, run, lambda part: part.read()), gpu.wait)["host"]
+        yield _figure(f"`{code}`", min(runs) * 1e6, "µs", at_most=0.25)
+    held = gpu.sampler("nearest")
+    way = Way("sampler", lambda: [gpu.sampler("nearest") for _ in calls].pop(), lambda made: np.uint64([made.handle]))
+    runs = measure(_Parts(len(calls), np.uint64([held.handle])), way, gpu.wait)["host"]
+    yield _figure('`gpu.sampler("nearest")`', min(runs) * 1e6, "µs", at_most=0.25)
 
 
 def memory(sizes):

@@ -7,13 +7,15 @@ from collections import defaultdict
 from pathlib import Path
 
 from .chart import chart
-from .rows import ROWS
-from .scores import best, findings, in_unit, label, measured_rows, number, score
+from .rows import GROUPS, ROWS
+from .scores import best, best_peer, findings, in_unit, label, measured_rows, number
 
 ROOT = Path(__file__).parents[1]
 FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- end of headline -->)", re.DOTALL)
-HEADLINE_ROWS = ["draws", "dispatches", "chains", "textures", "upload", "latency"]
+HEADLINE_ROWS = ["frame", "frame_python", "dict_draws", "bind_dispatches", "passes", "tile_writes", "latency"]
+HEADLINE_ROWS += ["draws", "dispatches", "chains", "levels", "textures", "upload"]
+THREADS = "† Pumice spreads large batches and copies over several threads."
 
 
 def table(lines: list[list[str]]) -> str:
@@ -36,26 +38,36 @@ def verdict(value: float | None, unit: str, at_least: float | None = None, at_mo
     return [shown, f"{target}: {'met' if (value >= at_least if at_least else value <= at_most) else 'MISSED'}"]
 
 
+def title(key: str) -> str:
+    return ROWS[key].title + " †" * ROWS[key].threads
+
+
 def times(results: dict) -> str:
+    """A table for each group of rows, with each library's best way."""
+
     def cell(library: str, key: str) -> str:
         if seconds := best(results, library, key):
             return number(in_unit(ROWS[key], seconds))
         return "failed" if any("error" in way for way in findings(results, library, key)) else "–"
 
     libraries = [name for name, library in results["libraries"].items() if "rows" in library]
-    lines = [
-        [ROWS[key].title, ROWS[key].unit, *(cell(name, key) for name in libraries)] for key in measured_rows(results)
-    ]
-    return table([["Work", "Unit", *map(label, libraries)], *lines])
+    tables = []
+    for heading, group in GROUPS.items():
+        if keys := [key for key in measured_rows(results) if key in group]:
+            lines = [[title(key), ROWS[key].unit, *(cell(name, key) for name in libraries)] for key in keys]
+            tables.append(table([[heading, "Unit", *map(label, libraries)], *lines]))
+    return "\n\n".join([*tables, THREADS]) if tables else ""
 
 
 def targets(results: dict) -> str:
-    lines = [["Work", "Best peer", "Pumice's lead", "Target", "Time against C", "Target"]]
+    lines = [["Work", "Against", "Pumice's time", "Target"]]
     for key in measured_rows(results):
-        row, own = ROWS[key], score(results, key)
-        peer = f"{own.peer} wins" if own.peer and own.lead < 1 else own.peer or "–"
-        lines.append([row.title, peer, *verdict(own.lead, "×", row.lead), *verdict(own.of_c, "×", at_most=row.of_c)])
-    return table(lines)
+        for target in ROWS[key].targets:
+            other = target.library or best_peer(results, key)
+            ours, theirs = best(results, "pumice", key), other and best(results, other, target.row or key)
+            against = label(other or "–") + (f" in {target.row}" if target.row else "")
+            lines.append([key, against, *verdict(ours and theirs and ours / theirs, "×", at_most=target.times)])
+    return table(lines) if lines[1:] else ""
 
 
 def own_ways(results: dict) -> str:
@@ -77,26 +89,23 @@ def headline(results: dict) -> str:
 
     lines = [[f"On {results['libraries']['pumice']['device']}", "Pumice", "The fastest other library", "C by hand"]]
     for key in HEADLINE_ROWS:
-        peer = score(results, key).peer
-        lines.append(
-            [ROWS[key].title, cell("pumice", key), f"{cell(peer, key)} ({peer})", cell("c", ROWS[key].c_row or key)]
-        )
-    return table(lines)
+        if best(results, "pumice", key):
+            peer = best_peer(results, key)
+            lines.append(
+                [title(key), cell("pumice", key), f"{cell(peer, key)} ({peer})" if peer else "–", cell("c", key)]
+            )
+    return f"{table(lines)}\n\n{THREADS}"
 
 
-def claims(results: dict) -> str:
-    lines = [["Pumice alone", "Measured", "Target"]]
-    for key in measured_rows(results):
-        if limit := ROWS[key].seconds:
-            seconds = best(results, "pumice", key)
-            lines.append([ROWS[key].title, *verdict(seconds and seconds * 1e3, "ms", at_most=limit * 1e3)])
-    for figures in results["claims"].get("rows", {}).values():
-        lines += [
-            [each["title"], *verdict(each["value"], each["unit"], each["at_least"], each["at_most"])]
-            for each in figures
-            if "value" in each
-        ]
-    return table(lines) if lines[1:] else ""
+def claims(results: dict, judged: bool) -> str:
+    lines = [
+        [each["title"], *verdict(each["value"], each["unit"], each["at_least"], each["at_most"])]
+        for figures in results["claims"].get("rows", {}).values()
+        for each in figures
+        if "value" in each
+    ]
+    columns = 3 if judged else 2
+    return table([line[:columns] for line in [["Pumice alone", "Measured", "Target"], *lines]]) if lines else ""
 
 
 def gaps(results: dict) -> str:
@@ -141,14 +150,15 @@ def ways(name: str, library: dict) -> str:
         for way in tried:
             if runs := way.get(row.clock):
                 fastest, first = (number(in_unit(row, seconds)) for seconds in (min(runs), runs[0]))
-                lines.append(f"  {key:14}{fastest:>8} {row.unit:5} first: {first:>7}  {way['way']}")
+                lines.append(f"  {key:16}{fastest:>8} {row.unit:5} first: {first:>7}  {way['way']}")
     return "\n".join(lines)
 
 
-def text(results: dict) -> str:
-    compared = [times(results), targets(results), own_ways(results)] if measured_rows(results) else []
+def text(results: dict, judged: bool = False) -> str:
+    """All the tables. `judged` adds how Pumice stands against its targets."""
+    parts = [times(results), own_ways(results), targets(results) if judged else "", claims(results, judged)]
     warning = "A tiny run: the figures mean nothing." if results["tiny"] else ""
-    return "\n\n".join(filter(None, [*compared, claims(results), gaps(results), setting(results), warning]))
+    return "\n\n".join(filter(None, [*parts, gaps(results), setting(results), warning]))
 
 
 def main() -> None:
@@ -156,10 +166,14 @@ def main() -> None:
     parser.add_argument("json", type=Path, nargs="?", default=ROOT / "benchmarks/results.json")
     parser.add_argument("--page", type=Path, default=ROOT / "docs/performance.md")
     parser.add_argument("--readme", type=Path, default=ROOT / "README.md")
+    parser.add_argument("--targets", action="store_true", help="only print the tables, with Pumice's targets")
     options = parser.parse_args()
     if not options.json.exists():
         parser.error(f"{options.json} is missing. Make it with: python3 dev.py bench --json {options.json}")
     results = json.loads(options.json.read_text(encoding="utf-8"))
+    if options.targets:
+        print(text(results, judged=True))
+        return
     if results["tiny"]:
         parser.error(f"{options.json} is from a tiny run, whose figures mean nothing")
     picture = options.page.with_suffix(".svg")

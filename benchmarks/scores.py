@@ -1,6 +1,4 @@
-"""From a run's JSON to each library's best time in a row, and Pumice's standing against its targets."""
-
-from dataclasses import dataclass
+"""From a run's JSON to each library's best time in a row, and to the best peer."""
 
 from .rows import PEERS, ROWS, Row
 
@@ -11,7 +9,7 @@ def label(library: str) -> str:
 
 def number(value: float) -> str:
     """Three significant digits, never with an exponent."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{float(f'{value:.3g}'):.4f}".rstrip("0").rstrip(".")
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{float(f'{value:.3g}'):.6f}".rstrip("0").rstrip(".")
 
 
 def in_unit(row: Row, seconds: float) -> float:
@@ -19,7 +17,7 @@ def in_unit(row: Row, seconds: float) -> float:
 
 
 def findings(results: dict, library: str, key: str) -> list[dict]:
-    """Those of the row, or where others lack Pumice's feature, those of the row that does the same work."""
+    """Those of the row, or for the others, those of the row in which they do the same work."""
     rows = results["libraries"].get(library, {}).get("rows", {})
     return rows.get(key if library == "pumice" else ROWS[key].peers_row or key, [])
 
@@ -30,20 +28,9 @@ def best(results: dict, library: str, key: str) -> float | None:
 
 
 def measured_rows(results: dict) -> list[str]:
-    return [key for key in ROWS if any(findings(results, library, key) for library in results["libraries"])]
+    return [key for key in ROWS if any(library.get("rows", {}).get(key) for library in results["libraries"].values())]
 
 
-@dataclass
-class Score:
-    seconds: float | None = None
-    peer: str | None = None  # the best one
-    lead: float | None = None  # its time over Pumice's
-    of_c: float | None = None  # Pumice's time over C's
-
-
-def score(results: dict, key: str) -> Score:
-    if not (own := best(results, "pumice", key)):
-        return Score()
+def best_peer(results: dict, key: str) -> str | None:
     peers = {peer: seconds for peer in PEERS if (seconds := best(results, peer, key))}
-    peer, c = min(peers, key=peers.get, default=None), best(results, "c", ROWS[key].c_row or key)
-    return Score(own, peer, peer and peers[peer] / own, c and own / c)
+    return min(peers, key=peers.get, default=None)

@@ -10,8 +10,8 @@ from typing import Any
 from .work import Job
 
 # Work is repeated until it has had so many runs or so many seconds, for each pair: slow work is repeated less.
-# Quick work fills a second too, or all its runs could fall in one slow spell of a shared machine.
-REPEATS = [(2, 5.0), (3, 2.0), (math.inf, 1.0)]
+# Quick work fills its time too, or all its runs could fall in one slow spell of a shared machine.
+REPEATS = [(2, 5.0), (3, 1.0), (math.inf, 0.4)]
 
 
 class Unavailable(Exception):

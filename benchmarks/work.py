@@ -27,9 +27,16 @@ class Sizes:
     live: int = 100_000
     layers: int = 200
     frames: int = 2_000
+    objects: int = 2_000
+    steps: int = 500
+    passes: int = 100
+    tiles_across: int = 16
+    images: int = 200
+    texels: int = 50
+    photo: tuple[int, int] = (1920, 1080)
 
 
-TINY = Sizes(40, 8, 8, 16, 2, 4, 3, 32, 1 << 20, 10, 3, 100, 4, 5)
+TINY = Sizes(40, 8, 8, 16, 2, 4, 3, 32, 1 << 20, 10, 3, 100, 4, 5, 140, 4, 3, 3, 3, 3, (48, 20))
 
 
 class WrongResult(Exception):

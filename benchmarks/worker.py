@@ -15,6 +15,8 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from . import timing, work
 from .rows import ROWS
 
@@ -52,7 +54,9 @@ def compare(name: str, library, key: str, sizes: work.Sizes, note: Callable[...,
         for way in ways(job):
             with recording_failure(note, way=way.name):
                 clocks = timing.measure(job, way, library.wait)
-                note(way=way.name, **{clock: [first, *sorted(rest)[:9]] for clock, (first, *rest) in clocks.items()})
+                kept = {clock: np.array([first, *sorted(rest)[:9]]) for clock, (first, *rest) in clocks.items()}
+                items = job.count if row.whole else 1
+                note(way=way.name, **{clock: (runs * items).tolist() for clock, runs in kept.items()})
 
 
 def main(path: str, size: str, timeout: str, name: str, *keys: str) -> None:

@@ -3,13 +3,17 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from benchmarks import report, timing, work
+from benchmarks import calls, everyday, report, timing, work
+from benchmarks.frame.on_pumice import Renderer
+from benchmarks.frame.scene import Scene
 from benchmarks.rows import CLAIMS, ROWS
 
 ROOT = Path(__file__).parents[1]
@@ -33,7 +37,23 @@ def assert_all_measured(rows):
 def test_the_c_baseline_gives_the_right_result_in_every_row(tmp_path):
     rows = tiny_run(tmp_path, "--libraries", "c")["libraries"]["c"]["rows"]
     assert_all_measured(rows)
-    assert {key for key in ROWS if not rows[key]} == {"draw_each", "import"}
+    in_python = {"frame", "frame_python", "dict_draws", "dict_uniforms", "rgb_image", "import"}
+    assert {key for key in ROWS if not rows[key]} == in_python | {"draw_each", "instances"}
+
+
+def test_the_frame_has_the_passes_and_draws_that_the_page_states():
+    gpu = mock.MagicMock()
+    Renderer(gpu, Scene()).draw()
+    counts = Counter(name.rpartition(".")[2] for name, _, _ in gpu.mock_calls)
+    assert (counts["render"] + counts["dispatch"], counts["draw"]) == (17, 520)
+
+
+def test_every_case_of_the_calls_runs_and_the_slowest_is_first():
+    printed = run("benchmarks.calls", "--seconds", "0", "--calls", "1").stdout
+    assert [case for case in calls.CASES if f" {case} " not in printed] == []
+    lines = printed.split("\n\n")[1].splitlines()[2:]
+    times = [float(line.split("|")[1].replace(",", "")) for line in lines]
+    assert times == sorted(times, reverse=True)
 
 
 @pytest.mark.parametrize(
@@ -77,12 +97,29 @@ class create_context:
         (work.Textures(2, 4), lambda index, mip: bytes(4) if mip else work.Textures(2, 4).pictures[index]),
         (work.Transfer(64), np.arange(15, dtype=np.uint32)),
         (work.Trips(2), work.Trips(2).inputs),
+        (everyday.Objects(9), np.zeros((work.SIDE, work.SIDE), np.uint32)),
+        (everyday.Steps(4), np.full((8, 8), 2, np.float32)),
+        (everyday.Passes(3), everyday.Passes(3).picture + 2),
+        (everyday.TileCopies(2), everyday.TileCopies(2).source),
+        (everyday.Blits(2), everyday.Blits(2).blank),
+        (everyday.SmallImages(2), everyday.SmallImages(2).tiles[0]),
+        (everyday.Texels(2), [everyday.Texels(2).picture[0, 0]] * 2),
+        (everyday.Photo((4, 2)), everyday.Photo((4, 2)).rgb[..., ::-1]),
     ],
 )
 def test_work_left_undone_gets_no_time(monkeypatch, job, result):
     monkeypatch.setattr(timing, "REPEATS", [(1, 60)])
     with pytest.raises(work.WrongResult):
         timing.measure(job, timing.Way("nothing", lambda: None, lambda _: result), lambda: None)
+
+
+def test_the_picture_of_another_frame_is_wrong():
+    scene = Scene()
+    picture = np.pad(scene.picture().round().astype(np.uint8), ((0, 0), (0, 0), (0, 1)))
+    scene.check(picture)
+    scene.advance()
+    with pytest.raises(work.WrongResult):
+        scene.check(picture)
 
 
 @pytest.fixture
@@ -98,7 +135,7 @@ def results():
         "machine": {"processor": "CPU", "cores": 1, "system": "Linux", "python": "3", "numpy": "2"},
         "libraries": {
             "pumice": library(draw_each=[1e-7], copies=[2e-6], chains=[1e-6], upload=[1e-10]),
-            "bazalt": library(draws=[3e-6, 1e-6], copies=[1e-6], upload=[1e-9]),
+            "bazalt": library(draws=[3e-6, 1e-6], copies=[3e-6, 1e-6], upload=[1e-9]),
             "wgpu": {"unavailable": "not installed"},
             "c": library(draws=[5e-8], chains=[9e-6], levels=[8e-7]),
         },
@@ -106,13 +143,23 @@ def results():
     }
 
 
+def cells(table):
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()]
+
+
 def test_targets_are_judged_against_each_librarys_best_way(results):
-    lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in report.targets(results).splitlines()]
-    standing = {title: cells for title, *cells in lines}
-    assert standing[ROWS["draw_each"].title] == ["bazalt", "10×", "≥ 8×: met", "2×", "≤ 1.5×: MISSED"]
-    assert standing[ROWS["copies"].title][:3] == ["bazalt wins", "0.5×", "≥ 1×: MISSED"]
-    assert standing[ROWS["chains"].title][2:] == ["≥ 8×: not measured", "1.25×", "≤ 1.5×: met"]
-    assert standing[ROWS["upload"].title][:3] == ["bazalt", "10×", "≥ 2.5×: met"]
+    lines = cells(report.targets(results))
+    assert ["draw_each", "C in draws", "2×", "≤ 1.5×: MISSED"] in lines
+    assert ["copies", "bazalt", "2×", "≤ 1×: MISSED"] in lines
+    assert ["chains", "–", "–", "≤ 0.125×: not measured"] in lines
+    assert ["upload", "bazalt", "0.1×", "≤ 0.4×: met"] in lines
+
+
+def test_the_headline_sets_like_beside_like_and_has_only_what_was_measured(results):
+    assert cells(report.headline(results))[2:-2] == [
+        [f"{ROWS['chains'].title} †", "1 µs", "–", "9 µs"],
+        [f"{ROWS['upload'].title} †", "10 GB/s", "1 GB/s (bazalt)", "–"],
+    ]
 
 
 def test_the_page_and_its_chart_are_made_from_a_full_run_only(results, tmp_path):
@@ -124,10 +171,11 @@ def test_the_page_and_its_chart_are_made_from_a_full_run_only(results, tmp_path)
     saved.write_text(json.dumps(results))
     (readme := tmp_path / "README.md").write_text("<!-- headline -->\nstale\n<!-- end of headline -->\n")
     run("benchmarks.report", saved, "--page", page, "--readme", readme)
-    assert ROWS["draws"].title in readme.read_text(encoding="utf-8")
+    assert ROWS["upload"].title in readme.read_text(encoding="utf-8")
     text = page.read_text(encoding="utf-8")
     assert text.startswith("before\n") and text.endswith("\nafter\n") and "stale" not in text
     assert all(part in text for part in (r"bench \1", r"A <GPU> \| B", "not installed", "torch has no CUDA"))
+    assert "Target" not in text
     assert "A <GPU> | B, CPU" in list(ElementTree.parse(tmp_path / "page.svg").getroot().itertext())
 
 

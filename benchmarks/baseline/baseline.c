@@ -3,14 +3,18 @@
 
 #include "setup.h"
 
-static VkCommandBuffer begin_pass(Pipeline *pipeline, Image *target) {
-    VkCommandBuffer commands = begin(slots);
-    transition(commands, target, 1, 0, 1, UNDEFINED, DRAWN_TO);
+static void begin_rendering(VkCommandBuffer commands, Image *target, VkAttachmentLoadOp load) {
     vkCmdBeginRendering(commands, INFO(RenderingInfo, RENDERING_INFO,
         .renderArea.extent = {SIDE, SIDE}, .layerCount = 1,
         .colorAttachmentCount = 1, .pColorAttachments = INFO(RenderingAttachmentInfo, RENDERING_ATTACHMENT_INFO,
             .imageView = target->view, .imageLayout = LAYOUT(COLOR_ATTACHMENT),
-            .loadOp = VK_ATTACHMENT_LOAD_OP_CLEAR)));
+            .loadOp = load)));
+}
+
+static VkCommandBuffer begin_pass(Pipeline *pipeline, Image *target) {
+    VkCommandBuffer commands = begin(slots);
+    transition(commands, target, 1, 0, 1, UNDEFINED, DRAWN_TO);
+    begin_rendering(commands, target, VK_ATTACHMENT_LOAD_OP_CLEAR);
     vkCmdBindPipeline(commands, GRAPHICS, pipeline->handle);
     return commands;
 }
@@ -69,6 +73,105 @@ void dispatches(Pipeline *pipeline, size_t count, const VkDescriptorSet *links, 
     submit(slots);
 }
 
+void resubmit(void) { enqueue(slots); }
+
+// Dispatches that take turns with two sets.
+void steps(Pipeline *pipeline, size_t count, const VkDescriptorSet *sets, const float *keeps) {
+    VkCommandBuffer commands = begin(slots);
+    vkCmdBindPipeline(commands, COMPUTE, pipeline->handle);
+    for (size_t i = 0; i < count; i++) {
+        barrier(commands, STORED.stage, STORED.access, STORED.stage, STORED.access);
+        vkCmdBindDescriptorSets(commands, COMPUTE, pipeline->layout, 0, 1, sets + i % 2, 0, NULL);
+        vkCmdPushConstants(commands, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, 8, (float[]){1, keeps[i]});
+        vkCmdDispatch(commands, 1, 1, 1);
+    }
+    submit(slots);
+}
+
+typedef struct { VkDescriptorSet source; Image *target; } Pass;
+
+void passes(Pipeline *pipeline, size_t count, const Pass *passes) {
+    VkCommandBuffer commands = begin(slots);
+    vkCmdBindPipeline(commands, GRAPHICS, pipeline->handle);
+    for (const Pass *pass = passes; pass < passes + count; pass++) {
+        transition(commands, pass->target, 1, 0, 1, SAMPLED, DRAWN_TO);
+        begin_rendering(commands, pass->target, VK_ATTACHMENT_LOAD_OP_LOAD);
+        vkCmdBindDescriptorSets(commands, GRAPHICS, pipeline->layout, 0, 1, &pass->source, 0, NULL);
+        vkCmdDraw(commands, 3, 1, 0, 0);
+        vkCmdEndRendering(commands);
+        transition(commands, pass->target, 1, 0, 1, DRAWN_TO, SAMPLED);
+    }
+    submit(slots);
+}
+
+typedef struct { size_t x, y; } Place;
+
+void blits(Image *atlas, size_t count, size_t side, Image **sources, const Place *places) {
+    VkCommandBuffer commands = begin(slots);
+    for (size_t i = 0; i < count; i++) {
+        int x = places[i].x, y = places[i].y;
+        VkImageBlit blit = {MIP(0), {{0}, {side / 2, side / 2, 1}}, MIP(0), {{x, y}, {x + side, y + side, 1}}};
+        vkCmdBlitImage(commands, sources[i]->handle, LAYOUT(TRANSFER_SRC), atlas->handle, LAYOUT(TRANSFER_DST), 1,
+            &blit, VK_FILTER_LINEAR);
+    }
+    submit(slots);
+}
+
+// `moves` has two places for each copy.
+void image_copies(Image *atlas, size_t count, size_t side, Image *source, const Place *moves) {
+    VkCommandBuffer commands = begin(slots);
+    for (const Place *at = moves; at < moves + 2 * count; at += 2)
+        vkCmdCopyImage(commands, source->handle, LAYOUT(TRANSFER_SRC), atlas->handle, LAYOUT(TRANSFER_DST), 1,
+            &(VkImageCopy){MIP(0), {at[0].x, at[0].y}, MIP(0), {at[1].x, at[1].y}, {side, side, 1}});
+    submit(slots);
+}
+
+void tile_writes(Image *atlas, size_t count, size_t side, const char *tiles, const Place *places, Buffer *staging) {
+    VkCommandBuffer commands = begin(slots);
+    for (size_t i = 0, size = side * side * 4; i < count; i++) {
+        memcpy(staging->mapped + i * size, tiles + i * size, size);
+        vkCmdCopyBufferToImage(commands, staging->handle, atlas->handle, LAYOUT(TRANSFER_DST), 1,
+            &(VkBufferImageCopy){i * size, 0, 0, MIP(0), {places[i].x, places[i].y}, {side, side, 1}});
+    }
+    submit(slots);
+}
+
+// The images lie side by side in the memory of `block`. They can't be dropped while in use, so that isn't timed.
+Image *small_images(size_t count, const char *tiles, size_t side, Buffer *staging, Buffer *block) {
+    Image *images = calloc(count, sizeof *images);
+    size_t size = side * side * 4;
+    for (size_t i = 0; i < count; i++) {
+        images[i].handle = unbound_image((VkFormat)FORMAT, side, 1, VK_IMAGE_USAGE_SAMPLED_BIT);
+        VkMemoryRequirements needs;
+        vkGetImageMemoryRequirements(device, images[i].handle, &needs);
+        require(stride_of(needs) * count <= block->size, "fitting the images in their block");
+        OK(vkBindImageMemory(device, images[i].handle, block->memory, i * stride_of(needs)));
+        memcpy(staging->mapped + i * size, tiles + i * size, size);
+    }
+    VkCommandBuffer commands = begin(slots);
+    transition(commands, images, count, 0, 1, UNDEFINED, COPIED_TO);
+    for (size_t i = 0; i < count; i++) copy_to_image(commands, staging, i * size, images + i, side);
+    submit(slots);
+    return images;
+}
+
+// Submits what the host is to read, and waits for it.
+static void submit_for_host(VkFlags64 stage, size_t poll) {
+    barrier(slots->commands, stage, ACCESS(MEMORY_WRITE), STAGE(HOST), ACCESS(HOST_READ));
+    submit(slots);
+    if (poll) while (vkGetFenceStatus(device, slots->fence) == VK_NOT_READY) continue;
+    else finish(slots);
+}
+
+void texel_reads(Image *image, size_t count, const Place *places, Buffer *staging, char *texels, size_t poll) {
+    for (size_t i = 0; i < count; i++) {
+        vkCmdCopyImageToBuffer(begin(slots), image->handle, LAYOUT(TRANSFER_SRC), staging->handle, 1,
+            &(VkBufferImageCopy){0, 0, 0, MIP(0), {places[i].x, places[i].y}, {1, 1, 1}});
+        submit_for_host(STAGE(TRANSFER), poll);
+        memcpy(texels + 4 * i, staging->mapped, 4);
+    }
+}
+
 void copies(Buffer *source, Buffer *target, size_t count, const VkBufferCopy *regions, size_t per_call) {
     VkCommandBuffer commands = begin(slots);
     for (size_t i = 0; i < count; i += per_call)
@@ -103,7 +206,7 @@ Image *textures(size_t count, const char *pictures, size_t side, size_t mips, Bu
         size_t turn = first / batch % SLOTS, offset = turn * batch * size;
         size_t n = count - first < batch ? count - first : batch;
         for (size_t i = first; i < first + n; i++) {
-            images[i].handle = unbound_image(side, mips, VK_IMAGE_USAGE_SAMPLED_BIT);
+            images[i].handle = unbound_image((VkFormat)FORMAT, side, mips, VK_IMAGE_USAGE_SAMPLED_BIT);
             VkMemoryRequirements needs;
             vkGetImageMemoryRequirements(device, images[i].handle, &needs);
             size_t stride = stride_of(needs), place = i % PER_BLOCK;
@@ -158,10 +261,7 @@ void trips(Pipeline *pipeline, VkDescriptorSet set, Buffer *source, Buffer *targ
         vkCmdBindPipeline(commands, COMPUTE, pipeline->handle);
         vkCmdBindDescriptorSets(commands, COMPUTE, pipeline->layout, 0, 1, &set, 0, NULL);
         vkCmdDispatch(commands, size / 256, 1, 1);
-        barrier(commands, STAGE(COMPUTE_SHADER), ACCESS(SHADER_STORAGE_WRITE), STAGE(HOST), ACCESS(HOST_READ));
-        submit(slots);
-        if (poll) while (vkGetFenceStatus(device, slots->fence) == VK_NOT_READY) continue;
-        else finish(slots);
+        submit_for_host(STAGE(COMPUTE_SHADER), poll);
         memcpy(outputs + i * size, target->mapped, size);
     }
 }

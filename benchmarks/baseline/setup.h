@@ -19,7 +19,7 @@
     X(CreateDescriptorPool) X(AllocateDescriptorSets) X(UpdateDescriptorSets) X(CreateComputePipelines)               \
     X(CreateGraphicsPipelines) X(CmdPipelineBarrier2) X(CmdBeginRendering) X(CmdEndRendering) X(CmdBindPipeline)      \
     X(CmdBindDescriptorSets) X(CmdBindVertexBuffers) X(CmdPushConstants) X(CmdDraw) X(CmdDispatch) X(CmdCopyBuffer)   \
-    X(CmdCopyBufferToImage) X(CmdCopyImageToBuffer) X(CmdBlitImage)
+    X(CmdCopyBufferToImage) X(CmdCopyImageToBuffer) X(CmdBlitImage) X(CmdCopyImage)
 #define DECLARE(name) static PFN_vk##name vk##name;
 INSTANCE_CALLS(DECLARE)
 DEVICE_CALLS(DECLARE)
@@ -121,19 +121,27 @@ void wait_idle(void) {
     for (Slot *slot = slots; slot < slots + SLOTS; slot++) finish(slot);
 }
 
+// While this is set, commands are recorded for `resubmit` and don't run.
+static size_t keeping;
+void keep(size_t on) { keeping = on; }
+
 // The slot's last submission must have finished.
 static VkCommandBuffer begin(Slot *slot) {
-    OK(vkResetFences(device, 1, &slot->fence));
     OK(vkResetCommandPool(device, slot->pool, 0));
     OK(vkBeginCommandBuffer(slot->commands, INFO(CommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO,
-        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)));
+        .flags = keeping ? 0 : VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)));
     return slot->commands;
+}
+
+static void enqueue(Slot *slot) {
+    OK(vkResetFences(device, 1, &slot->fence));
+    OK(vkQueueSubmit(queue, 1, INFO(SubmitInfo, SUBMIT_INFO,
+        .commandBufferCount = 1, .pCommandBuffers = &slot->commands), slot->fence));
 }
 
 static void submit(Slot *slot) {
     OK(vkEndCommandBuffer(slot->commands));
-    OK(vkQueueSubmit(queue, 1, INFO(SubmitInfo, SUBMIT_INFO,
-        .commandBufferCount = 1, .pCommandBuffers = &slot->commands), slot->fence));
+    if (!keeping) enqueue(slot);
 }
 
 static void barrier(VkCommandBuffer commands, VkFlags64 from, VkFlags64 written, VkFlags64 to, VkFlags64 used) {
@@ -149,6 +157,7 @@ typedef struct { VkImageLayout layout; VkFlags64 stage, access; } State;
 #define DRAWN_TO (State){LAYOUT(COLOR_ATTACHMENT), STAGE(COLOR_ATTACHMENT_OUTPUT), \
     ACCESS(COLOR_ATTACHMENT_READ) | ACCESS(COLOR_ATTACHMENT_WRITE)}
 #define SAMPLED (State){LAYOUT(SHADER_READ_ONLY), STAGE(FRAGMENT_SHADER), ACCESS(SHADER_SAMPLED_READ)}
+#define STORED (State){VK_IMAGE_LAYOUT_GENERAL, STAGE(COMPUTE_SHADER), ACCESS(MEMORY_READ) | ACCESS(MEMORY_WRITE)}
 
 static void transition(VkCommandBuffer commands, Image *images, size_t count, uint32_t mip, uint32_t mips, State from,
                        State to) {
@@ -231,10 +240,10 @@ void copy_buffer(Buffer *source, Buffer *target, size_t size) {
     end_alone();
 }
 
-static VkImage unbound_image(uint32_t side, uint32_t mips, VkImageUsageFlags usage) {
+static VkImage unbound_image(VkFormat format, uint32_t side, uint32_t mips, VkImageUsageFlags usage) {
     VkImage image;
     OK(vkCreateImage(device, INFO(ImageCreateInfo, IMAGE_CREATE_INFO, .imageType = VK_IMAGE_TYPE_2D,
-        .format = (VkFormat)FORMAT, .extent = {side, side, 1}, .mipLevels = mips, .arrayLayers = 1, .samples = 1,
+        .format = format, .extent = {side, side, 1}, .mipLevels = mips, .arrayLayers = 1, .samples = 1,
         .usage = usage | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT), NULL, &image));
     return image;
 }
@@ -244,30 +253,35 @@ static void copy_to_image(VkCommandBuffer commands, Buffer *source, size_t offse
         &(VkBufferImageCopy){.bufferOffset = offset, .imageSubresource = MIP(0), .imageExtent = {side, side, 1}});
 }
 
-// A texture filled from `texels`, or without them a target.
-Image *make_image(size_t side, Buffer *texels) {
+// The states that Python names, by number.
+static State state_of(size_t number) { return (State[]){COPIED_FROM, COPIED_TO, SAMPLED, STORED}[number]; }
+
+// An image of `texels`, left in a state. One for storage has a float for each texel.
+Image *make_image(size_t side, Buffer *texels, size_t state) {
+    int storage = state_of(state).layout == VK_IMAGE_LAYOUT_GENERAL;
+    VkFormat format = storage ? VK_FORMAT_R32_SFLOAT : (VkFormat)FORMAT;
     Image *image = malloc(sizeof *image);
-    image->handle = unbound_image(side, 1, texels ? VK_IMAGE_USAGE_SAMPLED_BIT : VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT);
+    image->handle = unbound_image(format, side, 1,
+        storage ? VK_IMAGE_USAGE_STORAGE_BIT : VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT);
     VkMemoryRequirements needs;
     vkGetImageMemoryRequirements(device, image->handle, &needs);
     image->memory = allocate(needs, 0);
     OK(vkBindImageMemory(device, image->handle, image->memory, 0));
     OK(vkCreateImageView(device, INFO(ImageViewCreateInfo, IMAGE_VIEW_CREATE_INFO, .image = image->handle,
-        .viewType = VK_IMAGE_VIEW_TYPE_2D, .format = (VkFormat)FORMAT,
+        .viewType = VK_IMAGE_VIEW_TYPE_2D, .format = format,
         .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}), NULL, &image->view));
-    if (texels) {
-        VkCommandBuffer commands = begin_alone();
-        transition(commands, image, 1, 0, 1, UNDEFINED, COPIED_TO);
-        copy_to_image(commands, texels, 0, image, side);
-        transition(commands, image, 1, 0, 1, COPIED_TO, SAMPLED);
-        end_alone();
-    }
+    VkCommandBuffer commands = begin_alone();
+    transition(commands, image, 1, 0, 1, UNDEFINED, COPIED_TO);
+    copy_to_image(commands, texels, 0, image, side);
+    transition(commands, image, 1, 0, 1, COPIED_TO, state_of(state));
+    end_alone();
     return image;
 }
 
-// Targets and loaded textures are left ready for this.
-void read_image(Image *images, size_t index, size_t mip, size_t side, Buffer *target) {
-    vkCmdCopyImageToBuffer(begin_alone(), images[index].handle, LAYOUT(TRANSFER_SRC), target->handle, 1,
+void read_image(Image *images, size_t index, size_t mip, size_t side, size_t state, Buffer *target) {
+    VkCommandBuffer commands = begin_alone();
+    transition(commands, images + index, 1, mip, 1, state_of(state), COPIED_FROM);
+    vkCmdCopyImageToBuffer(commands, images[index].handle, LAYOUT(TRANSFER_SRC), target->handle, 1,
         &(VkBufferImageCopy){.imageSubresource = MIP(mip), .imageExtent = {side, side, 1}});
     end_alone();
 }
@@ -291,23 +305,25 @@ static Pipeline *lay_out(VkDescriptorType type, uint32_t bindings, VkShaderStage
         NULL, &pipeline->set));
     OK(vkCreatePipelineLayout(device, INFO(PipelineLayoutCreateInfo, PIPELINE_LAYOUT_CREATE_INFO,
         .setLayoutCount = 1, .pSetLayouts = &pipeline->set,
-        .pushConstantRangeCount = !bindings, .pPushConstantRanges = &(VkPushConstantRange){stage, 0, 16}),
+        .pushConstantRangeCount = 1, .pPushConstantRanges = &(VkPushConstantRange){stage, 0, 16}),
         NULL, &pipeline->layout));
     return pipeline;
 }
 
-Pipeline *make_compute(const uint32_t *code, size_t size) {
-    Pipeline *pipeline = lay_out(VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 2, VK_SHADER_STAGE_COMPUTE_BIT);
+// It binds two buffers, or two `images`.
+Pipeline *make_compute(const uint32_t *code, size_t size, size_t images) {
+    VkDescriptorType type = images ? VK_DESCRIPTOR_TYPE_STORAGE_IMAGE : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+    Pipeline *pipeline = lay_out(type, 2, VK_SHADER_STAGE_COMPUTE_BIT);
     OK(vkCreateComputePipelines(device, NULL, 1, INFO(ComputePipelineCreateInfo, COMPUTE_PIPELINE_CREATE_INFO,
         .layout = pipeline->layout, .stage = shader(VK_SHADER_STAGE_COMPUTE_BIT, code, size)),
         NULL, &pipeline->handle));
     return pipeline;
 }
 
-// With `uniforms` it has a dynamic uniform block; with `meshes` vertices, a texture and blending; else push constants.
+// With `uniforms` it has a dynamic uniform block; with `textured` a texture; with `meshes` vertices and blending.
 Pipeline *make_graphics(const uint32_t *vertex, size_t vertex_size, const uint32_t *fragment, size_t fragment_size,
-                        size_t uniforms, size_t meshes) {
-    Pipeline *pipeline = meshes
+                        size_t uniforms, size_t textured, size_t meshes) {
+    Pipeline *pipeline = textured
         ? lay_out(VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, 1, VK_SHADER_STAGE_FRAGMENT_BIT)
         : lay_out(VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, uniforms, VK_SHADER_STAGE_VERTEX_BIT);
     VkPipelineShaderStageCreateInfo stages[] = {
@@ -343,9 +359,9 @@ static VkDescriptorSet make_set(Pipeline *pipeline, uint32_t count, VkDescriptor
     static VkDescriptorPool pool;
     if (!pool)
         OK(vkCreateDescriptorPool(device, INFO(DescriptorPoolCreateInfo, DESCRIPTOR_POOL_CREATE_INFO,
-            .maxSets = SETS, .poolSizeCount = 3, .pPoolSizes = (VkDescriptorPoolSize[]){
+            .maxSets = SETS, .poolSizeCount = 4, .pPoolSizes = (VkDescriptorPoolSize[]){
                 {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, SETS}, {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, SETS},
-                {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1}}), NULL, &pool));
+                {VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, 4}, {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1}}), NULL, &pool));
     VkDescriptorSet set;
     OK(vkAllocateDescriptorSets(device, INFO(DescriptorSetAllocateInfo, DESCRIPTOR_SET_ALLOCATE_INFO,
         .descriptorPool = pool, .descriptorSetCount = 1, .pSetLayouts = &pipeline->set), &set));
@@ -358,6 +374,11 @@ static VkDescriptorSet make_set(Pipeline *pipeline, uint32_t count, VkDescriptor
 VkDescriptorSet bind_storage(Pipeline *pipeline, Buffer *source, Buffer *target) {
     VkDescriptorBufferInfo buffers[] = {{source->handle, 0, source->size}, {target->handle, 0, target->size}};
     return make_set(pipeline, 2, buffers, NULL);
+}
+
+VkDescriptorSet bind_images(Pipeline *pipeline, Image *source, Image *target) {
+    VkDescriptorImageInfo images[] = {{0, source->view, STORED.layout}, {0, target->view, STORED.layout}};
+    return make_set(pipeline, 2, NULL, images);
 }
 
 VkDescriptorSet bind_uniforms(Pipeline *pipeline, Buffer *ring) {

@@ -1,4 +1,4 @@
-"""bazalt, with validation off. Its graph is recorded anew for each run, as every library's commands are."""
+"""bazalt, with validation off. Its graph is recorded anew for each run, but in the rows of kept lists."""
 
 import bazalt as bz
 import numpy as np
@@ -8,12 +8,13 @@ from ..work import SHADERS, SIDE
 
 VERTEX, FRAGMENT, COMPUTE = bz.ShaderStage.VERTEX, bz.ShaderStage.FRAGMENT, bz.ShaderStage.COMPUTE
 STATIC, DYNAMIC = bz.MemoryUsage.STATIC, bz.MemoryUsage.DYNAMIC
-STORAGE = bz.BufferUsage.STORAGE
+STORAGE, READ, WRITE = bz.BufferUsage.STORAGE, bz.Access.SHADER_READ, bz.Access.SHADER_WRITE
 
 
 class Library:
     def __init__(self, **options):
-        self.context = bz.Context(validation="off", **options)
+        # With barriers by hand it warns of hazards that the barrier of another buffer covers.
+        self.context = bz.Context(bz.Logger(bz.Severity.ERROR), validation="off", **options)
         self.name, self.wait = self.context.device_name, self.context.wait
 
     def buffer(self, data, usage=STORAGE, memory=STATIC):
@@ -39,21 +40,98 @@ class Library:
 
         return pipeline, bind
 
-    def submitter(self, record, *target, **options):
-        """A function that records one pass and submits it."""
+    def submitter(self, record, *target, kept=False, **options):
+        """A function that submits one pass, and first records it unless it is `kept`."""
         graph = self.context.graph()
+        record(graph.add_pass(*target, **options))
 
         def run():
-            graph.reset()
-            record(graph.add_pass(*target, **options))
+            if not kept:
+                graph.reset()
+                record(graph.add_pass(*target, **options))
             self.context.submit(graph, wait=False)
 
         return run
 
-    def in_pass(self, name, target, record):
-        return Way(name, self.submitter(record, target, clear_color=[0, 0, 0, 0]), lambda _: target.color[0].read())
+    def in_pass(self, name, target, record, kept=False):
+        run = self.submitter(record, target, kept=kept, clear_color=[0, 0, 0, 0])
+        return Way(name, run, lambda _: target.color[0].read())
 
-    def draws(self, job):
+    def dict_draws(self, job):
+        builder, target = self.graphics("object_push.vert")
+        pipeline, pack = builder.push_constant(84, VERTEX).build(target), job.pack_rest
+
+        def record(p):
+            p.bind_pipeline(pipeline)
+            for model, tint in job.objects:
+                p.push_constants(pipeline, 0, model.T.tobytes() + pack(*tint, 1.0))
+                p.draw(3)
+
+        yield self.in_pass("packed by hand", target, record)
+
+    def bind_dispatches(self, job):
+        builder = self.context.compute_pipeline().shader(self.shader("step.comp", COMPUTE))
+        pipeline = builder.storage_image(0).storage_image(1).push_constant(8).build()
+        images, pool = [self.context.create_image(job.zeros) for _ in range(2)], self.context.create_descriptor_pool()
+        sets = [pool.allocate_set(pipeline) for _ in images]
+        for first, binding in np.ndindex(2, 2):
+            sets[first].set_storage_image(binding, images[first ^ binding])
+
+        def record(p):
+            this, other = sets
+            p.bind_pipeline(pipeline)
+            for keep in job.keeps:
+                p.bind_descriptor_set(this, pipeline)
+                p.push_constants(pipeline, 0, job.pack(1.0, keep))
+                p.dispatch(1)
+                this, other = other, this
+
+        yield Way("prebuilt sets", self.submitter(record), lambda _: images[0].read())
+
+    def passes(self, job):
+        context, (builder, model) = self.context, self.graphics("screen.vert", "brighten.frag")
+        pipeline, pool = builder.texture(0, FRAGMENT).build(model), context.create_descriptor_pool()
+        pairs, passes, graph = job.build(context.create_image), [], context.graph()
+        for source, target in pairs:
+            passes.append((pool.allocate_set(pipeline), context.create_render_target(color=target)))
+            passes[-1][0].set_image(0, source)
+
+        def run():
+            graph.reset()
+            for bindings, target in passes:
+                p = graph.add_pass(target)
+                p.bind_pipeline(pipeline)
+                p.bind_descriptor_set(bindings, pipeline)
+                p.draw(3)
+            context.submit(graph, wait=False)
+
+        yield Way("prebuilt sets and targets", run, lambda _: pairs[-1][1].read())
+
+    def tile_writes(self, job):
+        atlas = self.context.create_image(job.blank)
+        tiles = [(tile, (*place, job.tile, job.tile)) for place, tile in zip(job.places, job.tiles, strict=True)]
+
+        def run():
+            for tile, area in tiles:
+                atlas.update(tile, region=area)
+            atlas.wait()  # a thread of its own does the work
+
+        yield Way("update", run, lambda _: atlas.read())
+
+    def small_images(self, job):
+        make = self.context.create_image
+        yield Way("create_image", lambda: [make(tile) for tile in job.arrays].pop(), lambda image: image.read())
+
+    def rgb_image(self, job):
+        yield Way("padded", lambda: self.context.create_image(job.padded()), lambda image: image.read())
+
+    def kept_draws(self, job):
+        return self.draws(job, kept=True)
+
+    def kept_dispatches(self, job):
+        return self.dispatches(job, kept=True)
+
+    def draws(self, job, kept=False):
         builder, target = self.graphics("push.vert")
         pipeline, items = builder.push_constant(16, VERTEX).build(target), job.packed
 
@@ -64,7 +142,7 @@ class Library:
                 push(pipeline, 0, item)
                 draw(3)
 
-        yield self.in_pass("push_constants", target, record)
+        yield self.in_pass("push_constants", target, record, kept)
 
     def uniform_draws(self, job):
         builder, target = self.graphics("uniform.vert")
@@ -85,6 +163,19 @@ class Library:
 
         yield self.in_pass("a buffer and a set for each draw, for want of dynamic offsets", target, record)
 
+    def instances(self, job):
+        builder, target = self.graphics("instance.vert")
+        pipeline = builder.instance_format([bz.VertexFormat.UINT4]).build(target)
+        buffer = self.buffer(job.items.nbytes, bz.BufferUsage.VERTEX, DYNAMIC)
+
+        def record(p):
+            buffer.update(job.items)
+            p.bind_pipeline(pipeline)
+            p.bind_vertex_buffer(buffer, 1)
+            p.draw(3, job.count)
+
+        yield self.in_pass("update, instances", target, record)
+
     def mesh_draws(self, job):
         builder, target = self.graphics("mesh.vert", "textured.frag")
         builder = builder.vertex_format([bz.VertexFormat.FLOAT2]).blend(True, bz.BlendMode.ADDITIVE)
@@ -104,7 +195,7 @@ class Library:
 
         yield self.in_pass("prebuilt sets", target, record)
 
-    def dispatches(self, job):
+    def dispatches(self, job, kept=False):
         pipeline, bind = self.compute(job.shader)
         links, ends = job.build(self.buffer, bind)
 
@@ -115,7 +206,24 @@ class Library:
                 use(bindings, pipeline)
                 dispatch(1)
 
-        yield Way("prebuilt sets, one pass", self.submitter(record), lambda _: [end.read(np.uint32) for end in ends])
+        def result(_):
+            return [end.read(np.uint32) for end in ends]
+
+        yield Way("prebuilt sets, one pass", self.submitter(record, kept=kept), result)
+        links, ends = job.build(self.buffer, lambda source, target: (bind(source, target), target))
+        levels = [links[start : start + job.width] for start in range(0, job.count, job.width)]
+
+        def record_by_hand(p):
+            p.bind_pipeline(pipeline)
+            use, dispatch, barrier = p.bind_descriptor_set, p.dispatch, p.barrier
+            for level in levels:
+                for bindings, _ in level:
+                    use(bindings, pipeline)
+                    dispatch(1)
+                for _, target in level:  # it has no global barrier
+                    barrier(target, WRITE, READ)
+
+        yield Way("barriers by hand", self.submitter(record_by_hand, kept=kept, auto_barriers=False), result)
 
     def copies(self, job):
         source, target = self.buffer(job.data), self.buffer(job.data.nbytes)

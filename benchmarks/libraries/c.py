@@ -15,6 +15,8 @@ from ..work import SHADERS, SIDE
 SOURCES = Path(__file__).parents[1] / "baseline"
 BINARY = Path(__file__).parents[2] / "build/baseline.so"
 THREADS = sorted({min(threads, os.cpu_count()) for threads in (4, 8, 16)})
+COPIED_FROM, COPIED_TO, SAMPLED, STORED = range(4)  # as in state_of
+WAITS = "waiting for the fence", "polling the fence"
 
 
 def build() -> ctypes.CDLL:
@@ -40,6 +42,10 @@ def prepared(name, *arguments):
 
 def call(name, *arguments):
     return prepared(name, *arguments)()
+
+
+def sizes(numbers):
+    return np.array(numbers, np.uintp)
 
 
 def spirv(name):
@@ -82,35 +88,97 @@ class Library:
         call("copy_buffer", buffer, self.staging, size)
         return room.copy()
 
-    def read_image(self, images, side, index=0, mip=0):
+    def image(self, picture, state=SAMPLED):
+        return call("make_image", len(picture), self.stage(picture), state)
+
+    def read_image(self, images, side, index=0, mip=0, state=COPIED_FROM):
         room = self.room((side >> mip) ** 2 * 4)
-        call("read_image", images, index, mip, side >> mip, self.staging)
+        call("read_image", images, index, mip, side >> mip, state, self.staging)
         return room.copy()
 
     def in_pass(self, name, function, pipeline, *arguments):
-        target = call("make_image", SIDE, None)
+        target = self.image(np.zeros((SIDE, SIDE, 4), np.uint8))
         return Way(name, prepared(function, pipeline, target, *arguments), lambda _: self.read_image(target, SIDE))
 
+    def bind_dispatches(self, job):
+        pipeline, (a, b) = call("make_compute", *spirv("step.comp"), 1), (self.image(job.zeros, STORED) for _ in "ab")
+        sets = sizes([call("bind_images", pipeline, *pair) for pair in ((a, b), (b, a))])
+        run = prepared("steps", pipeline, job.count, sets, np.float32(job.keeps))
+        yield Way("prebuilt sets", run, lambda _: self.read_image(a, job.side, state=STORED))
+
+    def passes(self, job):
+        pipeline = call("make_graphics", *spirv("screen.vert"), *spirv("brighten.frag"), 0, 1, 0)
+        passes = [(call("bind_texture", pipeline, source), target) for source, target in job.build(self.image)]
+        run = prepared("passes", pipeline, job.count, sizes(passes))
+        yield Way("prebuilt sets", run, lambda _: self.read_image(passes[-1][1], SIDE, state=SAMPLED))
+
+    def into_atlas(self, name, job, function, *arguments):
+        atlas = self.image(job.blank, COPIED_TO)
+        run = prepared(function, atlas, job.count, job.tile, *arguments)
+        return Way(name, run, lambda _: self.read_image(atlas, job.side, state=COPIED_TO))
+
+    def blits(self, job):
+        sources, places = zip(*job.build(partial(self.image, state=COPIED_FROM)), strict=True)
+        yield self.into_atlas("vkCmdBlitImage", job, "blits", sizes(sources), sizes(places))
+
+    def image_copies(self, job):
+        source = self.image(job.source, COPIED_FROM)
+        yield self.into_atlas("vkCmdCopyImage", job, "image_copies", source, sizes(job.moves))
+
+    def tile_writes(self, job):
+        staging, _ = host_buffer(job.tiles.nbytes)
+        yield self.into_atlas("memcpy and a copy for each", job, "tile_writes", job.tiles, sizes(job.places), staging)
+
+    def small_images(self, job):
+        (staging, _), block = host_buffer(job.tiles.nbytes), call("make_buffer", job.count << 17, 0)
+        side = job.tiles.shape[1]
+        yield Way(
+            "bound into one block",
+            prepared("small_images", job.count, job.tiles, side, staging, block),
+            lambda images: self.read_image(images, side, job.count - 1, state=COPIED_TO),
+            release=lambda images: call("drop_textures", images, job.count),
+        )
+
+    def texel_reads(self, job):
+        image, (staging, _) = self.image(job.picture, COPIED_FROM), host_buffer(4)
+        for poll, name in enumerate(WAITS):
+            texels = np.zeros((job.count, 4), np.uint8)
+            run = prepared("texel_reads", image, job.count, sizes(job.places), staging, texels, poll)
+            yield Way(name, run, lambda _, texels=texels: texels)
+
+    def kept(self, ways):
+        way = next(ways)
+        call("keep", 1)
+        way.run()
+        call("keep", 0)
+        yield Way("the same command buffer", prepared("resubmit"), way.result)
+
+    def kept_draws(self, job):
+        return self.kept(self.draws(job))
+
+    def kept_dispatches(self, job):
+        return self.kept(self.dispatches(job))
+
     def draws(self, job):
-        pipeline = call("make_graphics", *spirv("push.vert"), *spirv("flat.frag"), 0, 0)
+        pipeline = call("make_graphics", *spirv("push.vert"), *spirv("flat.frag"), 0, 0, 0)
         yield self.in_pass("vkCmdPushConstants", "draws", pipeline, job.count, job.items)
 
     def uniform_draws(self, job):
-        pipeline = call("make_graphics", *spirv("uniform.vert"), *spirv("flat.frag"), 1, 0)
+        pipeline = call("make_graphics", *spirv("uniform.vert"), *spirv("flat.frag"), 1, 0, 0)
         ring, _ = host_buffer(job.count * 256)
         bindings = call("bind_uniforms", pipeline, ring)
         yield self.in_pass("dynamic offsets", "uniform_draws", pipeline, job.count, job.items, ring, bindings)
 
     def mesh_draws(self, job):
-        pipeline = call("make_graphics", *spirv("mesh.vert"), *spirv("textured.frag"), 0, 1)
-        images = [call("make_image", len(picture), self.stage(picture)) for picture in job.pictures]
+        pipeline = call("make_graphics", *spirv("mesh.vert"), *spirv("textured.frag"), 0, 1, 1)
+        images = list(map(self.image, job.pictures))
         pairs = job.pairs(list(map(self.buffer, job.meshes)), [call("bind_texture", pipeline, each) for each in images])
-        yield self.in_pass("prebuilt sets", "mesh_draws", pipeline, job.count, np.array(pairs, np.uintp))
+        yield self.in_pass("prebuilt sets", "mesh_draws", pipeline, job.count, sizes(pairs))
 
     def dispatches(self, job):
-        pipeline = call("make_compute", *spirv(job.shader))
+        pipeline = call("make_compute", *spirv(job.shader), 0)
         links, ends = job.build(self.buffer, partial(call, "bind_storage", pipeline))
-        run = prepared("dispatches", pipeline, job.count, np.array(links, np.uintp), job.width)
+        run = prepared("dispatches", pipeline, job.count, sizes(links), job.width)
         yield Way("barriers by hand", run, lambda _: [self.read(end, job.seeds[0].nbytes) for end in ends])
 
     def copies(self, job):
@@ -163,7 +231,7 @@ class Library:
         yield Way("bound into one block", prepared("buffers", job.count, job.size, block, None), result)
 
     def latency(self, job):
-        pipeline = call("make_compute", *spirv("add.comp"))
+        pipeline = call("make_compute", *spirv("add.comp"), 0)
         (source, _), (target, _) = host_buffer(job.size), host_buffer(job.size)
         bindings = call("bind_storage", pipeline, source, target)
 
@@ -172,5 +240,5 @@ class Library:
             run = prepared("trips", pipeline, bindings, source, target, job.count, job.data, outputs, poll)
             return Way(name, run, lambda _: outputs)
 
-        yield way("host memory, waiting for the fence", 0)
-        yield way("host memory, polling the fence", 1)
+        for poll, name in enumerate(WAITS):
+            yield way(f"host memory, {name}", poll)

@@ -1,16 +1,13 @@
 """moderngl on EGL. OpenGL has no submit, so host time is the calls alone, and a driver may put work off."""
 
+from functools import partial
+
 import moderngl
 
+from ..frame.on_moderngl import Renderer
 from ..timing import Way
-from ..work import SHADERS, SIDE
-
-STORAGE_BARRIER, BUFFER_UPDATE_BARRIER = 0x2000, 0x200
-
-
-def glsl(name):
-    text = (SHADERS / name).read_text().replace("gl_VertexIndex", "gl_VertexID")
-    return text.replace("layout(push_constant) uniform Item { uvec4 data; }", "uniform struct Item { uvec4 data; }")
+from ..work import SIDE
+from .opengl import BUFFER_UPDATE_BARRIER, IMAGE_BARRIER, STORAGE_BARRIER, TEXTURE_UPDATE_BARRIER, glsl, open_context
 
 
 def release(objects):
@@ -20,7 +17,7 @@ def release(objects):
 
 class Library:
     def __init__(self):
-        self.gl = moderngl.create_context(standalone=True, backend="egl", require=450)
+        self.gl = open_context()
         self.name, self.wait = self.gl.info["GL_RENDERER"], self.gl.finish
 
     def triangle(self, program, *content):
@@ -39,6 +36,82 @@ class Library:
             record()
 
         return Way(name, run, lambda _: target.read(components=4))
+
+    def texture(self, picture):
+        return self.gl.texture(picture.shape[1::-1], 4, picture)
+
+    def frame(self, job):
+        renderer = Renderer(self.gl, job)
+        yield Way("plain uniforms", renderer.draw, lambda _: renderer.target.read(components=4))
+
+    def dict_draws(self, job):
+        program = self.gl.program(glsl("object_push.vert"), glsl("flat.frag"))
+        triangle, (matrix, color, gain) = self.triangle(program), (program[name] for name in ("model", "tint", "gain"))
+
+        def record():
+            for model, tint in job.objects:
+                matrix.write(model.T.tobytes())
+                color.value, gain.value = tint, 1.0
+                triangle.render()
+
+        yield self.in_pass("plain uniforms", record)
+
+    dict_uniforms = dict_draws  # plain uniforms are its everyday way, and the faster
+
+    def bind_dispatches(self, job):
+        gl, step = self.gl, self.gl.compute_shader(glsl("step.comp"))
+        images = [gl.texture(job.zeros.shape, 1, job.zeros, dtype="f4") for _ in range(2)]
+
+        def run():
+            source, target = images
+            for keep in job.keeps:
+                source.bind_to_image(0)
+                target.bind_to_image(1)
+                step["dt"], step["keep"] = 1.0, keep
+                step.run(1, 1)
+                gl.memory_barrier(IMAGE_BARRIER)
+                source, target = target, source
+            gl.memory_barrier(TEXTURE_UPDATE_BARRIER)
+
+        yield Way("barriers by hand", run, lambda _: images[0].read())
+
+    def passes(self, job):
+        gl, screen = self.gl, self.triangle(self.gl.program(glsl("screen.vert"), glsl("brighten.frag")))
+        pairs = job.build(self.texture)
+        targets = {target: gl.framebuffer([target]) for _, target in pairs}
+        passes = [(source, targets[target]) for source, target in pairs]
+        gl.enable_only(moderngl.NOTHING)
+
+        def run():
+            for source, target in passes:
+                target.use()
+                source.use()
+                screen.render()
+
+        yield Way("prebuilt framebuffers", run, lambda _: pairs[-1][1].read())
+
+    def tile_writes(self, job):
+        atlas = self.texture(job.blank)
+        tiles = [(tile, (*place, job.tile, job.tile)) for place, tile in zip(job.places, job.tiles, strict=True)]
+        yield Way("write", lambda: [atlas.write(tile, area) for tile, area in tiles], lambda _: atlas.read())
+
+    def small_images(self, job):
+        gl, size = self.gl, job.tiles.shape[1:3]
+
+        def run():
+            *dropped, last = [gl.texture(size, 4, tile) for tile in job.arrays]
+            release(dropped)
+            return last
+
+        yield Way("texture, release", run, lambda texture: texture.read(), release=lambda texture: texture.release())
+
+    def rgb_image(self, job):
+        make = partial(self.gl.texture, job.size, 3, job.rgb)
+        yield Way("texture", make, lambda texture: texture.read(), release=lambda texture: texture.release())
+
+    def texel_reads(self, job):
+        source = self.gl.framebuffer([self.texture(job.picture)])
+        yield Way("read", lambda: [source.read((x, y, 1, 1), components=4) for x, y in job.places], list)
 
     def draws(self, job):
         program = self.gl.program(glsl("push.vert"), glsl("flat.frag"))
@@ -73,11 +146,16 @@ class Library:
         yield self.in_pass("one block, rewritten", rewrite)
         yield self.in_pass("one write, then ranges", rebind)
 
+    def instances(self, job):
+        program, buffer = self.gl.program(glsl("instance.vert"), glsl("flat.frag")), self.gl.buffer(0 * job.items)
+        draw = self.triangle(program, (buffer, "4u/i", "data")).render
+        yield self.in_pass("write, instances", lambda: (buffer.write(job.items), draw(instances=job.count)))
+
     def mesh_draws(self, job):
         gl, program = self.gl, self.gl.program(glsl("mesh.vert"), glsl("textured.frag"))
         pairs = job.pairs(
             [self.triangle(program, (gl.buffer(mesh), "2f", "corner")).render for mesh in job.meshes],
-            [gl.texture(picture.shape[:2], 4, picture).use for picture in job.pictures],
+            [self.texture(picture).use for picture in job.pictures],
         )
 
         def record():

@@ -2,6 +2,7 @@
 
 import pumice
 
+from ..frame.on_pumice import Renderer, idle_device
 from ..timing import Way
 from ..work import SHADERS, SIDE
 
@@ -32,7 +33,105 @@ class Library:
 
         return Way(name, run, lambda _: target.read())
 
-    def draws(self, job):
+    def in_list(self, name, record, target):
+        def run():
+            with self.gpu.commands() as cmd:
+                record(cmd)
+
+        return Way(name, run, lambda _: target.read())
+
+    def frame(self, job):
+        renderer = Renderer(self.gpu, job)
+        yield Way("dicts, bind and view", renderer.draw, lambda _: renderer.target.read())
+
+    def frame_python(self, job):
+        yield Way("calls that do nothing", Renderer(idle_device(), job).draw, lambda _: None)
+
+    def dict_draws(self, job):
+        pipeline = self.graphics("object_push.vert")
+
+        def record(p):
+            for model, tint in job.objects:
+                p.draw(pipeline, 3, push={"model": model, "tint": tint, "gain": 1.0})
+
+        yield self.in_pass("draw(push=dict)", record)
+
+    def dict_uniforms(self, job):
+        pipeline = self.graphics("object_uniform.vert")
+
+        def record(p):
+            for model, tint in job.objects:
+                p.uniforms(Item={"model": model, "tint": tint, "gain": 1.0})
+                p.draw(pipeline, 3)
+
+        yield self.in_pass("uniforms(Item=dict), draw", record)
+
+    def bind_dispatches(self, job):
+        step, images = self.compute("step.comp"), [self.gpu.image(job.zeros) for _ in range(2)]
+
+        def record(cmd):
+            source, target = images
+            for keep in job.keeps:
+                cmd.dispatch(step.bind(source=source, target=target), threads=(8, 8), push={"dt": 1.0, "keep": keep})
+                source, target = target, source
+
+        yield self.in_list("dispatch(bind(), threads=, push=dict)", record, images[0])
+
+    def passes(self, job):
+        brighten, pairs = self.graphics("screen.vert", "brighten.frag"), job.build(self.gpu.image)
+
+        def record(cmd):
+            for source, target in pairs:
+                with cmd.render(target) as p:
+                    p.draw(brighten.bind(source=source), 3)
+
+        yield self.in_list("render, draw(bind())", record, pairs[-1][1])
+
+    def blits(self, job):
+        atlas, blits, size = self.gpu.image(job.blank), job.build(self.gpu.image), (job.tile, job.tile)
+
+        def record(cmd):
+            for image, place in blits:
+                cmd.blit(image, atlas.region(place, size))
+
+        yield self.in_list("blit(image, region())", record, atlas)
+
+    def image_copies(self, job):
+        source, atlas, size = self.gpu.image(job.source), self.gpu.image(job.blank), (job.tile, job.tile)
+
+        def record(cmd):
+            for start, to in job.moves:
+                cmd.copy(source.region(start, size), atlas.region(to, size))
+
+        yield self.in_list("copy(region(), region())", record, atlas)
+
+    def tile_writes(self, job):
+        atlas, size = self.gpu.image(job.blank), (job.tile, job.tile)
+        tiles = list(zip(job.places, job.tiles, strict=True))
+
+        def run():
+            for place, tile in tiles:
+                atlas.region(place, size).write(tile)
+            self.gpu.submit()
+
+        yield Way("region().write", run, lambda _: atlas.read())
+
+    def small_images(self, job):
+        def run():
+            images = [self.gpu.image(tile) for tile in job.arrays]
+            self.gpu.submit()
+            return images[-1]
+
+        yield Way("image(array)", run, lambda image: image.read())
+
+    def rgb_image(self, job):
+        yield Way("image(array)", lambda: self.gpu.image(job.rgb), lambda image: image.read())
+
+    def texel_reads(self, job):
+        image = self.gpu.image(job.picture)
+        yield Way("region().read", lambda: [image.region(place, (1, 1)).read() for place in job.places], list)
+
+    def pushes(self, job):
         bindings, items = self.graphics("push.vert").bind(), job.packed
 
         def record(p):
@@ -40,7 +139,22 @@ class Library:
             for item in items:
                 draw(bindings, 3, push=item)
 
-        yield self.in_pass("draw(push=bytes)", record)
+        return record
+
+    def draws(self, job):
+        yield self.in_pass("draw(push=bytes)", self.pushes(job))
+
+    def kept_draws(self, job):
+        kept, target = self.gpu.commands(), self.gpu.image((SIDE, SIDE), "r8g8b8a8_unorm")
+        with kept.render(target, clear=BLACK) as p:
+            self.pushes(job)(p)
+        yield Way("submit(list)", lambda: self.gpu.submit(kept), lambda _: target.read())
+
+    def kept_dispatches(self, job):
+        kept, (links, ends) = self.gpu.commands(), self.chains_of(job)
+        for bindings in links:
+            kept.dispatch(bindings, 1)
+        yield Way("submit(list)", lambda: self.gpu.submit(kept), lambda _: [end.read() for end in ends])
 
     def uniform_draws(self, job):
         bindings, items = self.graphics("uniform.vert").bind(), job.packed
@@ -56,6 +170,15 @@ class Library:
     def draw_each(self, job):
         bindings = self.graphics("push.vert").bind()
         yield self.in_pass("draw_each(push=array)", lambda p: p.draw_each(bindings, 3, push=job.items))
+
+    def instances(self, job):
+        pipeline, buffer = self.graphics("instance.vert"), self.gpu.buffer(0 * job.items)
+
+        def record(p):
+            buffer.write(job.items)
+            p.draw(pipeline, 3, instances=job.count, per_instance=buffer)
+
+        yield self.in_pass("write, instances", record)
 
     def mesh_draws(self, job):
         pipeline = self.graphics("mesh.vert", "textured.frag", blend="add")

@@ -15,6 +15,30 @@ GLOBAL
 }
 [shader("fragment")] float4 fragment(Corner corner) : SV_Target { return corner.color; }
 """
+OBJECT = """
+struct Corner { float4 position : SV_Position; nointerpolation float4 color : COLOR; };
+[shader("vertex")]
+Corner vertex(uint i : SV_VulkanVertexID, uniform float4x4 model, uniform float4 tint, uniform float gain) {
+    float2 at = mul(model, float4(1.5 * float2(float(i == 1), float(i == 2)), 0, 1)).xy / 64 - 1;
+    return {float4(at.x, -at.y, 0, 1), tint * gain};
+}
+[shader("fragment")] float4 fragment(Corner corner) : SV_Target { return corner.color; }
+"""
+STEP = """
+[format("r32f")] RWTexture2D<float> source;
+[format("r32f")] RWTexture2D<float> target;
+[shader("compute")] [numthreads(8, 8, 1)]
+void main(uint3 id : SV_DispatchThreadID, uniform float dt, uniform float keep) {
+    target[id.xy] = source[id.xy] * keep + dt;
+}
+"""
+BRIGHTEN = """
+Texture2D source;
+[shader("vertex")] float4 vertex(uint i : SV_VulkanVertexID) : SV_Position {
+    return float4(4 * float2(float(i == 1), float(i == 2)) - 1, 0, 1);
+}
+[shader("fragment")] float4 fragment(float4 at : SV_Position) : SV_Target { return source[uint2(at.xy)] + 1.0 / 255; }
+"""
 TEXTURED = """
 Texture2D picture;
 SamplerState sampler;
@@ -84,11 +108,122 @@ class Library:
 
         return Way(name, lambda: self.submit(record_pass), lambda _: target.to_numpy())
 
+    def image(self, picture, format=FORMAT, usage=sp.TextureUsage.shader_resource | sp.TextureUsage.render_target):
+        height, width = picture.shape[:2]
+        return self.device.create_texture(format=format, width=width, height=height, usage=usage, data=picture)
+
+    def graphics(self, code, layout=None):
+        program = self.program(code)
+        return program, self.device.create_render_pipeline(program, layout, targets=[{"format": FORMAT}])
+
+    def dict_draws(self, job):
+        _, pipeline = self.graphics(OBJECT)
+
+        def record(p):
+            cursor = sp.ShaderCursor(p.bind_pipeline(pipeline)).find_entry_point(0)
+            p.set_render_state(STATE)
+            matrix, color, gain = (cursor[name] for name in ("model", "tint", "gain"))
+            for model, tint in job.objects:
+                matrix.write(model)
+                color.write(tint)
+                gain.write(1.0)
+                p.draw(TRIANGLE)
+
+        yield self.in_pass("cached cursors", record)
+
+    def bind_dispatches(self, job):
+        program, one = self.program(STEP), sp.uint3(1, 1, 1)
+        images = [self.image(job.zeros, sp.Format.r32_float, sp.TextureUsage.unordered_access) for _ in range(2)]
+        pipeline = self.device.create_compute_pipeline(program)
+        roots = [self.root(program, source=a, target=b) for a, b in (images, images[::-1])]
+        steps = [
+            (root, *(sp.ShaderCursor(root).find_entry_point(0)[name] for name in ("dt", "keep"))) for root in roots
+        ]
+
+        def record(encoder):
+            this, other = steps
+            with encoder.begin_compute_pass() as p:
+                for keep in job.keeps:
+                    this[1].write(1.0)
+                    this[2].write(keep)
+                    p.bind_pipeline(pipeline, this[0])
+                    p.dispatch_compute(one)
+                    this, other = other, this
+
+        yield Way("prebuilt root objects", lambda: self.submit(record), lambda _: images[0].to_numpy())
+
+    def passes(self, job):
+        (program, pipeline), pairs, state = self.graphics(BRIGHTEN), job.build(self.image), sp.RenderState(STATE)
+        views = {target: target.create_view() for _, target in pairs}  # a description doesn't hold its view
+        passes = [
+            (self.root(program, source=source), sp.RenderPassDesc({"color_attachments": [{"view": views[target]}]}))
+            for source, target in pairs
+        ]
+
+        def record(encoder):
+            for root, description in passes:
+                with encoder.begin_render_pass(description) as p:
+                    p.bind_pipeline(pipeline, root)
+                    p.set_render_state(state)
+                    p.draw(TRIANGLE)
+
+        yield Way("prebuilt root objects", lambda: self.submit(record), lambda _: pairs[-1][1].to_numpy())
+
+    def image_copies(self, job):
+        source, atlas, size = self.image(job.source), self.image(job.blank), sp.uint3(job.tile, job.tile, 1)
+        moves = [(sp.uint3(*start, 0), sp.uint3(*to, 0)) for start, to in job.moves]
+
+        def record(encoder):
+            for start, to in moves:
+                encoder.copy_texture(atlas, 0, 0, to, source, 0, 0, start, size)
+
+        yield Way("copy_texture", lambda: self.submit(record), lambda _: atlas.to_numpy())
+
+    def small_images(self, job):
+        def run():
+            textures = [self.texture(len(tile)) for tile in job.arrays]
+            uploads = zip(textures, job.arrays, strict=True)
+            self.submit(lambda encoder: [encoder.upload_texture_data(each, 0, 0, tile) for each, tile in uploads])
+            return textures[-1]
+
+        yield Way("create_texture, upload_texture_data", run, lambda texture: texture.to_numpy())
+
+    def rgb_image(self, job):
+        yield Way("padded", lambda: self.image(job.padded().copy()), lambda texture: texture.to_numpy())
+
+    def texel_reads(self, job):
+        image, staging = self.image(job.picture), self.host_buffer(4, sp.MemoryType.read_back)
+
+        def read(place):
+            self.submit(
+                lambda encoder: encoder.copy_texture_to_buffer(staging, 0, 4, 4, image, 0, 0, (*place, 0), (1, 1, 1))
+            )
+            self.wait()
+            return staging.to_numpy()
+
+        yield Way("own staging buffer", lambda: list(map(read, job.places)), list)
+
+    def instances(self, job):
+        layout = self.device.create_input_layout(
+            [{"semantic_name": "DATA", "semantic_index": 0, "format": sp.Format.rgba32_uint}],
+            [{"stride": 16, "slot_class": sp.InputSlotClass.per_instance, "instance_data_step_rate": 1}],
+        )
+        code = FLAT.replace("PARAMETER", ", uint4 data : DATA").replace("GLOBAL", "").replace("item.data", "data")
+        _, pipeline = self.graphics(code, layout)
+        buffer = self.host_buffer(job.items.nbytes, sp.MemoryType.upload, sp.BufferUsage.vertex_buffer)
+
+        def record(p):
+            buffer.copy_from_numpy(job.items)
+            p.bind_pipeline(pipeline)
+            p.set_render_state(STATE | {"vertex_buffers": [buffer]})
+            p.draw({"vertex_count": 3, "instance_count": job.count})
+
+        yield self.in_pass("write, instances", record)
+
     def flat_draws(self, job, pushed):
         """Slang makes push constants of an entry point's uniforms, and a uniform block of global ones."""
         parameter, declaration = (", uniform Item item", "") if pushed else ("", "uniform Item item;")
-        program = self.program(FLAT.replace("PARAMETER", parameter).replace("GLOBAL", declaration))
-        pipeline = self.device.create_render_pipeline(program, None, targets=[{"format": FORMAT}])
+        _, pipeline = self.graphics(FLAT.replace("PARAMETER", parameter).replace("GLOBAL", declaration))
         items = [sp.uint4(*item) for item in job.items.tolist()]
 
         def record(p):
@@ -116,7 +251,7 @@ class Library:
         target = {"format": FORMAT, "enable_blend": True, "color": add, "alpha": add}
         pipeline, sampler = device.create_render_pipeline(program, layout, targets=[target]), device.create_sampler()
         meshes = [self.buffer(mesh, sp.BufferUsage.vertex_buffer) for mesh in job.meshes]
-        textures = [self.texture(len(picture), data=picture) for picture in job.pictures]
+        textures = list(map(self.image, job.pictures))
         pairs = job.pairs(
             [sp.RenderState(STATE | {"vertex_buffers": [mesh]}) for mesh in meshes],
             [self.root(program, picture=texture, sampler=sampler) for texture in textures],

@@ -18,6 +18,17 @@ struct Corner { @builtin(position) position: vec4f, @location(0) @interpolate(fl
 }
 @fragment fn fragment(corner: Corner) -> @location(0) vec4f { return corner.color; }
 """
+INSTANCED = FLAT.replace("i: u32", "i: u32, @location(0) data: vec4u").replace("item.data", "data")
+OBJECT = """
+struct Item { model: mat4x4f, tint: vec4f, gain: f32 }
+var<immediate> item: Item;
+struct Corner { @builtin(position) position: vec4f, @location(0) @interpolate(flat) color: vec4f }
+@vertex fn vertex(@builtin(vertex_index) i: u32) -> Corner {
+    let at = (item.model * vec4f(1.5 * vec2f(f32(i == 1), f32(i == 2)), 0, 1)).xy / 64 - 1;
+    return Corner(vec4f(at.x, -at.y, 0, 1), item.tint * item.gain);
+}
+@fragment fn fragment(corner: Corner) -> @location(0) vec4f { return corner.color; }
+"""
 SAMPLED = """
 @group(0) @binding(0) var picture: texture_2d<f32>;
 @group(0) @binding(1) var linear: sampler;
@@ -28,10 +39,27 @@ TEXTURED = """
 }
 @fragment fn fragment() -> @location(0) vec4f { return textureSample(picture, linear, vec2f(0.5)); }
 """
-HALVE = """
+SCREEN = """
 @vertex fn vertex(@builtin(vertex_index) i: u32) -> @builtin(position) vec4f {
     return vec4f(4 * vec2f(f32(i == 1), f32(i == 2)) - 1, 0, 1);
 }
+"""
+BRIGHTEN = """
+@group(0) @binding(0) var picture: texture_2d<f32>;
+@fragment fn fragment(@builtin(position) at: vec4f) -> @location(0) vec4f {
+    return textureLoad(picture, vec2i(at.xy), 0) + 1.0 / 255;
+}
+"""
+STEP = """
+struct Step { dt: f32, keep: f32 }
+var<immediate> job: Step;
+@group(0) @binding(0) var source: texture_2d<f32>;
+@group(0) @binding(1) var result: texture_storage_2d<r32float, write>;
+@compute @workgroup_size(8, 8) fn main(@builtin(global_invocation_id) id: vec3u) {
+    textureStore(result, id.xy, textureLoad(source, id.xy, 0) * job.keep + job.dt);
+}
+"""
+HALVE = """
 @fragment fn fragment(@builtin(position) at: vec4f) -> @location(0) vec4f {
     return textureSample(picture, linear, 2 * at.xy / vec2f(textureDimensions(picture)));
 }
@@ -47,7 +75,7 @@ COMPUTE = """
 """
 HASH = {"add.comp": "", "hash.comp": "for (var i = 0; i < 1000; i++) { x = (x ^ (x >> 15)) * 2654435761u; }"}
 STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
-FORMAT = "rgba8unorm"
+FORMAT, TEXTURE = "rgba8unorm", "TEXTURE_BINDING|RENDER_ATTACHMENT|COPY_SRC|COPY_DST"
 
 
 def begin_pass(encoder, view):
@@ -75,16 +103,15 @@ class Library:
     def buffer(self, data, usage=STORAGE):
         return self.device.create_buffer_with_data(data=data, usage=usage)
 
-    def texture(self, side, picture=None, mips=1):
-        usage, size = "TEXTURE_BINDING|RENDER_ATTACHMENT|COPY_SRC|COPY_DST", (side, side, 1)
-        texture = self.device.create_texture(size=size, mip_level_count=mips, format=FORMAT, usage=usage)
-        if picture is not None:
-            self.queue.write_texture({"texture": texture}, picture, {"bytes_per_row": side * 4}, size)
-        return texture
-
     def read(self, texture, mip=0):
-        side, source = texture.width >> mip, {"texture": texture, "mip_level": mip}
-        return self.queue.read_texture(source, {"bytes_per_row": side * 4}, (side, side, 1))
+        size, source = (texture.width >> mip, texture.height >> mip, 1), {"texture": texture, "mip_level": mip}
+        return self.queue.read_texture(source, {"bytes_per_row": size[0] * 4}, size)
+
+    def image(self, picture, format=FORMAT, usage=TEXTURE, mips=1):
+        size = (*picture.shape[1::-1], 1)
+        texture = self.device.create_texture(size=size, mip_level_count=mips, format=format, usage=usage)
+        self.queue.write_texture({"texture": texture}, picture, {"bytes_per_row": size[0] * 4}, size)
+        return texture
 
     def group(self, layout, *resources):
         entries = [{"binding": i, "resource": resource} for i, resource in enumerate(resources)]
@@ -105,7 +132,7 @@ class Library:
         return pipeline, lambda source, target: self.group(layout, {"buffer": source}, {"buffer": target})
 
     def in_pass(self, name, pipeline, record):
-        target = self.texture(SIDE)
+        target = self.image(np.zeros((SIDE, SIDE, 4), np.uint8))
         view = target.create_view()
 
         def record_pass(encoder):
@@ -115,6 +142,121 @@ class Library:
             p.end()
 
         return Way(name, lambda: self.submit(record_pass), lambda _: self.read(target))
+
+    def dict_draws(self, job):
+        layout, pack = self.device.create_pipeline_layout(bind_group_layouts=[], immediate_size=96), job.pack_rest
+
+        def record(p):
+            for model, tint in job.objects:
+                p.set_immediates(0, model.T.tobytes() + pack(*tint, 1.0) + bytes(12), 0, 96)
+                p.draw(3)
+
+        yield self.in_pass("packed by hand", self.graphics(OBJECT, layout), record)
+
+    def bind_dispatches(self, job):
+        device, kinds = self.device, {"texture": {"sample_type": "unfilterable-float"}}
+        kinds["storage_texture"] = {"access": "write-only", "format": "r32float"}
+        entries = [{"binding": i, "visibility": "COMPUTE", key: kind} for i, (key, kind) in enumerate(kinds.items())]
+        layout = device.create_bind_group_layout(entries=entries)
+        pipeline = device.create_compute_pipeline(
+            layout=device.create_pipeline_layout(bind_group_layouts=[layout], immediate_size=8),
+            compute={"module": device.create_shader_module(code=STEP), "entry_point": "main"},
+        )
+        images = [self.image(job.zeros, "r32float", f"{TEXTURE}|STORAGE_BINDING") for _ in range(2)]
+        views = [image.create_view() for image in images]
+        groups = self.group(layout, *views), self.group(layout, *views[::-1])
+
+        def record(encoder):
+            p, (this, other) = encoder.begin_compute_pass(), groups
+            p.set_pipeline(pipeline)
+            for keep in job.keeps:
+                p.set_bind_group(0, this)
+                p.set_immediates(0, job.pack(1.0, keep), 0, 8)
+                p.dispatch_workgroups(1)
+                this, other = other, this
+            p.end()
+
+        yield Way("prebuilt bind groups", lambda: self.submit(record), lambda _: self.read(images[0]))
+
+    def passes(self, job):
+        pipeline, pairs = self.graphics(SCREEN + BRIGHTEN), job.build(self.image)
+        layout = pipeline.get_bind_group_layout(0)
+        passes = [(self.group(layout, source.create_view()), target.create_view()) for source, target in pairs]
+
+        def record(encoder):
+            for group, view in passes:
+                p = begin_pass(encoder, view)
+                p.set_pipeline(pipeline)
+                p.set_bind_group(0, group)
+                p.draw(3)
+                p.end()
+
+        yield Way("prebuilt bind groups", lambda: self.submit(record), lambda _: self.read(pairs[-1][1]))
+
+    def image_copies(self, job):
+        source, atlas, size = self.image(job.source), self.image(job.blank), (job.tile, job.tile, 1)
+
+        def record(encoder):
+            for start, to in job.moves:
+                ends = {"texture": source, "origin": (*start, 0)}, {"texture": atlas, "origin": (*to, 0)}
+                encoder.copy_texture_to_texture(*ends, size)
+
+        yield Way("copy_texture_to_texture", lambda: self.submit(record), lambda _: self.read(atlas))
+
+    def tile_writes(self, job):
+        atlas, size, rows = self.image(job.blank), (job.tile, job.tile, 1), {"bytes_per_row": job.tile * 4}
+        tiles = list(zip(job.places, job.tiles, strict=True))
+
+        def run():
+            for place, tile in tiles:
+                self.queue.write_texture({"texture": atlas, "origin": (*place, 0)}, tile, rows, size)
+            self.queue.submit([])
+
+        yield Way("write_texture", run, lambda _: self.read(atlas))
+
+    def small_images(self, job):
+        def run():
+            images = list(map(self.image, job.arrays))
+            self.queue.submit([])
+            return images[-1]
+
+        yield Way("create_texture, write_texture", run, self.read)
+
+    def rgb_image(self, job):
+        yield Way("padded", lambda: self.image(job.padded()), self.read, release=lambda texture: texture.destroy())
+
+    def texel_reads(self, job):
+        image = self.image(job.picture)
+
+        def read(place):
+            return self.queue.read_texture({"texture": image, "origin": (*place, 0)}, {"bytes_per_row": 4}, (1, 1, 1))
+
+        yield Way("read_texture", lambda: list(map(read, job.places)), list)
+
+    def instanced(self):
+        attribute = {"format": "uint32x4", "offset": 0, "shader_location": 0}
+        return self.graphics(
+            INSTANCED, buffers=[{"array_stride": 16, "step_mode": "instance", "attributes": [attribute]}]
+        )
+
+    def kept_draws(self, job):
+        pipeline, bundle = self.instanced(), self.device.create_render_bundle_encoder(color_formats=[FORMAT])
+        bundle.set_pipeline(pipeline)
+        bundle.set_vertex_buffer(0, self.buffer(job.items, "VERTEX"))
+        for i in range(job.count):
+            bundle.draw(3, 1, 0, i)
+        bundles = [bundle.finish()]
+        yield self.in_pass("a bundle, with the data in a buffer", pipeline, lambda p: p.execute_bundles(bundles))
+
+    def instances(self, job):
+        buffer = self.buffer(0 * job.items, "VERTEX|COPY_DST")
+
+        def record(p):
+            self.queue.write_buffer(buffer, 0, job.items)
+            p.set_vertex_buffer(0, buffer)
+            p.draw(3, job.count)
+
+        yield self.in_pass("write_buffer, instances", self.instanced(), record)
 
     def draws(self, job):
         layout, items = self.device.create_pipeline_layout(bind_group_layouts=[], immediate_size=16), job.packed
@@ -152,10 +294,7 @@ class Library:
         layout, sampler = pipeline.get_bind_group_layout(0), self.device.create_sampler()
         pairs = job.pairs(
             [self.buffer(mesh, "VERTEX") for mesh in job.meshes],
-            [
-                self.group(layout, self.texture(len(picture), picture).create_view(), sampler)
-                for picture in job.pictures
-            ],
+            [self.group(layout, self.image(picture).create_view(), sampler) for picture in job.pictures],
         )
 
         def record(p):
@@ -193,12 +332,12 @@ class Library:
         yield Way("copy_buffer_to_buffer", lambda: self.submit(record), lambda _: self.queue.read_buffer(target))
 
     def textures(self, job):
-        pipeline = self.graphics(SAMPLED + HALVE)
+        pipeline = self.graphics(SAMPLED + SCREEN + HALVE)
         layout = pipeline.get_bind_group_layout(0)
         sampler = self.device.create_sampler(min_filter="linear", mag_filter="linear")
 
         def load(picture):
-            texture, encoder = self.texture(job.side, picture, job.mips), self.device.create_command_encoder()
+            texture, encoder = self.image(picture, mips=job.mips), self.device.create_command_encoder()
             views = [texture.create_view(base_mip_level=mip, mip_level_count=1) for mip in range(job.mips)]
             for larger, smaller in pairwise(views):
                 p = begin_pass(encoder, smaller)
