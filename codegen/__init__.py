@@ -1,10 +1,10 @@
-"""Writes the parts of Pumice that follow from the Vulkan registry, so that building needs no SDK."""
+"""Writes what follows from the Vulkan registry and the SPIR-V grammar, so that building needs no SDK."""
 
 from pathlib import Path
 
 from vulkan_object import get_vulkan_object
 
-from codegen import bindings, tables
+from codegen import bindings, spirv, tables
 
 
 def generate(package: Path) -> None:
@@ -15,6 +15,7 @@ def generate(package: Path) -> None:
         "vulkan/vk.pxd": declarations,
         "_format_table.py": tables.formats(registry),
         "_flag_table.py": tables.flags(registry),
+        "_spirv_table.py": spirv.tables(registry),
     }
     for name, text in outputs.items():
         path = package / name

@@ -8,15 +8,16 @@ import struct
 from pathlib import Path
 
 from pumice.shaders import glsl
+from pumice.stages import STAGES
 
 PACKAGE = Path(__file__).resolve().parent.parent / "src/pumice"
-STAGES = {f".{suffix}": stage for stage, suffix in glsl.SUFFIXES.items()}
+SUFFIXES = {f".{row.suffix}": stage for stage, row in STAGES.items()}
 SOURCE_EXTENSION = 4  # an instruction that carries any text and means nothing to a driver
 PREAMBLE = {17, 10, 11, 14, 15, 16, 331, 7}  # the instructions that go before it
 
 
 def sources(package: Path) -> list[Path]:
-    return sorted(path for path in package.rglob("*") if path.suffix in STAGES)
+    return sorted(path for path in package.rglob("*") if path.suffix in SUFFIXES)
 
 
 def stale(package: Path = PACKAGE) -> list[Path]:
@@ -30,7 +31,7 @@ def stale(package: Path = PACKAGE) -> list[Path]:
 
 def build(source: Path) -> None:
     lines = _lines(source)
-    code = glsl.compile(lines, STAGES[source.suffix])
+    code = glsl.compile(lines, SUFFIXES[source.suffix])
     at = 20
     while (head := struct.unpack_from("<HH", code, at))[0] in PREAMBLE:
         at += 4 * head[1]

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pumice.errors import ShaderError, UnsupportedError
-from pumice.shaders.grammar import MAGIC, OPERANDS, Decoration, Op, opcodes
+from pumice.shaders.grammar import MAGIC, OPERANDS, Decoration, Op, of_class, opcodes
 
 MAX_BYTES = 64 << 20
 MAX_IDS = 4_194_303  # the specification's universal limit
@@ -25,12 +25,19 @@ Instruction = tuple[int, Words]
 
 _HLSL_LANGUAGES = (5, 11)  # HLSL, Slang
 _HLSL_GENERATORS = (14, 40)  # DXC, Slang
-_CONSTANTS = opcodes("41-44 46 48-52")
-_TYPES = opcodes("19-30 32 33 39")
-_TERMINATORS = opcodes("249-255 4416")
-_DECORATIONS_WITH_A_VALUE = opcodes("1 6 7 11 30 31 33-35")
-_ANYWHERE = opcodes("0 1 8 12 59 317")
-_OUTSIDE_FUNCTIONS = opcodes("2-7 10 11 14-17 71-73 330-332 5632 5633") | _TYPES | _CONSTANTS
+_CONSTANTS = opcodes("Constant* SpecConstant*")
+_TYPES = opcodes("Type*")
+_TERMINATORS = opcodes(
+    "Branch* Switch Kill Return* Unreachable TerminateInvocation IgnoreIntersectionKHR TerminateRayKHR EmitMeshTasksEXT"
+)
+_DECORATIONS_WITH_A_VALUE = {
+    Decoration.SPEC_ID, Decoration.ARRAY_STRIDE, Decoration.MATRIX_STRIDE, Decoration.BUILT_IN, Decoration.LOCATION,
+    Decoration.COMPONENT, Decoration.INDEX, Decoration.BINDING, Decoration.DESCRIPTOR_SET, Decoration.OFFSET,
+}  # fmt: skip
+_ANYWHERE = opcodes("Nop Undef Line NoLine ExtInst ExtInstWithForwardRefsKHR Variable UntypedVariableKHR")
+_OUTSIDE_FUNCTIONS = (of_class("Debug", "Annotation", "Extension", "Mode-Setting") | _TYPES | _CONSTANTS) - _ANYWHERE
+# An extension may declare things with instructions of its own.
+_INSIDE_FUNCTIONS = {op for op in OPERANDS if op <= Op.PTR_DIFF} - _OUTSIDE_FUNCTIONS - _ANYWHERE
 
 
 class MalformedError(ShaderError):
@@ -181,7 +188,7 @@ class Binary:
         elif op not in OPERANDS:
             if operands:  # it may be an extension's type
                 self.types.setdefault(operands[0], Type(operands[0], op))
-        elif op not in _OUTSIDE_FUNCTIONS and op not in _ANYWHERE:
+        elif op in _INSIDE_FUNCTIONS:
             raise MalformedError(f"the instruction at word {at} belongs in a function")
         return None
 

@@ -11,6 +11,7 @@ from pumice.shaders import glsl, slang
 from pumice.shaders.binary import is_spirv
 from pumice.shaders.module import Module
 from pumice.shaders.spirv import reflect
+from pumice.stages import STAGES
 
 Shader = str | bytes | bytearray | memoryview | os.PathLike[str]
 
@@ -22,7 +23,7 @@ def load(shader: Shader, stage: str, constants: Mapping[Any, Any] | None = None)
 
     `constants`, by name or id, are needed only where they size an array.
     """
-    choose("stage", stage, glsl.SUFFIXES)
+    choose("stage", stage, STAGES)
     label = f"the {stage} shader"
     if isinstance(shader, (bytes, bytearray, memoryview)):
         code = bytes(shader)
@@ -49,6 +50,6 @@ def _from_file(path: Path, stage: str) -> bytes:
         return data
     if suffix == "slang":
         return slang.compile(path, stage)
-    if suffix in glsl.SUFFIXES.values() and suffix != glsl.SUFFIXES[stage]:
+    if any(row.suffix == suffix for name, row in STAGES.items() if name != stage):
         raise ShaderError(f"{path} was given as the {stage} shader, but its name says that it is for another stage.")
     return glsl.compile(glsl.expand(glsl.read(path), str(path), path), stage)

@@ -21,17 +21,21 @@ def _divide(a: int, b: int) -> int:
 
 # By opcode: whether the operands are read as signed, and the operation.
 _OPERATIONS: dict[int, tuple[bool, Callable[..., int]]] = {
-    113: (False, int), 114: (True, int), 126: (True, operator.neg),
-    128: (False, operator.add), 130: (False, operator.sub), 132: (False, operator.mul),
-    134: (False, _divide), 135: (True, _divide),
-    137: (False, operator.mod), 138: (True, lambda a, b: a - b * _divide(a, b)), 139: (True, operator.mod),
-    164: (False, operator.eq), 165: (False, operator.ne), 166: (False, operator.or_), 167: (False, operator.and_),
-    168: (False, operator.not_), 169: (False, lambda condition, a, b: a if condition else b),
-    170: (False, operator.eq), 171: (False, operator.ne),
-    172: (False, operator.gt), 173: (True, operator.gt), 174: (False, operator.ge), 175: (True, operator.ge),
-    176: (False, operator.lt), 177: (True, operator.lt), 178: (False, operator.le), 179: (True, operator.le),
-    194: (False, operator.rshift), 195: (True, operator.rshift), 196: (False, lambda a, b: a << min(b, 64)),
-    197: (False, operator.or_), 198: (False, operator.xor), 199: (False, operator.and_), 200: (False, operator.invert),
+    Op.UCONVERT: (False, int), Op.SCONVERT: (True, int), Op.SNEGATE: (True, operator.neg),
+    Op.IADD: (False, operator.add), Op.ISUB: (False, operator.sub), Op.IMUL: (False, operator.mul),
+    Op.UDIV: (False, _divide), Op.SDIV: (True, _divide), Op.SREM: (True, lambda a, b: a - b * _divide(a, b)),
+    Op.UMOD: (False, operator.mod), Op.SMOD: (True, operator.mod),
+    Op.LOGICAL_EQUAL: (False, operator.eq), Op.LOGICAL_NOT_EQUAL: (False, operator.ne),
+    Op.LOGICAL_OR: (False, operator.or_), Op.LOGICAL_AND: (False, operator.and_),
+    Op.LOGICAL_NOT: (False, operator.not_), Op.SELECT: (False, lambda condition, a, b: a if condition else b),
+    Op.IEQUAL: (False, operator.eq), Op.INOT_EQUAL: (False, operator.ne),
+    Op.UGREATER_THAN: (False, operator.gt), Op.SGREATER_THAN: (True, operator.gt),
+    Op.UGREATER_THAN_EQUAL: (False, operator.ge), Op.SGREATER_THAN_EQUAL: (True, operator.ge),
+    Op.ULESS_THAN: (False, operator.lt), Op.SLESS_THAN: (True, operator.lt),
+    Op.ULESS_THAN_EQUAL: (False, operator.le), Op.SLESS_THAN_EQUAL: (True, operator.le),
+    Op.SHIFT_RIGHT_LOGICAL: (False, operator.rshift), Op.SHIFT_RIGHT_ARITHMETIC: (True, operator.rshift),
+    Op.SHIFT_LEFT_LOGICAL: (False, lambda a, b: a << min(b, 64)), Op.NOT: (False, operator.invert),
+    Op.BITWISE_OR: (False, operator.or_), Op.BITWISE_XOR: (False, operator.xor), Op.BITWISE_AND: (False, operator.and_),
 }  # fmt: skip
 
 

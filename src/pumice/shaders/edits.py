@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 
 from pumice.shaders.grammar import Decoration, Op, Storage, opcodes
 
-_DERIVING = opcodes("65 66 83")  # access chains and copies, which make one pointer from another
+_DERIVING = opcodes("AccessChain InBoundsAccessChain CopyObject")  # which make one pointer from another
 _LISTS_PRIVATES = 0x10400  # from this version on, an entry point lists all its variables
 
 

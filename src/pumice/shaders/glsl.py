@@ -11,12 +11,10 @@ from typing import NamedTuple
 
 from pumice.errors import ShaderError, UnsupportedError
 from pumice.shaders import cache, tools
-from pumice.shaders.grammar import STAGES
+from pumice.stages import STAGES
 
 MAX_INCLUDES = 4096
 MAX_DEPTH = 64
-
-SUFFIXES = dict(zip(STAGES, ("vert", "tesc", "tese", "geom", "frag", "comp"), strict=True))
 
 _GET_GLSLC = """Compiling GLSL needs glslc or glslangValidator, and neither is on the PATH. Install one:
     Linux:    apt install glslc, dnf install glslc, or pacman -S shaderc
@@ -85,9 +83,9 @@ def join(lines: list[Line]) -> str:
 
 def compile(lines: list[Line], stage: str) -> bytes:
     if program := tools.find("glslc"):
-        options = [f"-fshader-stage={SUFFIXES[stage]}", "--target-env=vulkan1.3", "-fauto-bind-uniforms", "-"]
+        options = [f"-fshader-stage={STAGES[stage].suffix}", "--target-env=vulkan1.3", "-fauto-bind-uniforms", "-"]
     elif program := tools.find("glslangValidator") or tools.find("glslang"):
-        options = ["--stdin", "-S", SUFFIXES[stage], "--target-env", "vulkan1.3", "--auto-map-bindings"]
+        options = ["--stdin", "-S", STAGES[stage].suffix, "--target-env", "vulkan1.3", "--auto-map-bindings"]
     else:
         raise UnsupportedError(_GET_GLSLC)
     source = join(lines)

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from pumice.errors import ShaderError, UnsupportedError
 from pumice.shaders import cache, tools
+from pumice.stages import STAGES
 
 # The driver optimizes anyway, and some builds of slangc come without their optimizer.
 _OPTIONS = ["-target", "spirv", "-O0", "-fvk-use-entrypoint-name"]
-_STAGES = {"tess_control": "hull", "tess_evaluation": "domain"}
 _MARGIN_NS = 50_000_000  # file times come from a coarser clock
 
 
@@ -30,7 +30,7 @@ def compile(path: Path, stage: str) -> bytes:
     options = [str(path.absolute()), *_OPTIONS]
     code, messages = _cached(program, options)
     if code is None and "no exported symbols" in messages:  # nothing is marked [shader("...")]
-        code, messages = _cached(program, [*options, "-entry", "main", "-stage", _STAGES.get(stage, stage)])
+        code, messages = _cached(program, [*options, "-entry", "main", "-stage", STAGES[stage].hlsl])
     if code is None:
         raise ShaderError(f"{path} does not compile.\n{messages}")
     return code

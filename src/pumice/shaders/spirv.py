@@ -15,23 +15,26 @@ from pumice.errors import ShaderError, UnsupportedError
 from pumice.shaders.binary import Binary, EntryPoint, MalformedError, Type, Variable
 from pumice.shaders.blocks import Block
 from pumice.shaders.constants import Values, declared, scalar_dtype
-from pumice.shaders.grammar import CAPABILITIES, IMAGE_FORMATS, STAGES, Decoration, Op, Storage
+from pumice.shaders.grammar import CAPABILITIES, IMAGE_FORMATS, BuiltIn, Decoration, Mode, Op, Storage
 from pumice.shaders.layouts import Layouts
 from pumice.shaders.module import Module, Resource, Varying
 from pumice.shaders.usage import ATOMIC, COMPARE, FILTER, READ, WRITE, Usage
+from pumice.stages import STAGES
 
-_LOCAL_SIZE, _LOCAL_SIZE_ID = 17, 38  # execution modes
-_PRIMITIVES = {19: "points", 20: "lines", 21: "lines_adjacency", 22: "triangles", 23: "triangles_adjacency"}
+_PRIMITIVES = {
+    Mode.INPUT_POINTS: "points", Mode.INPUT_LINES: "lines", Mode.INPUT_LINES_ADJACENCY: "lines_adjacency",
+    Mode.TRIANGLES: "triangles", Mode.INPUT_TRIANGLES_ADJACENCY: "triangles_adjacency",
+}  # fmt: skip
 # Of the execution modes that a shader has, the first here says what it makes.
-_MADE = {10: "points", 27: "points", 25: "lines", 28: "lines", 29: "triangles", 22: "triangles", 24: "triangles"}
-_POINT_SIZE, _WORKGROUP_SIZE = 1, 25  # built-ins
+_MADE = {
+    Mode.POINT_MODE: "points", Mode.OUTPUT_POINTS: "points", Mode.ISOLINES: "lines", Mode.OUTPUT_LINE_STRIP: "lines",
+    Mode.OUTPUT_TRIANGLE_STRIP: "triangles", Mode.TRIANGLES: "triangles", Mode.QUADS: "triangles",
+}  # fmt: skip
 _BUFFER, _SUBPASS = 5, 6  # image dimensions
 _VIEW_KINDS = {
     (0, 0): "1d", (1, 0): "2d", (2, 0): "3d", (3, 0): "cube", (0, 1): "1d_array", (1, 1): "2d_array",
     (3, 1): "cube_array", (_BUFFER, 0): None,
 }  # fmt: skip
-_ACCELERATION_STRUCTURE = 5341
-_BUFFER_ADDRESSES = 5347
 _DECORATED = re.compile(r"^(SLANG_ParameterGroup_|type\.)|_(std140|std430|natural|scalar)$")  # by Slang and DXC
 _ARRAYS = (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
 
@@ -70,9 +73,9 @@ class _Reflection:
         binary, entry, label, stage = self.binary, self.entry, self.label, self.stage
         resources, sites = self._resources()
         push, inputs = self._push(), self._varyings(Storage.INPUT)
-        if _BUFFER_ADDRESSES in binary.capabilities:
-            raise UnsupportedError("buffer references, whose reads and writes cannot be tracked")
         capabilities = [CAPABILITIES.get(number, f"capability {number}") for number in binary.capabilities]
+        if "PhysicalStorageBufferAddresses" in capabilities:
+            raise UnsupportedError("buffer references, whose reads and writes cannot be tracked")
         modes = binary.modes[entry.function]
         primitive = next((name for mode, name in _PRIMITIVES.items() if mode in modes), None)
         if stage == "geometry" and primitive is None:
@@ -187,7 +190,11 @@ class _Reflection:
             return {"kind": "sampler"}
         image = type.parts[0] if type.op == Op.TYPE_SAMPLED_IMAGE else type
         if image.op != Op.TYPE_IMAGE:
-            what = "an acceleration structure" if type.op == _ACCELERATION_STRUCTURE else "an unknown kind of resource"
+            what = (
+                "an acceleration structure"
+                if type.op == Op.TYPE_ACCELERATION_STRUCTURE_KHR
+                else "an unknown kind of resource"
+            )
             raise UnsupportedError(f"{what}, `{name}`")
         _, dimension, _, arrayed, multisampled, sampled, format = image.operands[:7]
         if dimension == _SUBPASS:
@@ -216,7 +223,7 @@ class _Reflection:
             if variable.storage != storage:
                 continue
             type = variable.type
-            per_vertex = (arrayed and Decoration.PATCH not in decorations) or Decoration.PER_VERTEX in decorations
+            per_vertex = (arrayed and Decoration.PATCH not in decorations) or Decoration.PER_VERTEX_KHR in decorations
             yield variable, type.parts[0] if per_vertex and type.op in _ARRAYS else type
 
     def _varyings(self, storage: int) -> tuple[Varying, ...]:
@@ -237,10 +244,10 @@ class _Reflection:
         members: dict[int, int] = {}  # where PointSize is in each output block
         for variable, type in self._interface(Storage.OUTPUT):
             built_in = decorations[variable.id].get(Decoration.BUILT_IN)
-            if built_in == _POINT_SIZE and flags[variable.id] & WRITE:
+            if built_in == BuiltIn.POINT_SIZE and flags[variable.id] & WRITE:
                 return True
             for i in range(len(type.parts) if built_in is None and type is variable.type else 0):
-                if decorations[type.id, i].get(Decoration.BUILT_IN) == _POINT_SIZE:
+                if decorations[type.id, i].get(Decoration.BUILT_IN) == BuiltIn.POINT_SIZE:
                     members[variable.id] = i
         return any(
             base in members and self.values.get(index) == members[base] and flags[result] & WRITE
@@ -249,14 +256,12 @@ class _Reflection:
 
 
 def _entry_point(binary: Binary, stage: str, label: str) -> EntryPoint:
-    matches = [entry for entry in binary.entry_points if entry.model == STAGES.index(stage)]
+    matches = [entry for entry in binary.entry_points if entry.model == STAGES[stage].execution_model]
     matches = [entry for entry in matches if entry.name == "main"] or matches
     if len(matches) == 1:
         return matches[0]
-    listing = ", ".join(
-        f"`{entry.name}` ({STAGES[entry.model] if entry.model < len(STAGES) else 'another stage'})"
-        for entry in binary.entry_points
-    )
+    stages = {row.execution_model: name for name, row in STAGES.items()}
+    listing = ", ".join(f"`{each.name}` ({stages.get(each.model, 'another stage')})" for each in binary.entry_points)
     problem = f"several {stage} entry points; call one of them `main`" if matches else f"no {stage} entry point"
     raise ShaderError(f"{label} has {problem}. It has {listing}.")
 
@@ -272,11 +277,11 @@ def _aliased(a: Resource, b: Resource) -> Resource:
 
 def _local_size(binary: Binary, entry: EntryPoint, values: Values) -> tuple[int, int, int]:
     modes = binary.modes[entry.function]
-    ids = modes.get(_LOCAL_SIZE_ID)
+    ids = modes.get(Mode.LOCAL_SIZE_ID)
     for id in binary.constants:  # the built-in overrides both modes
-        if binary.decorations[id].get(Decoration.BUILT_IN) == _WORKGROUP_SIZE:
+        if binary.decorations[id].get(Decoration.BUILT_IN) == BuiltIn.WORKGROUP_SIZE:
             ids = values.parts(id)
-    sizes = modes.get(_LOCAL_SIZE, ()) if ids is None else tuple(values.size(id, "the local size") for id in ids)
+    sizes = modes.get(Mode.LOCAL_SIZE, ()) if ids is None else tuple(values.size(id, "the local size") for id in ids)
     if len(sizes) != 3 or 0 in sizes:
         raise MalformedError("the compute shader has no local size")
     return sizes[0], sizes[1], sizes[2]

@@ -10,7 +10,7 @@ import graphlib
 from collections import defaultdict
 
 from pumice.shaders.binary import Binary, MalformedError, Type
-from pumice.shaders.grammar import Op, opcodes
+from pumice.shaders.grammar import Op, of_class, opcodes
 
 USED, READ, WRITE, ATOMIC, FILTER, COMPARE = (1 << bit for bit in range(6))
 _UNKNOWN = READ | WRITE
@@ -19,16 +19,21 @@ _UNKNOWN = READ | WRITE
 _USES: dict[int, dict[int, int]] = {
     opcode: uses
     for text, uses in {
-        "63 64": {0: WRITE, 1: READ},  # CopyMemory
-        "99": {0: WRITE},  # ImageWrite
-        "95 98 313 320": {2: READ},  # ImageFetch, ImageRead
-        "87 88 91 92 96 305 306 314": {2: READ | FILTER},  # ImageSample, ImageGather
-        "89 90 93 94 97 307 308 315": {2: READ | FILTER | COMPARE},  # the same with Dref
-        "68 103-107": {2: USED},  # ArrayLength, ImageQuery
-        "401-403": {2: USED, 3: USED},  # comparing pointers
-        "227": {2: READ | ATOMIC},
-        "228": {0: WRITE | ATOMIC},
-        "229 230 232-242 5614 5615 6035": {2: READ | WRITE | ATOMIC},
+        "CopyMemory*": {0: WRITE, 1: READ},
+        "ImageWrite CooperativeMatrixStore* CooperativeVectorStoreNV": {0: WRITE},
+        "ImageFetch ImageRead ImageSparseFetch ImageSparseRead": {2: READ},
+        "CooperativeMatrixLoadKHR CooperativeMatrixLoadNV CooperativeVectorLoadNV": {2: READ},
+        "ImageSampleImplicitLod ImageSampleExplicitLod ImageSampleProjImplicitLod ImageSampleProjExplicitLod "
+        "ImageGather ImageSparseSampleImplicitLod ImageSparseSampleExplicitLod ImageSparseGather": {2: READ | FILTER},
+        "ImageSampleDref* ImageSampleProjDref* ImageDrefGather ImageSparseSampleDref* ImageSparseDrefGather": {
+            2: READ | FILTER | COMPARE
+        },
+        "ArrayLength ImageQuery*": {2: USED},
+        "PtrEqual PtrNotEqual PtrDiff": {2: USED, 3: USED},
+        "AtomicLoad": {2: READ | ATOMIC},
+        "AtomicStore": {0: WRITE | ATOMIC},
+        "AtomicExchange AtomicCompare* AtomicI* AtomicSM* AtomicUM* AtomicFM* AtomicFAddEXT AtomicAnd AtomicOr "
+        "AtomicXor": {2: READ | WRITE | ATOMIC},
     }.items()
     for opcode in opcodes(text)
 }
@@ -37,16 +42,22 @@ _USES: dict[int, dict[int, int]] = {
 _DERIVATIONS: dict[int, slice] = {
     opcode: sources
     for text, sources in {
-        "60 65-67 70 81 83 100 400": slice(2, 3),  # ImageTexelPointer, AccessChain, CompositeExtract, Copy, Image
-        "82 86": slice(2, 4),  # CompositeInsert, SampledImage
-        "80": slice(2, None),  # CompositeConstruct
-        "169": slice(3, 5),  # Select
-        "245": slice(2, None, 2),  # Phi
+        "AccessChain InBoundsAccessChain PtrAccessChain InBoundsPtrAccessChain ImageTexelPointer": slice(2, 3),
+        "CompositeExtract CopyObject CopyLogical Image": slice(2, 3),
+        "CompositeInsert SampledImage": slice(2, 4),
+        "CompositeConstruct": slice(2, None),
+        "Select": slice(3, 5),
+        "Phi": slice(2, None, 2),
     }.items()
     for opcode in opcodes(text)
 }
 
-_NUMBERS_ONLY = opcodes("0 1 8 77-79 84 109-116 126-168 170-225 246-253 255 316 317 333-366")
+_NUMBERS_ONLY = (
+    of_class("Arithmetic", "Bit", "Relational_and_Logical", "Derivative", "Primitive", "Barrier", "Non-Uniform")
+    | of_class("Control-Flow", "Debug")
+    | opcodes("Nop Undef Vector* Transpose ConvertFTo* ConvertSToF ConvertUToF UConvert SConvert FConvert Quantize*")
+) - {Op.SELECT, Op.PHI, Op.RETURN_VALUE, Op.COOPERATIVE_MATRIX_REDUCE_NV}
+_CALLING_BACK = opcodes("CooperativeMatrixReduceNV CooperativeMatrixPerElementOpNV CooperativeMatrixLoadTensorNV")
 
 
 class Usage:
@@ -57,12 +68,12 @@ class Usage:
         self._sources: dict[int, list[int]] = defaultdict(list)
         self._handles = {id for id, type in binary.types.items() if _is_handle(type)}
         calls: dict[int, set[int]] = {}
-        pending = [entry]
-        while pending:
-            function = pending.pop()
+        self._pending = [entry]
+        while self._pending:
+            function = self._pending.pop()
             if function not in calls:
                 calls[function] = self._scan(function)
-                pending += calls[function]
+                self._pending += calls[function]
         try:
             graphlib.TopologicalSorter(calls).prepare()
         except graphlib.CycleError:
@@ -106,6 +117,8 @@ class Usage:
             elif op != Op.EXT_INST or not binary.imports.get(operands[2], "").startswith("NonSemantic."):
                 for id in operands[{Op.EXT_INST: 4, Op.VARIABLE: 3}.get(op, 0) :]:  # past their literals
                     flags[id] |= _UNKNOWN
+                    if op in _CALLING_BACK and id in binary.functions:
+                        self._pending.append(id)
         return callees
 
     def _flow(self) -> None:
