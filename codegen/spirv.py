@@ -31,8 +31,7 @@ def tables(registry: Any) -> str:
     return "\n".join(
         [
             NOTICE,
-            "from pathlib import Path
-from typing import Final\n",
+            "from typing import Final\n",
             *(_constants(name, values) for name, values in classes.items()),
             f"INSTRUCTIONS: dict[str, tuple[int, str, str]] = {instructions!r}",
             f"CAPABILITIES: dict[int, str] = {capabilities!r}\n",
