@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vulkan_object import get_vulkan_object
 
-from codegen import bindings, spirv, tables
+from codegen import bindings, features, spirv, tables
 
 
 def generate(package: Path) -> None:
@@ -14,6 +14,7 @@ def generate(package: Path) -> None:
         "vulkan/vk.h": header,
         "vulkan/vk.pxd": declarations,
         "_format_table.py": tables.formats(registry),
+        "_feature_table.py": features.render(registry),
         "_flag_table.py": tables.flags(registry),
         "_spirv_table.py": spirv.tables(registry),
     }

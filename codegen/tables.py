@@ -5,10 +5,6 @@ from typing import Any
 
 NOTICE = '"""Generated from the Vulkan registry by codegen/tables.py."""\n'
 VENDOR = re.compile(r"_(ARM|NV|IMG|EXT)$")
-FEATURE_STRUCTS = (
-    "VkPhysicalDevice(|Vulkan1[123]|Robustness2|PortabilitySubset|SwapchainMaintenance1|ShaderAtomicFloat)"
-    "Features(KHR|EXT)?"
-)
 
 
 def formats(registry: Any) -> str:
@@ -63,7 +59,6 @@ def flags(registry: Any) -> str:
         "LAYOUTS": enum("VkImageLayout", "VK_IMAGE_LAYOUT_", "_PRESENT_SRC_KHR"),
         "OBJECT_TYPES": enum("VkObjectType", "VK_OBJECT_TYPE_", "_(SURFACE|SWAPCHAIN)_KHR"),
         "MEMORY_PROPERTIES": bits("VkMemoryPropertyFlagBits", "VK_MEMORY_PROPERTY_"),
-        "SUBGROUP_FEATURES": bits("VkSubgroupFeatureFlagBits", "VK_SUBGROUP_FEATURE_"),
         "RESULTS": enum("VkResult", "", "."),
         "ADDRESS_MODES": enum("VkSamplerAddressMode", "VK_SAMPLER_ADDRESS_MODE_"),
         "BLEND_FACTORS": enum("VkBlendFactor", "VK_BLEND_FACTOR_"),
@@ -79,19 +74,4 @@ def flags(registry: Any) -> str:
         "VIEW_TYPES": enum("VkImageViewType", "VK_IMAGE_VIEW_TYPE_"),
         "SWIZZLES": enum("VkComponentSwizzle", "VK_COMPONENT_SWIZZLE_"),
     }
-    lines = [f"{name}: dict[str, int] = {table!r}\n" for name, table in tables.items()]
-    features = {
-        name.removeprefix("VkPhysicalDevice"): tuple(m.name for m in struct.members if m.type == "VkBool32")
-        for name, struct in registry.structs.items()
-        if re.fullmatch(FEATURE_STRUCTS, name)
-    }
-    lines.append(f"FEATURES: dict[str, tuple[str, ...]] = {features!r}\n")
-    return NOTICE + "\n" + "".join(lines) + f"SPIRV_CAPABILITIES: dict[str, tuple[str, ...]] = {_enables(registry)!r}\n"
-
-
-def _enables(registry: Any) -> dict[str, tuple[str, ...]]:
-    """For each SPIR-V capability or extension, the features, versions and extensions of which any one allows it."""
-    return {
-        item.name: tuple(way.feature or way.version or way.extension or way.value for way in item.enable)
-        for item in registry.spirv
-    }
+    return NOTICE + "\n" + "".join(f"{name}: dict[str, int] = {table!r}\n" for name, table in tables.items())

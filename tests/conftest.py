@@ -17,6 +17,7 @@ private to the run.
 """
 
 import contextlib
+import logging
 import os
 import shutil
 import subprocess
@@ -29,6 +30,14 @@ import pytest
 from support import discrete
 
 SIMULATES = pytest.StashKey[bool]()
+LAYER_WARNING = "The validation layer warns"
+
+
+def raise_layer_warnings(record):
+    """Pumice only logs them. Here they fail a test, as errors do."""
+    if record.getMessage().startswith(LAYER_WARNING):
+        raise sys.modules["pumice"].ValidationError(record.getMessage())
+    return True
 
 
 def pytest_addoption(parser):
@@ -38,6 +47,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: runs on each adapter; set by the fixtures")
+    logging.getLogger("pumice").addFilter(raise_layer_warnings)
     chosen = config.getoption("--adapter")
     config.stash[SIMULATES] = discrete.install(alone=not chosen)
     os.environ.pop("PUMICE_ADAPTER", None)
@@ -164,6 +174,7 @@ def run_script(tmp_path):
             timeout=timeout,
         )
         assert status is None or done.returncode == status, done.stdout + done.stderr
+        assert LAYER_WARNING not in done.stderr, done.stderr
         return done
 
     return run

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pumice import formats
-from pumice._flag_table import SPIRV_CAPABILITIES
+from pumice._feature_table import SPIRV
 from pumice.errors import ShaderError, UnsupportedError, UsageError
 from pumice.shaders import grammar
 from pumice.shaders.compiler import load
@@ -181,7 +181,7 @@ def test_kinds_of_resource():
     assert [name for name, r in found.items() if r.multisampled] == ["samples"]
     assert {name for name, r in found.items() if r.is_array} == {"many", "lines"}
     assert (found["many"].block.size, module.push.size) == (16, 4)
-    assert {"RuntimeDescriptorArray", "SampledCubeArray"} <= set(module.requirements) <= set(SPIRV_CAPABILITIES)
+    assert {"RuntimeDescriptorArray", "SampledCubeArray"} <= set(module.requirements) <= set(SPIRV)
 
 
 def test_the_tables_use_vulkans_names():

@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from pumice._flag_table import SPIRV_CAPABILITIES, SUBGROUP_FEATURES
 from pumice.arguments import check_float, check_int
 from pumice.errors import ShaderError, UnsupportedError, UsageError, shown, suggest
+from pumice.pipelines.requirements import check_requirements, stores_feature
 from pumice.resources.home import Home
 from pumice.shaders import cache, compiler, edits
 from pumice.shaders.blocks import Block, merge
@@ -66,7 +66,7 @@ class Linked:
         self.label = f'"{name}"' if name else " + ".join(module.label for module in self.modules)
         self.constants = _constants(self.modules, constants or {})
         for module in self.modules:
-            _check_needs(context, module)
+            check_requirements(context, module)
         for producer, consumer in pairwise(self.modules):
             _check_interface(producer, consumer)
 
@@ -152,14 +152,9 @@ def _code(context: Context, module: Module, numbers: Mapping[str, int]) -> bytes
     code = module.renumbered(numbers)
     if module.unused_inputs:
         code = edits.without_inputs(code, module.unused_inputs)
-    if module.stage != "compute" and _stores(module) not in context.features:
+    if module.stage != "compute" and stores_feature(module) not in context.features:
         code = edits.read_only(code, module.unwritten)
     return code
-
-
-def _stores(module: Module) -> str:
-    """The feature that lets a stage of a graphics pipeline write to memory."""
-    return "fragmentStoresAndAtomics" if module.stage == "fragment" else "vertexPipelineStoresAndAtomics"
 
 
 def _declared(module: Module) -> list[Resource]:
@@ -220,22 +215,6 @@ def _constant(parameter: str, value: Any, constant: Constant) -> float:
         return check_float(parameter, value, -largest, largest)
     limits = np.iinfo(constant.dtype)
     return check_int(parameter, int(value) if isinstance(value, np.bool_) else value, limits.min, limits.max)
-
-
-def _check_needs(context: Context, module: Module) -> None:
-    operations = context.limits["subgroupSupportedOperations"]
-    offered = context.features | context.extensions | {f"VK_VERSION_1_{minor}" for minor in range(4)} | {"VK_TRUE"}
-    offered |= {f"VK_SUBGROUP_FEATURE_{name}_BIT" for name, bit in SUBGROUP_FEATURES.items() if operations & bit}
-    needs = {name: SPIRV_CAPABILITIES.get(name, ()) for name in module.requirements}
-    if module.stage != "compute" and any(resource.writes for resource in module.resources):
-        needs["writing to memory"] = (_stores(module),)
-    if module.stage.startswith("tess") and module.output_primitive in ("points", "lines"):
-        feature = "tessellationPointMode" if module.output_primitive == "points" else "tessellationIsolines"
-        needs[f"tessellation into {module.output_primitive}"] = (feature,)
-    for name, ways in needs.items():
-        if offered.isdisjoint(ways):
-            lack = f"needs {' or '.join(ways)}, which is not enabled on this device" if ways else "Vulkan doesn't allow"
-            raise UnsupportedError(f"{module.label} uses {name}, which {lack}.")
 
 
 def _check_interface(producer: Module, consumer: Module) -> None:

@@ -15,28 +15,18 @@ from typing import Any
 
 import cython
 from cython import NULL, address, cast, pointer
-from cython.cimports.libc.stdint import uint32_t, uint64_t, uintptr_t
+from cython.cimports.libc.stdint import uint64_t, uintptr_t
 from cython.cimports.pumice.sync.records import EXTERNAL
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.instance import Names
 
-from pumice._flag_table import FEATURES, OBJECT_TYPES
+from pumice._flag_table import OBJECT_TYPES
 from pumice.errors import DeviceLostError, UsageError
+from pumice.vulkan import features
 from pumice.vulkan.adapter import Adapter, pick_families
 from pumice.vulkan.instance import Instance
 from pumice.vulkan.results import error_for
 
-OPTIONAL_EXTENSIONS = {
-    "VK_EXT_robustness2",
-    "VK_EXT_shader_atomic_float",
-    "VK_EXT_swapchain_maintenance1",
-    "VK_KHR_external_memory_fd",
-    "VK_KHR_external_semaphore_fd",
-    "VK_KHR_portability_subset",
-    "VK_KHR_swapchain",
-}
-# Every other feature that the device has is enabled.
-UNWANTED_FEATURES = ("sparse", "bufferDeviceAddress", "protectedMemory", "privateData", "nullDescriptor")
 _KIND_NAMES = {value: name.lower().removesuffix("_khr") for name, value in OBJECT_TYPES.items()}
 
 
@@ -63,14 +53,9 @@ class Context:
         self.physical_device: int = instance.physical_devices[adapter.index]
         self.memory_types = instance.memory(self.physical_device)[1]
         self.uniform_alignment: int = max(16, adapter.limits["minUniformBufferOffsetAlignment"])
-        self.extensions = OPTIONAL_EXTENSIONS & instance.device_extensions(self.physical_device)
-        if "VK_KHR_surface" not in instance.extensions:
-            self.extensions.discard("VK_KHR_swapchain")
-        if "VK_EXT_surface_maintenance1" not in instance.extensions or "VK_KHR_swapchain" not in self.extensions:
-            self.extensions.discard("VK_EXT_swapchain_maintenance1")
+        self.extensions = instance.device_extensions(self.physical_device)
         self.families = pick_families(instance.families(self.physical_device))
         self.queue_count: int = len(self.families)
-        self.features: set[str] = set()
         self._create()
         vk.load_device(address(self.api), self.handle)
 
@@ -83,41 +68,15 @@ class Context:
             queues[index].queueCount, queues[index].pQueuePriorities = 1, address(priority)
         self.family_numbers[EXTERNAL] = vk.QUEUE_FAMILY_EXTERNAL
 
-        core = vk.new_PhysicalDeviceFeatures2()
-        v11 = vk.new_PhysicalDeviceVulkan11Features()
-        v12 = vk.new_PhysicalDeviceVulkan12Features()
-        v13 = vk.new_PhysicalDeviceVulkan13Features()
-        robustness = vk.new_PhysicalDeviceRobustness2FeaturesKHR()
-        atomics = vk.new_PhysicalDeviceShaderAtomicFloatFeaturesEXT()
-        fences = vk.new_PhysicalDeviceSwapchainMaintenance1FeaturesKHR()
-        subset = vk.new_PhysicalDevicePortabilitySubsetFeaturesKHR()
-        offered = [
-            (cast(uintptr_t, address(core)), "Features", None),
-            (cast(uintptr_t, address(v11)), "Vulkan11Features", None),
-            (cast(uintptr_t, address(v12)), "Vulkan12Features", None),
-            (cast(uintptr_t, address(v13)), "Vulkan13Features", None),
-            (cast(uintptr_t, address(robustness)), "Robustness2FeaturesKHR", "VK_EXT_robustness2"),
-            (cast(uintptr_t, address(atomics)), "ShaderAtomicFloatFeaturesEXT", "VK_EXT_shader_atomic_float"),
-            (cast(uintptr_t, address(fences)), "SwapchainMaintenance1FeaturesKHR", "VK_EXT_swapchain_maintenance1"),
-            (cast(uintptr_t, address(subset)), "PortabilitySubsetFeaturesKHR", "VK_KHR_portability_subset"),
-        ]
-        chain = [(at, struct) for at, struct, extension in offered if extension is None or extension in self.extensions]
-        for index in range(1, len(chain)):
-            _link(chain[index - 1][0]).pNext = _link(chain[index][0])
-        self.api.GetPhysicalDeviceFeatures2(self.physical_device, address(core))
-        for at, struct in chain:
-            flags: pointer[uint32_t] = cast(pointer[uint32_t], _link(at) + 1)
-            for index, name in enumerate(FEATURES[struct]):
-                if name.startswith(UNWANTED_FEATURES):
-                    flags[index] = False
-                elif flags[index]:
-                    self.features.add(name)
-        if "VK_KHR_portability_subset" not in self.extensions:
-            self.features.update(FEATURES["PortabilitySubsetFeaturesKHR"])  # a full driver has them all
+        chain = features.Features(self.extensions)
+        head: uintptr_t = chain.address
+        self.api.GetPhysicalDeviceFeatures2(self.physical_device, cast(pointer[vk.PhysicalDeviceFeatures2], head))
+        self.features: set[str] = chain.choose()
 
         names: Names = Names(sorted(self.extensions))
         info = vk.new_DeviceCreateInfo()
-        info.pNext, info.queueCreateInfoCount, info.pQueueCreateInfos = address(core), self.queue_count, queues
+        info.pNext = cast(cython.p_void, head)
+        info.queueCreateInfoCount, info.pQueueCreateInfos = self.queue_count, queues
         info.enabledExtensionCount, info.ppEnabledExtensionNames = names.count, names.pointers
         handle: uintptr_t = 0
         self.check(self.api.CreateDevice(self.physical_device, address(info), NULL, address(handle)), "make a device")
@@ -262,12 +221,6 @@ class Context:
             api.DestroySurfaceKHR(self.instance.handle, value, NULL)
         elif kind == vk.OBJECT_TYPE_SWAPCHAIN_KHR:
             api.DestroySwapchainKHR(self.handle, value, NULL)
-
-
-@cython.cfunc
-def _link(at: uintptr_t) -> pointer[vk.BaseOutStructure]:
-    link: pointer[vk.BaseOutStructure] = cast(pointer[vk.BaseOutStructure], at)
-    return link
 
 
 @cython.no_gc

@@ -10,15 +10,16 @@ cdef class Instance:
     cdef Inbox inbox
     cdef uint64_t messenger
     cdef readonly uintptr_t handle
-    cdef readonly object extensions, physical_devices
+    cdef readonly object extensions, physical_devices, report
     cdef public bint abandoned
 
     cpdef raise_messages(self)
     cdef _create(self, bint validate)
+    cdef _take_messages(self)
     cdef vk.DebugUtilsMessengerCreateInfoEXT _messenger_info(self) noexcept
 
 @cython.final
 cdef class Names:
     cdef list texts
-    cdef char *pointers[32]
+    cdef char *pointers[256]
     cdef int count

@@ -8,38 +8,21 @@ from typing import Any
 import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.cpython import pythread
-from cython.cimports.libc.stdint import int32_t, uint32_t, uintptr_t
+from cython.cimports.libc.stdint import uint32_t, uintptr_t
+from cython.cimports.libc.stdio import snprintf
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy, strlen
 from cython.cimports.pumice.sync.support import extend
 from cython.cimports.pumice.vulkan import vk
-from cython.cimports.pumice.vulkan.inbox import Inbox
+from cython.cimports.pumice.vulkan.inbox import Inbox, PyGILState_GetThisThreadState, PyThread_get_thread_ident
 
-from pumice.errors import UnsupportedError, ValidationError
-from pumice.vulkan import loader
+from pumice._feature_table import COMPONENT_TYPES
+from pumice.errors import UnsupportedError
+from pumice.vulkan import features, loader, validation
 from pumice.vulkan.adapter import KINDS, Adapter, Family, Heap, pick_families
 from pumice.vulkan.results import error_for
 
-LAYER = b"VK_LAYER_KHRONOS_validation"
-OPTIONAL_EXTENSIONS = [
-    "VK_EXT_debug_utils",
-    "VK_KHR_portability_enumeration",
-    "VK_KHR_surface",
-    "VK_KHR_get_surface_capabilities2",
-    "VK_EXT_surface_maintenance1",
-    "VK_EXT_headless_surface",
-    "VK_EXT_metal_surface",
-    "VK_KHR_wayland_surface",
-    "VK_KHR_win32_surface",
-    "VK_KHR_xcb_surface",
-    "VK_KHR_xlib_surface",
-]
-# Without the second, hazards through descriptors are missed.
-LAYER_SETTINGS = {
-    b"validate_sync": True,
-    b"syncval_shader_accesses_heuristic": True,
-    b"enable_message_limit": False,
-}
+_NO_LAYER = f"validate=True needs the Khronos validation layer, which %s. {loader.INSTALL_LAYER}"
 
 
 class Names:
@@ -63,7 +46,11 @@ def _receive(
 ) -> uint32_t:
     # The layer calls from its own threads while others wait for it, so this must not need the GIL.
     inbox: pointer[Inbox] = cast(pointer[Inbox], context)
+    thread: cython.size_t = PyThread_get_thread_ident() if PyGILState_GetThisThreadState() else 0
+    heading = cython.declare(cython.char[32])
+    snprintf(heading, 32, "%u %zu", severity, thread)
     pythread.PyThread_acquire_lock(inbox.lock, 1)
+    _append(inbox, heading, ord(" "))
     _append(inbox, data.pMessageIdName if data.pMessageIdName else data.pMessage + strlen(data.pMessage), ord("\n"))
     _append(inbox, data.pMessage, 0)
     pythread.PyThread_release_lock(inbox.lock)
@@ -85,6 +72,7 @@ class Instance:
     inbox: Inbox
     handle: int
     messenger: int
+    report: validation.Report
     abandoned: bool  # in a forked child, where the objects are the parent's
 
     def __init__(self, validate: cython.bint = False) -> None:
@@ -92,6 +80,8 @@ class Instance:
         entry: uintptr_t = loader.entry_point()
         cast(pointer[uintptr_t], address(self.api.GetInstanceProcAddr))[0] = entry
         vk.load_instance(address(self.api), 0)
+        if validate:
+            self.report = validation.Report(self._layer_version())
         self._create(validate)
         vk.load_instance(address(self.api), self.handle)
         if validate:
@@ -105,7 +95,7 @@ class Instance:
         self.physical_devices = [] if failed else [found[index] for index in range(count)]
 
     def _create(self, validate: cython.bint) -> None:
-        self.extensions = set(OPTIONAL_EXTENSIONS) & self._offered(None)
+        self.extensions = features.INSTANCE_EXTENSIONS & self._offered()
         app = vk.new_ApplicationInfo()
         app.pEngineName, app.apiVersion = "Pumice", 1 << 22 | 3 << 12  # 1.3
         info = vk.new_InstanceCreateInfo()
@@ -113,52 +103,52 @@ class Instance:
         if "VK_KHR_portability_enumeration" in self.extensions:
             info.flags = vk.INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR
 
-        layer_name: bytes = LAYER
+        layer_name: bytes = validation.LAYER.encode()
         layer: cython.p_char = layer_name
         messenger = self._messenger_info()
         settings = cython.declare(vk.LayerSettingEXT[3])
         truth = cython.declare(uint32_t[2], [0, 1])
         by_name = vk.new_LayerSettingsCreateInfoEXT()
-        by_feature = vk.new_ValidationFeaturesEXT()
-        feature: int32_t = vk.VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
         if validate:
             info.enabledLayerCount, info.ppEnabledLayerNames, info.pNext = 1, address(layer), address(messenger)
             self.extensions.add("VK_EXT_debug_utils")
-            if "VK_EXT_layer_settings" in self._offered(LAYER):
-                self.extensions.add("VK_EXT_layer_settings")
-                for name, value in LAYER_SETTINGS.items():
-                    setting: pointer[vk.LayerSettingEXT] = settings + by_name.settingCount
-                    setting.pLayerName, setting.pSettingName = layer, name
-                    setting.type, setting.valueCount = vk.LAYER_SETTING_TYPE_BOOL32_EXT, 1
-                    setting.pValues = truth + cast(cython.int, value)
-                    by_name.settingCount += 1
-                by_name.pSettings, messenger.pNext = settings, address(by_name)
-            else:
-                self.extensions.add("VK_EXT_validation_features")
-                by_feature.enabledValidationFeatureCount, by_feature.pEnabledValidationFeatures = 1, address(feature)
-                messenger.pNext = address(by_feature)
+        if validate and self.report.checks_synchronization:
+            # The layer reads these without VK_EXT_layer_settings, which a loader from before it would refuse.
+            for name, value in validation.SETTINGS.items():
+                setting: pointer[vk.LayerSettingEXT] = settings + by_name.settingCount
+                setting.pLayerName, setting.pSettingName = layer, name
+                setting.type, setting.valueCount = vk.LAYER_SETTING_TYPE_BOOL32_EXT, 1
+                setting.pValues = truth + cast(cython.int, value)
+                by_name.settingCount += 1
+            by_name.pSettings, messenger.pNext = settings, address(by_name)
 
         names: Names = Names(sorted(self.extensions))
         info.enabledExtensionCount, info.ppEnabledExtensionNames = names.count, names.pointers
         handle: uintptr_t = 0
         result = self.api.CreateInstance(address(info), NULL, address(handle))
-        if result == vk.ERROR_LAYER_NOT_PRESENT or (validate and result == vk.ERROR_EXTENSION_NOT_PRESENT):
-            raise UnsupportedError(f"validate=True needs the Khronos layer, which did not load. {loader.INSTALL_LAYER}")
+        if result == vk.ERROR_LAYER_NOT_PRESENT:
+            raise UnsupportedError(_NO_LAYER % "is installed but did not load (VK_LOADER_DEBUG=error says why)")
         if result == vk.ERROR_INCOMPATIBLE_DRIVER:
             raise UnsupportedError(f"Vulkan has no driver on this machine. {loader.INSTALL_DRIVER}")
         if result:
             raise error_for(result, "start Vulkan")
         self.handle = handle
 
-    def _offered(self, layer: bytes | None) -> set[str]:
+    def _offered(self) -> set[str]:
         found = cython.declare(vk.ExtensionProperties[128])
         count: uint32_t = 128
-        name: cython.p_char = NULL
-        if layer is not None:
-            name = layer
-        if self.api.EnumerateInstanceExtensionProperties(name, address(count), found) < 0:
+        if self.api.EnumerateInstanceExtensionProperties(NULL, address(count), found) < 0:
             return set()
         return {found[index].extensionName.decode() for index in range(count)}
+
+    def _layer_version(self) -> validation.Version:
+        found = cython.declare(vk.LayerProperties[128])
+        count: uint32_t = 128
+        if self.api.EnumerateInstanceLayerProperties(address(count), found) >= 0:
+            for index in range(count):
+                if found[index].layerName.decode() == validation.LAYER:
+                    return _version(found[index].specVersion)
+        raise UnsupportedError(_NO_LAYER % "was not found")
 
     def _messenger_info(self) -> vk.DebugUtilsMessengerCreateInfoEXT:
         info = vk.new_DebugUtilsMessengerCreateInfoEXT()
@@ -170,15 +160,21 @@ class Instance:
         return info
 
     def raise_messages(self) -> None:
-        """Raises what the validation layer has said since the last call."""
-        if self.inbox.text.count:
-            pythread.PyThread_acquire_lock(self.inbox.lock, 1)
-            text: bytes = self.inbox.text.at[: self.inbox.text.count - 1]
-            self.inbox.text.count = 0
-            pythread.PyThread_release_lock(self.inbox.lock)
-            messages = text.decode(errors="replace").split("\0")
-            more = [f"... and {len(messages) - 5} more."] if len(messages) > 5 else []
-            raise ValidationError("\n\n".join(messages[:5] + more))
+        """Raises the validation layer's errors, but for those of another thread's calls, and logs its warnings."""
+        if self.report is not None:
+            if self.inbox.text.count:
+                self._take_messages()
+            if self.report.errors:
+                self.report.raise_errors(of_all_threads=not self.handle)
+
+    def _take_messages(self) -> None:
+        pythread.PyThread_acquire_lock(self.inbox.lock, 1)
+        taken: bytes = self.inbox.text.at[: self.inbox.text.count - 1]
+        self.inbox.text.count = 0
+        pythread.PyThread_release_lock(self.inbox.lock)
+        for message in taken.decode(errors="replace").split("\0"):
+            severity, thread, text = message.split(" ", 2)
+            self.report.add(validation.Message(int(severity), int(thread), text))
 
     def adapters(self) -> list[Adapter]:
         return [self._describe(index) for index in range(len(self.physical_devices))]
@@ -186,33 +182,52 @@ class Instance:
     def _describe(self, index: cython.int) -> Adapter:
         gpu: uintptr_t = self.physical_devices[index]
         base = vk.new_PhysicalDeviceProperties2()
-        v11 = vk.new_PhysicalDeviceVulkan11Properties()
-        v12 = vk.new_PhysicalDeviceVulkan12Properties()
-        v13 = vk.new_PhysicalDeviceVulkan13Properties()
         self.api.GetPhysicalDeviceProperties(gpu, address(base.properties))
-        version: uint32_t = base.properties.apiVersion
-        vulkan = (version >> 22 & 0x7F, version >> 12 & 0x3FF, version & 0xFFF)
+        vulkan = _version(base.properties.apiVersion)
+        extensions = self.device_extensions(gpu) if vulkan >= (1, 3, 0) else set()
+        chain = features.Properties(extensions)
         if vulkan >= (1, 3, 0):
-            base.pNext, v11.pNext, v12.pNext = address(v11), address(v12), address(v13)
+            base.pNext = cast(cython.p_void, cast(uintptr_t, chain.address))
             self.api.GetPhysicalDeviceProperties2(gpu, address(base))
+        properties = chain.values()
         limits: dict[str, Any] = base.properties.limits
-        limits |= {
-            "subgroupSize": v11.subgroupSize,
-            "subgroupSupportedOperations": v11.subgroupSupportedOperations,
-            "maxMemoryAllocationSize": v11.maxMemoryAllocationSize,
-            "maxBufferSize": v13.maxBufferSize,
-        }
+        limits |= {name: value for name, value in properties.items() if not isinstance(value, bytes)}
+        limits["cooperativeMatrixProperties"] = self._matrices(gpu) if "VK_KHR_cooperative_matrix" in extensions else []
+        driver = [properties[name].partition(b"\0")[0].decode() for name in ("driverName", "driverInfo")]
         return Adapter(
             index=index,
             name=base.properties.deviceName.decode(),
             kind=KINDS[base.properties.deviceType],
             vulkan=vulkan,
-            driver=f"{v12.driverName.decode()} {v12.driverInfo.decode()}".strip(),
+            driver=" ".join(driver).strip(),
             queues=tuple(pick_families(self.families(gpu))),
             heaps=self.memory(gpu)[0],
             limits=limits,
-            uuid=cast(cython.p_char, v11.deviceUUID)[:16],
+            uuid=properties["deviceUUID"],
         )
+
+    def _matrices(self, gpu: uintptr_t) -> list[dict[str, Any]]:
+        """The products that cooperative matrices can do: (M×K) @ (K×N) + (M×N)."""
+        found = cython.declare(vk.CooperativeMatrixPropertiesKHR[256])
+        count: uint32_t = 256
+        for index in range(count):
+            found[index] = vk.new_CooperativeMatrixPropertiesKHR()
+        if self.api.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(gpu, address(count), found) < 0:
+            return []
+        return [
+            {
+                "MSize": one.MSize,
+                "NSize": one.NSize,
+                "KSize": one.KSize,
+                "AType": COMPONENT_TYPES.get(one.AType),
+                "BType": COMPONENT_TYPES.get(one.BType),
+                "CType": COMPONENT_TYPES.get(one.CType),
+                "ResultType": COMPONENT_TYPES.get(one.ResultType),
+                "saturatingAccumulation": one.saturatingAccumulation,
+                "scope": "subgroup" if one.scope == vk.SCOPE_SUBGROUP_KHR else "workgroup",
+            }
+            for one in found[:count]
+        ]
 
     def families(self, gpu: uintptr_t) -> list[Family]:
         found = cython.declare(vk.QueueFamilyProperties[32])
@@ -241,11 +256,13 @@ class Instance:
         return tuple(heaps), types
 
     def device_extensions(self, gpu: uintptr_t) -> set[str]:
+        """Those that Pumice enables on it."""
         found = cython.declare(vk.ExtensionProperties[512])
         count: uint32_t = 512
         if (result := self.api.EnumerateDeviceExtensionProperties(gpu, NULL, address(count), found)) < 0:
             raise error_for(result, "list the device's extensions")
-        return {found[index].extensionName.decode() for index in range(count)}
+        offered = {found[index].extensionName.decode() for index in range(count)}
+        return features.device_extensions(offered, self.extensions)
 
     def close(self) -> None:
         _destroy(self)
@@ -254,6 +271,10 @@ class Instance:
         _destroy(self)
         pythread.PyThread_free_lock(self.inbox.lock)
         free(self.inbox.text.at)
+
+
+def _version(packed: uint32_t) -> validation.Version:
+    return packed >> 22 & 0x7F, packed >> 12 & 0x3FF, packed & 0xFFF
 
 
 @cython.cfunc

@@ -1,0 +1,115 @@
+"""The one table of what Pumice turns on.
+
+An extension that is listed here is enabled wherever the driver has it and what it depends on. With it come all of its
+features, in `Context.features`, and its properties, in `Adapter.limits`. The registry supplies the rest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Set
+from typing import Any
+
+import numpy as np
+
+from pumice._feature_table import DEPENDENCIES, FEATURE_STRUCTS, PROPERTY_STRUCTS, SHADER_ONLY, STRUCTS
+
+INSTANCE_EXTENSIONS = {
+    "VK_EXT_debug_utils",
+    "VK_EXT_headless_surface",
+    "VK_EXT_metal_surface",
+    "VK_EXT_surface_maintenance1",
+    "VK_KHR_get_surface_capabilities2",
+    "VK_KHR_portability_enumeration",
+    "VK_KHR_surface",
+    "VK_KHR_wayland_surface",
+    "VK_KHR_win32_surface",
+    "VK_KHR_xcb_surface",
+    "VK_KHR_xlib_surface",
+}
+
+# To call an extension's commands, also name it in codegen/bindings.py.
+DEVICE_EXTENSIONS = {
+    *SHADER_ONLY,  # all that add to SPIR-V and to nothing else
+    "VK_EXT_robustness2",
+    "VK_EXT_swapchain_maintenance1",
+    "VK_KHR_external_memory_fd",
+    "VK_KHR_external_semaphore_fd",
+    "VK_KHR_internally_synchronized_queues",
+    "VK_KHR_portability_subset",
+    "VK_KHR_swapchain",
+    "VK_NV_cooperative_vector",  # its commands only convert matrices, which shaders can do without
+} - {
+    "VK_EXT_shader_tile_image",  # its reads of attachments need barriers inside a pass
+    "VK_KHR_shader_untyped_pointers",  # reflection can't tell what such a variable is
+}
+
+# Features stay off if their names start with one of these.
+UNUSED_FEATURES = (
+    "bufferDeviceAddress",
+    "nullDescriptor",
+    "privateData",
+    "protectedMemory",
+    "sparse",
+)
+
+
+def device_extensions(offered: Set[str], on_instance: Set[str]) -> set[str]:
+    """Those to enable, of what a device offers."""
+    chosen = DEVICE_EXTENSIONS & offered
+    while unmet := {name for name in chosen if not any_met(DEPENDENCIES[name], chosen | on_instance)}:
+        chosen -= unmet
+    return chosen
+
+
+def any_met(ways: Iterable[Iterable[str]], present: Set[str]) -> bool:
+    """Whether one of the ways has all of its names present."""
+    return any(all(name in present for name in way) for way in ways)
+
+
+class Chain:
+    """Zeroed Vulkan structs that are linked by pNext, for the driver to fill."""
+
+    def __init__(self, table: dict[str, list[str]], extensions: Set[str]) -> None:
+        # Where names repeat, later structs win: so Khronos's come after the vendors'.
+        owners = ["core", *sorted(extensions, key=lambda name: (name.startswith("VK_KHR"), name))]
+        self._structs: list[np.ndarray[Any, Any]] = []
+        self.address = 0
+        for name in reversed(dict.fromkeys(name for owner in owners for name in table.get(owner, ()))):
+            type, fields = STRUCTS[name]
+            struct = np.zeros((), np.dtype([("sType", "u4"), ("pNext", "uintp"), *fields], align=True))
+            struct["sType"], struct["pNext"], self.address = type, self.address, struct.ctypes.data
+            self._structs.insert(0, struct)
+
+    def _members(self) -> list[tuple[str, np.ndarray[Any, Any]]]:
+        return [(name, struct[name]) for struct in self._structs for name in (struct.dtype.names or ())[2:]]
+
+
+class Properties(Chain):
+    """Goes behind a VkPhysicalDeviceProperties2."""
+
+    def __init__(self, extensions: Set[str]) -> None:
+        super().__init__(PROPERTY_STRUCTS, extensions)
+
+    def values(self) -> dict[str, Any]:
+        """Numbers, lists of numbers, and bytes for names and UUIDs."""
+        return {name: member.tolist() for name, member in self._members()}
+
+
+class Features(Chain):
+    """Starts with a VkPhysicalDeviceFeatures2."""
+
+    def __init__(self, extensions: Set[str]) -> None:
+        super().__init__(FEATURE_STRUCTS, extensions)
+        self._partial = "VK_KHR_portability_subset" in extensions
+
+    def choose(self) -> set[str]:
+        """Turns off what Pumice doesn't use of what the driver has filled in, and returns the rest."""
+        chosen = set()
+        for name, member in self._members():
+            if name.startswith(UNUSED_FEATURES):
+                member[...] = False
+            elif member:
+                chosen.add(name)
+        if not self._partial:  # only a partial driver lists these, and a full one has them all
+            chosen.update(name for name, _ in STRUCTS["VkPhysicalDevicePortabilitySubsetFeaturesKHR"][1])
+        return chosen

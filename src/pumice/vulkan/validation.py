@@ -1,0 +1,87 @@
+"""What to ask of the Khronos validation layer, and what to do with its messages."""
+
+from __future__ import annotations
+
+import logging
+import re
+import threading
+from functools import cache
+from typing import NamedTuple
+
+from pumice.errors import ValidationError
+
+LAYER = "VK_LAYER_KHRONOS_validation"
+Version = tuple[int, int, int]
+SYNCHRONIZATION_SINCE = (1, 3, 296)
+SETTINGS = {
+    b"validate_sync": True,
+    b"syncval_shader_accesses_heuristic": True,  # without it, hazards through descriptors are missed
+    b"enable_message_limit": False,
+}
+# How a layer objects to an extension that is newer than itself, first at the device's creation and then elsewhere.
+_TOO_NEW = re.compile("unknown VkStructureType|is not supported by this layer")
+_FOLLOWS_FROM_TOO_NEW = re.compile(
+    "VUID-VkDeviceCreateInfo-pNext-pNext|Invalid capability operand|VUID-VkShaderModuleCreateInfo-pCode-0(8739|8741)"
+    "|VUID-VkShaderModuleCreateInfo-pCode-0(1090|4146)"
+)
+_STARTING = re.compile("vkCreateDevice|Device Extension|vkGetPhysicalDevice(Features|Properties)2")
+_ERROR = 0x1000  # VkDebugUtilsMessageSeverityFlagBitsEXT
+_SHOWN = 5
+
+log = logging.getLogger("pumice")
+
+
+class Message(NamedTuple):
+    severity: int
+    thread: int  # 0 for one that isn't Python's
+    text: str
+
+
+class Report:
+    """Logs the layer's warnings, and keeps each error for the thread whose call caused it."""
+
+    def __init__(self, version: Version) -> None:
+        self._name = f"The validation layer is version {_dotted(version)}"
+        self.checks_synchronization = version >= SYNCHRONIZATION_SINCE
+        self.errors: list[Message] = []
+        self._older_than_driver = False
+        if not self.checks_synchronization:
+            _say_once(
+                f"{self._name}. Its synchronization checks are off, since they report hazards that don't exist, and it "
+                "doesn't check newer extensions. The Vulkan SDK has a layer that checks everything."
+            )
+
+    def add(self, message: Message) -> None:
+        if _TOO_NEW.search(message.text) and _STARTING.search(message.text):
+            self._older_than_driver = True
+            if self.checks_synchronization:
+                _say_once(f"{self._name}, so it doesn't check the driver's newer extensions.")
+        elif self._older_than_driver and _FOLLOWS_FROM_TOO_NEW.search(message.text):
+            pass  # Pumice has checked these against the registry
+        elif message.severity >= _ERROR:
+            self.errors.append(message)
+        else:
+            log.warning("The validation layer warns: %s", message.text)
+
+    def raise_errors(self, *, of_all_threads: bool) -> None:
+        others = set() if of_all_threads else {thread.ident for thread in threading.enumerate()}
+        others.discard(threading.get_ident())
+        texts = []
+        for error in [error for error in self.errors if error.thread not in others]:
+            try:
+                self.errors.remove(error)
+            except ValueError:  # another thread has raised it
+                continue
+            texts.append(error.text)
+        if texts:
+            more = [f"... and {len(texts) - _SHOWN} more."] if len(texts) > _SHOWN else []
+            raise ValidationError("\n\n".join(texts[:_SHOWN] + more))
+
+
+@cache
+def _say_once(text: str) -> None:
+    log.warning(text)
+
+
+def _dotted(version: Version) -> str:
+    return ".".join(map(str, version))
