@@ -1,5 +1,6 @@
 """DLPack on the host."""
 
+import ctypes
 from types import SimpleNamespace
 
 import numpy as np
@@ -41,3 +42,14 @@ def test_the_tensor_is_a_copy_that_outlives_the_buffer(gpu):
     assert tensor.tolist() == [2, 3]
     with pytest.raises(pumice.UsageError, match="closed"):
         np.from_dlpack(buffer)
+
+
+@pytest.mark.parametrize("copy", [None, True])
+def test_a_capsule_says_that_it_is_a_copy(gpu, copy):
+    def flags(exporter, copy):
+        capsule = exporter.__dlpack__(max_version=(1, 0), copy=copy)
+        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        address = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+        return ctypes.c_uint64.from_address(address + 24).value
+
+    assert flags(gpu.buffer(np.arange(4)), copy) == flags(np.arange(4), True) == 2

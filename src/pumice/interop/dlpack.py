@@ -14,6 +14,7 @@ CPU, CUDA, CUDA_MANAGED = 1, 2, 13  # DLDeviceType
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}  # DLDataTypeCode
 _BOOL = 6
 _VERSIONED_HEADER = 32  # bytes of a DLManagedTensorVersioned before its DLTensor
+_FLAGS_AT, _IS_COPIED = 24, 2  # the offset of its flags, and DLPACK_FLAG_BITMASK_IS_COPIED
 _HAS_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 _name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
@@ -42,8 +43,16 @@ def header(capsule: Any) -> DLTensor:
     return DLTensor.from_address(_pointer(capsule, name) + offset)
 
 
-def from_array(array: Any, max_version: tuple[int, int] | None) -> Any:
+def _from_array(array: Any, max_version: tuple[int, int] | None) -> Any:
     return array.__dlpack__(max_version=max_version) if _HAS_VERSIONS else array.__dlpack__()
+
+
+def from_copy(array: Any, max_version: tuple[int, int] | None) -> Any:
+    """A capsule of an array that was made for the consumer alone. numpy would copy it again to say so."""
+    capsule = _from_array(array, max_version)
+    if (name := _name(capsule)) == b"dltensor_versioned":
+        c_uint64.from_address(_pointer(capsule, name) + _FLAGS_AT).value |= _IS_COPIED
+    return capsule
 
 
 def from_cuda(interface: dict[str, Any], owner: object, ordinal: int, max_version: tuple[int, int] | None) -> Any:
@@ -53,7 +62,7 @@ def from_cuda(interface: dict[str, Any], owner: object, ordinal: int, max_versio
     ended, which one written in Python is not.
     """
     memory = SimpleNamespace(__array_interface__=interface, owner=owner)
-    capsule = from_array(np.asarray(memory), max_version)
+    capsule = _from_array(np.asarray(memory), max_version)
     tensor = header(capsule)
     tensor.device_type, tensor.device_id = CUDA, ordinal
     return capsule

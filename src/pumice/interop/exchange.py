@@ -89,7 +89,7 @@ class Exchange:
                 "it inside `with buffer.cuda():`."
             )
         dtype, shape = dlpack.plain(buffer.dtype, buffer.shape)
-        return dlpack.from_array(buffer.read(dtype=dtype).reshape(shape), max_version)
+        return dlpack.from_copy(buffer.read(dtype=dtype).reshape(shape), max_version)
 
     def picture(self, texels: Texels) -> bytes:
         from pumice.interop import display
