@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Generator
-from concurrent.futures import Future
+import weakref
 from typing import TYPE_CHECKING, Any
 
 from pumice.resources.image import Image
+from pumice.submission.futures import DeviceFuture
 
 if TYPE_CHECKING:
+    from pumice.streaming.loaders import Loaders
     from pumice.streaming.progress import Streaming
 
 
-class Item(Future[Image]):
+class Item(DeviceFuture[Image]):
     """It never counts as running, so it can be cancelled until its image has arrived."""
 
-    def __init__(self, progress: Streaming, label: str, size: int) -> None:
-        super().__init__()
-        self._progress, self.label, self.size, self.landed = progress, label, size, 0
+    def __init__(self, progress: Streaming, loaders: Loaders, label: str, size: int) -> None:
+        super().__init__(loaders.callbacks)
+        self._progress, self._loaders, self._waiters = progress, loaders, _Waiters(self)
+        self.label, self.size, self.landed = label, size, 0
 
     def cancel(self) -> bool:
         if self._progress._settle(self, None):
-            self.call_back()
+            self._call_back()
         return self.cancelled()
 
     def _cancel(self) -> None:
@@ -30,29 +31,26 @@ class Item(Future[Image]):
         self.set_running_or_notify_cancel()  # which wakes concurrent.futures.wait
 
     def result(self, timeout: float | None = None) -> Image:
-        self._hurry(timeout)
-        return super().result(timeout)
+        self.exception(timeout)
+        return super().result(0)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
-        self._hurry(timeout)
-        return super().exception(timeout)
-
-    def _hurry(self, timeout: float | None) -> None:
-        if timeout != 0 and not self.done():
-            self._progress._pacer.rest()
+        if timeout == 0 or self.done():
+            return super().exception(0)
+        with self._loaders.waiting_for(self):
+            return super().exception(timeout)
 
     def _invoke_callbacks(self) -> None:
-        """Left to `call_back`, so that they run outside the lock and hold up no other item."""
+        """Left to whoever settles it, so that they run outside the lock."""
 
-    @property
-    def has_callbacks(self) -> bool:
-        return bool(self._done_callbacks)  # type: ignore[attr-defined]
 
-    def call_back(self) -> None:
-        with contextlib.suppress(SystemExit):  # it would end a thread that other items need
-            super()._invoke_callbacks()  # type: ignore[misc]
+class _Waiters(list[Any]):
+    """`concurrent.futures.wait` and `as_completed` call no method of a future, but add to this list."""
 
-    def __await__(self) -> Generator[Any, None, Image]:
-        import asyncio
+    def __init__(self, item: Item) -> None:
+        self._item = weakref.ref(item)
 
-        return asyncio.wrap_future(self).__await__()
+    def append(self, waiter: Any) -> None:
+        super().append(waiter)
+        if item := self._item():
+            item._loaders.hurry(item)

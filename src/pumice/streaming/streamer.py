@@ -9,9 +9,6 @@ A future completes once the last part is submitted, because every later use is o
 
 from __future__ import annotations
 
-import contextlib
-import os
-import threading
 import traceback
 import weakref
 from collections import deque
@@ -23,9 +20,10 @@ from pumice.commands.transfer.builtins import Shop
 from pumice.commands.transfer.loading import Load
 from pumice.errors import UsageError
 from pumice.resources.image import Image
-from pumice.streaming.crew import Crew
+from pumice.streaming.loaders import Loaders
 from pumice.streaming.pacer import Pacer
 from pumice.streaming.progress import Streaming
+from pumice.submission.crew import Crew
 from pumice.submission.pieces import pieces
 from pumice.submission.submitter import Ticket
 from pumice.sync import access
@@ -38,11 +36,6 @@ from pumice.vulkan.queue import Queue
 if TYPE_CHECKING:
     from pumice.streaming.item import Item
     from pumice.streaming.sources import Source
-
-DECODERS = max(2, min((os.cpu_count() or 1) - 1, 8))
-DECODERS_BESIDE_FRAMES = 4  # each takes some of the GIL, and more make frames late
-# Arrays need no decoding, and a large copy has threads of its own. More would only queue up for the GIL.
-STAGERS = 1
 
 
 class Shipment(NamedTuple):
@@ -60,10 +53,8 @@ class Streamer:
         self.shop, self.context, self.submitter = shop, shop.home.context, shop.home.submitter
         self.pacer = Pacer(staging // 2)
         self.progress = Streaming(self.pacer)
-        self._decoders, self._stagers = Crew("pumice decoder", DECODERS), Crew("pumice stager", STAGERS)
-        self._lander, self._callers = Crew("pumice lander", 1), Crew("pumice callbacks", 1)
+        self._loaders, self._lander = Loaders(self.pacer), Crew("pumice lander", 1)
         self._shipments: deque[Shipment] = deque()
-        self._beside_frames = threading.Semaphore(DECODERS_BESIDE_FRAMES)
         self._closed = False
         shop.home.on_close.append(weakref.WeakMethod(self.close))
 
@@ -73,12 +64,16 @@ class Streamer:
 
         self.context.ensure()
         source = source_of(self.shop, given, **options)
-        item = Item(self.progress, f'"{source.name}"' if source.name else "an image", source.size)
+        item = Item(self.progress, self._loaders, f'"{source.name}"' if source.name else "an image", source.size)
         try:
             self.progress._begin(item)
             if self._closed:
                 raise UsageError("The device is closed.")
-            (self._stagers if source.size else self._decoders).add(partial(self._load, item, source))
+            job = partial(self._load, item, source)
+            if callable(given):
+                self._loaders.add_function(item, job)
+            else:
+                (self._loaders.arrays if source.size else self._loaders.files).add(job)
         except BaseException:
             item.cancel()
             raise
@@ -89,18 +84,15 @@ class Streamer:
         for item in list(self.progress._open):
             self._settle(item, UsageError(f"The device was closed before {item.label} arrived."))
         self.pacer.stop()
-        for crew in self._decoders, self._stagers, self._lander, self._callers:
-            crew.dismiss()
+        self._loaders.dismiss()
+        self._lander.dismiss()
         self._shipments.clear()
 
     def _settle(self, item: Item, outcome: Image | BaseException) -> None:
         if isinstance(outcome, BaseException):
             traceback.clear_frames(outcome.__traceback__)  # or the future would keep the image and its texels
-        if self.progress._settle(item, outcome) and item.has_callbacks:
-            try:
-                self._callers.add(item.call_back)
-            except RuntimeError:  # no thread starts once the interpreter is ending
-                item.call_back()
+        if self.progress._settle(item, outcome):
+            item._call_back()
 
     # On the loaders
 
@@ -108,9 +100,8 @@ class Streamer:
         if not source.size:
             copier.work_alone()
         try:
-            with self._beside_frames if self.pacer.drawing and not source.size else contextlib.nullcontext():
-                if not item.done():
-                    self._upload(item, source.load())
+            if not item.done():
+                self._upload(item, source.load())
         except BaseException as error:
             del source
             self._settle(item, error)

@@ -1,70 +1,72 @@
-"""Completes futures when their GPU work is done, on a thread that lives only while there are any."""
+"""Completes futures when their GPU work is done.
+
+The thread that completes them runs no user code. Callbacks have another, so one may wait for any other future.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import threading
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
+
+from pumice.errors import UsageError
+from pumice.submission.crew import Crew
 
 T = TypeVar("T")
 
 
+class DeviceFuture(Future[T]):
+    """A future that can be awaited, and whose callbacks hold up no other."""
+
+    def __init__(self, callbacks: Crew) -> None:
+        super().__init__()
+        self._callbacks = callbacks
+
+    def __await__(self) -> Generator[Any, None, T]:
+        import asyncio
+
+        return asyncio.wrap_future(self).__await__()
+
+    def _invoke_callbacks(self) -> None:
+        self._call_back()
+
+    def _call_back(self) -> None:
+        if self.cancelled():  # on the thread that cancels, as with any future
+            super()._invoke_callbacks()  # type: ignore[misc]
+        elif self._done_callbacks:  # type: ignore[attr-defined]
+            self._callbacks.add(self._run_callbacks)
+
+    def _run_callbacks(self) -> None:
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):  # these would end a thread that other futures need
+            super()._invoke_callbacks()  # type: ignore[misc]
+
+
 class Waiter:
     def __init__(self) -> None:
-        self._jobs: deque[tuple[Any, Callable[[], Any], Future[Any]]] = deque()
-        self._lock = threading.RLock()  # a finaliser may read while its thread holds this
-        self._thread: threading.Thread | None = None
+        self._waiting, self._callbacks = Crew("pumice waiter", 1), Crew("pumice read callbacks", 1)
+        self._closed = False
 
     def after(self, ticket: Any, result: Callable[[], T]) -> Future[T]:
-        future: Future[T] = _Awaited(self)
-        with self._lock:
-            self._jobs.append((ticket, result, future))
-            if self._thread is None:
-                thread = threading.Thread(target=self._work, name="pumice waiter", daemon=True)
-                thread.start()
-                self._thread = thread
+        if self._closed:  # or a callback that starts the next read would keep the device open for ever
+            raise UsageError("The device is closed.")
+        future: Future[T] = DeviceFuture(self._callbacks)
+        self._waiting.add(partial(_complete, ticket, result, future))
         return future
 
     def join(self) -> None:
-        if (thread := self._thread) and thread is not threading.current_thread():
-            thread.join()
+        """Waits for the futures that it has, for their callbacks and for the reads that those start. Then no more."""
+        self._waiting.add(partial(self._callbacks.add, self._refuse))
+        for crew in (self._waiting, self._callbacks) * 2:
+            crew.dismiss()
 
-    def reach(self, future: Future[Any]) -> None:
-        """A callback runs on the waiting thread. If it needs a later future, it must do the work up to that one."""
-        while self._thread is threading.current_thread() and self._jobs and not future.done():
-            _complete(*self._jobs.popleft())
-
-    def _work(self) -> None:
-        while True:
-            with self._lock:
-                if not self._jobs:
-                    self._thread = None
-                    return
-                job = self._jobs.popleft()
-            _complete(*job)
-
-
-class _Awaited(Future[T]):
-    def __init__(self, waiter: Waiter) -> None:
-        super().__init__()
-        self._waiter = waiter
-
-    def result(self, timeout: float | None = None) -> T:
-        self._waiter.reach(self)
-        return super().result(timeout)
-
-    def exception(self, timeout: float | None = None) -> BaseException | None:
-        self._waiter.reach(self)
-        return super().exception(timeout)
+    def _refuse(self) -> None:
+        self._closed = True
 
 
 def _complete(ticket: Any, result: Callable[[], T], future: Future[T]) -> None:
-    if not future.set_running_or_notify_cancel():
-        return
-    with contextlib.suppress(SystemExit, KeyboardInterrupt):  # from a callback, these would strand the other futures
+    if future.set_running_or_notify_cancel():
         try:
             ticket.wait()
             future.set_result(result())
