@@ -105,3 +105,17 @@ def test_with_no_display_the_error_says_so(simulated, run_script, monkeypatch, t
     done = run_script("import pumice; pumice.Window(pumice.Device())", env={"XDG_RUNTIME_DIR": str(tmp_path)}, status=1)
     assert "UnsupportedError: Can't open a window, which needs a display" in done.stderr
     assert "Warning" not in done.stderr
+
+
+def test_glfw_gets_our_loader_and_gives_its_reason(simulated, display, run_script):
+    script = """
+import ctypes, pumice
+from pumice.vulkan import loader
+
+gpu = pumice.Device()
+finds_nothing = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)(lambda instance, name: None)
+loader.entry_point = lambda: ctypes.cast(finds_nothing, ctypes.c_void_p).value
+pumice.Window(gpu, (8, 8))
+"""
+    last = run_script(script, status=1).stderr.splitlines()[-1]
+    assert "make a surface for the window" in last and "GLFW says" in last and "vkEnumerateInstanceExt" in last

@@ -12,6 +12,7 @@ from typing import Any
 
 from pumice.errors import UnsupportedError, UsageError
 from pumice.frames.input import Input
+from pumice.vulkan import loader
 from pumice.vulkan.context import Context
 from pumice.vulkan.results import error_for
 
@@ -58,6 +59,8 @@ class GlfwPane(Pane):
         super().__init__(size)
         self._ensure_thread()
         self.glfw = glfw = _glfw()
+        if hasattr(glfw, "init_vulkan_loader"):  # from GLFW 3.4. Its own search can find another loader, or none.
+            glfw.init_vulkan_loader(loader.entry_point())
         _attempt("open a window, which needs a display", glfw.init)
         glfw.default_window_hints()
         glfw.window_hint(glfw.CLIENT_API, glfw.NO_API)
@@ -81,9 +84,10 @@ class GlfwPane(Pane):
         made = ctypes.c_uint64()
         instance = ctypes.c_void_p(context.instance.handle)
         place = ctypes.cast(ctypes.pointer(made), ctypes.POINTER(ctypes.c_void_p))
-        with warnings.catch_warnings(action="ignore", category=self.glfw.GLFWError):
+        with warnings.catch_warnings(record=True, action="always") as causes:
             if result := self.glfw.create_window_surface(instance, self.window, None, place):
-                raise error_for(result, "make a surface for the window")
+                error = error_for(result, "make a surface for the window")
+                raise type(error)(f"{error} {_reasons(causes)}")
         return made.value
 
     def size(self) -> tuple[int, int]:
@@ -154,6 +158,9 @@ def _attempt(action: str, call: Callable[[], Any]) -> Any:
         if result := call():
             return result
     raise UnsupportedError(
-        f"Can't {action}. GLFW says: {'; '.join(str(cause.message) for cause in causes)}. "
-        "Without one, draw to an image in gpu.frames() and save it."
+        f"Can't {action}. {_reasons(causes)} Without one, draw to an image in gpu.frames() and save it."
     )
+
+
+def _reasons(causes: list[warnings.WarningMessage]) -> str:
+    return f"GLFW says: {'; '.join(str(cause.message) for cause in causes) or 'nothing'}."

@@ -2,21 +2,29 @@
 
 Every frame has a `Backing` of its own, so its image stays expired when the same VkImage comes round again. The first
 batch that touches it waits for the acquire, and a last one moves it to the present layout.
+
+A driver may block a present for as long as the window is hidden, as Mesa's does on Wayland. So another thread makes
+that call, and the loop stays free to take events and Ctrl-C. Nothing else may touch the swapchain until it returns.
 """
 
 from __future__ import annotations
 
 import contextlib
 import itertools
+import logging
+import queue
+import sys
 import threading
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from pumice import formats
 from pumice.errors import DeviceLostError, UnsupportedError
 from pumice.frames.panes import Pane
 from pumice.resources.image import Image
+from pumice.submission.crew import Crew
 from pumice.submission.host_access import Host
 from pumice.sync import access
 from pumice.vulkan.backing import borrowed_image
@@ -27,7 +35,12 @@ from pumice.vulkan.queue import ALL_COMMANDS
 from pumice.vulkan.swapchain import Surface, Swapchain
 
 PAUSE = 0.05  # seconds between looks at a window that can't be drawn to
+PATIENCE = 1.0  # seconds after which a present counts as blocked
+# Elsewhere a present may need the window's own thread, which would be waiting for it.
+PRESENTS_ON_A_THREAD = sys.platform not in ("win32", "darwin")
 EXPIRED = "belongs to a frame that has ended. Use each frame's own image, or draw to one of yours and blit that."
+
+orphans: list[Presenter] = []  # those that could not be closed when they were asked to
 
 
 class Acquired(NamedTuple):
@@ -45,6 +58,7 @@ class Presenter:
         self.wanted = True  # until it is asked to close
         self._acquiring = self._drawing = False
         self._using = threading.RLock()  # another thread may close the window, or the device
+        self._thread = _PresentThread()
         self._built_for: tuple[tuple[int, int], bool] | None = None
         with contextlib.ExitStack() as parts:
             parts.callback(pane.close)
@@ -54,7 +68,7 @@ class Presenter:
             self.swapchain = Swapchain(made, self.queue, home.submitter.lock, self.format.value, usage)
             parts.callback(self.swapchain.close)
             self._parts: contextlib.ExitStack | None = parts.pop_all()
-        home.on_close[:] = [method for method in home.on_close if method()] + [weakref.WeakMethod(self.close)]
+        home.on_close[:] = [method for method in home.on_close if method()] + [weakref.WeakMethod(self._end)]
 
     @property
     def closed(self) -> bool:
@@ -70,11 +84,12 @@ class Presenter:
                 self._acquiring = False
 
     def _acquire(self, resting: Callable[[], None]) -> Acquired | None:
-        self._give_back()
+        while not self._give_back(PAUSE) and self.wanted and self.pane.poll(0):
+            resting()
         for misses in itertools.count():
             if waiting := misses > 2:  # a resize takes a try or two
                 resting()
-            if not (self.wanted and self.pane.poll(PAUSE if waiting else 0)):
+            if not (self.wanted and self._thread.wait(0) and self.pane.poll(PAUSE if waiting else 0)):
                 break
             self.home.context.ensure()
             if self._fit() and self.swapchain.acquire():
@@ -107,9 +122,14 @@ class Presenter:
 
     def present(self, acquired: Acquired | None) -> None:
         """Does nothing if that frame is over. If it fails or is interrupted, the next call goes on from there."""
-        with self._using, self.home.submitter.lock:
-            if acquired is None or acquired is not self.acquired:
-                return
+        with self._using:
+            if acquired is not None and acquired is self.acquired:
+                self._finish(acquired)
+                self._thread.wait(PATIENCE)
+
+    def _finish(self, acquired: Acquired) -> None:
+        self._thread.wait(None)  # only after Ctrl-C is there a present left, and it is this image's
+        with self.home.submitter.lock:
             try:
                 if not acquired.closing.submitted:
                     self.home.submitter.submit([acquired.closing], (), [(acquired.ready, 0, ALL_COMMANDS)])
@@ -123,12 +143,18 @@ class Presenter:
     def _show(self, acquired: Acquired) -> None:
         acquired.image.backing.expire(EXPIRED)
         if self.swapchain.held:
-            self.swapchain.present()
+            self._thread.start(self.swapchain.present)
         self.acquired = None
 
-    def _give_back(self) -> None:
-        """Presents what an earlier loop left. Ctrl-C mostly strikes just after an acquire, before its frame begins."""
-        self.present(self._begin() if self.swapchain.held and not self.acquired else self.acquired)
+    def _give_back(self, timeout: float) -> bool:
+        """Presents what an earlier loop left, and tells whether the swapchain is free."""
+        if not self._thread.wait(timeout):
+            return False
+        if self.swapchain.held and not self.acquired:  # Ctrl-C mostly strikes just after an acquire
+            self._begin()
+        if self.acquired:
+            self._finish(self.acquired)
+        return self._thread.wait(timeout)
 
     def dismiss(self) -> None:
         """Closes it, unless a loop is in the middle of a frame or only another thread can. Then the loop does."""
@@ -145,11 +171,24 @@ class Presenter:
         if self.home.context.instance.abandoned:
             return
         with self._using, contextlib.suppress(DeviceLostError):
-            parts, self._parts = self._parts, None
-            if parts:
-                with parts:
-                    parts.callback(self._abandon)
-                    self._give_back()
+            try:
+                if self._parts and not self._give_back(PATIENCE):
+                    self.queue.wait(self.swapchain.last)  # a CPU driver's present waits for the frame
+                    self._thread.wait(PAUSE)
+            finally:
+                if self._thread.busy:
+                    orphans.append(self)
+                elif parts := self._parts:
+                    self._parts = None
+                    with parts:
+                        self._abandon()
+
+    def _end(self) -> None:
+        """As the device closes."""
+        self.close()
+        if self._thread.busy and not self.home.context.closed:
+            logging.getLogger("pumice").warning("A hidden window is blocking the driver, so the device is not freed.")
+            self.swapchain.abandon_device()
 
     def _abandon(self) -> None:
         """Lets go of an image that could not be presented, once the GPU has."""
@@ -161,6 +200,46 @@ class Presenter:
                 with submitter.lock:
                     submitter.gates.pop(acquired.image.backing, None)
                     acquired.image.backing.expire(EXPIRED)
+
+
+class _PresentThread:
+    """Makes one call at a time. Its exception comes out of `wait`."""
+
+    def __init__(self) -> None:
+        self._crew = Crew("pumice presenter", 1)
+        self._returned: queue.SimpleQueue[None] | None = None
+        self._failures: list[Exception] = []
+        self.busy = False
+
+    def start(self, call: Callable[[], None]) -> None:
+        if PRESENTS_ON_A_THREAD:
+            self.busy, self._returned = True, None
+            self._crew.add(partial(self._run, call))
+        else:
+            call()
+
+    def wait(self, timeout: float | None) -> bool:
+        """Whether the call has returned."""
+        if self.busy:
+            returned, self._returned = self._returned, None
+            if returned is None:  # a job of its own, so that it comes wherever Ctrl-C has struck
+                returned = queue.SimpleQueue()
+                self._crew.add(partial(returned.put, None))
+            try:
+                returned.get(timeout=timeout)
+            except queue.Empty:
+                self._returned = returned
+                return False
+            self.busy = False
+        if self._failures:
+            raise self._failures.pop()
+        return True
+
+    def _run(self, call: Callable[[], None]) -> None:
+        try:
+            call()
+        except Exception as error:
+            self._failures.append(error)
 
 
 def _choose_format(offered: list[int], srgb: bool) -> formats.FormatInfo:

@@ -12,7 +12,7 @@ from pumice.arguments import check_bool, check_int, check_sequence
 from pumice.errors import UsageError, choose, shown
 from pumice.formats import Format
 from pumice.frames.panes import GlfwPane, Pane
-from pumice.frames.presenter import Presenter
+from pumice.frames.presenter import Presenter, orphans
 from pumice.submission.host_access import Host
 from pumice.vulkan.swapchain import ensure_presents, native_surface
 
@@ -23,7 +23,6 @@ HANDLES = {
     "win32": ("HINSTANCE", "HWND"),
     "metal": ("CAMetalLayer*",),
 }
-_orphans: list[Presenter] = []  # of windows that were dropped where they could not be closed
 
 
 class Gpu(Protocol):
@@ -84,8 +83,9 @@ class Window:
     def _start(self, presenter: Presenter, title: str) -> None:
         self._presenter, self._input, self._title = presenter, presenter.pane.input, title
         weakref.finalize(self, _dropped, presenter).atexit = False
-        while _orphans and threading.current_thread() is threading.main_thread():
-            _orphans.pop().close()
+        if threading.current_thread() is threading.main_thread():
+            for _ in range(len(orphans)):
+                orphans.pop(0).close()
 
     @property
     def size(self) -> tuple[int, int]:
@@ -190,7 +190,7 @@ def _dropped(presenter: Presenter) -> None:
     if threading.current_thread() is threading.main_thread() and not presenter.home.submitter.lock._is_owned():
         presenter.close()
     elif not presenter.closed:
-        _orphans.append(presenter)
+        orphans.append(presenter)
 
 
 def _home_of(gpu: Any) -> Host:

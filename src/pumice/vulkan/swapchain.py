@@ -13,7 +13,7 @@ from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
 from cython.cimports.pumice.vulkan.queue import Queue
 
-from pumice.errors import UnsupportedError
+from pumice.errors import UnsupportedError, UsageError
 from pumice.sync.resource_state import COLOR
 from pumice.vulkan.backing import ImageShape
 from pumice.vulkan.queue import semaphore
@@ -139,7 +139,7 @@ class Swapchain:
     ready: list[Any]  # for each image, its present semaphore
     gates: Any  # (acquire semaphore, the queue's value after which it is free)
     fences: Any  # of presents, oldest first; None if the device has no such fences
-    last: uint64_t  # the queue's value for the latest frame
+    last = cython.declare(uint64_t, visibility="readonly")  # the queue's value for the latest frame
     images = cython.declare(list, visibility="readonly")
     shape = cython.declare(object, visibility="readonly")
     stale = cython.declare(cython.bint, visibility="readonly")
@@ -219,7 +219,7 @@ class Swapchain:
         return False
 
     def present(self) -> None:
-        """Shows the image that is held, once the queue's latest submit is done. Hold the lock."""
+        """Shows the image that is held, once the queue's latest submit is done. A hidden window can make this block."""
         context: Context = self.context
         index: uint32_t
         ready: Handle
@@ -235,12 +235,19 @@ class Swapchain:
         if self.fences is not None:
             fence = self._fence()
             fenced.swapchainCount, fenced.pFences, info.pNext = 1, address(fence.value), address(fenced)
-        with context, cython.nogil:
+        result: int32_t = 0
+        with self.lock, context, cython.nogil:
             result = context.api.QueuePresentKHR(self.queue.handle, address(info))
         if fence is not None and result not in (vk.ERROR_OUT_OF_HOST_MEMORY, vk.ERROR_OUT_OF_DEVICE_MEMORY):
             self.fences.append(fence)
         if result != vk.ERROR_OUT_OF_DATE_KHR:
             self.stale = context.check(result, "present") == vk.SUBOPTIMAL_KHR or stale
+        context.instance.raise_messages()
+
+    def abandon_device(self) -> None:
+        """Closes the device with no call of the driver, since nothing can be destroyed while a present is blocked."""
+        self.context.instance.abandoned = self.context.closed = True
+        self.context.refusal = (UsageError, "The device is closed.")
 
     def close(self) -> None:
         try:

@@ -98,6 +98,7 @@ class Control:
         self.vram(4096 << 20)
         self.hide()
         self.heal()
+        self.hide_window(False)
         self.record(False)
         self.reset_counters()
         self.library.discrete_ignore_earlier_devices()
@@ -118,6 +119,10 @@ class Control:
         finally:
             for family in families:
                 self.library.discrete_pause(family, False)
+
+    def hide_window(self, hidden=True):
+        """Presents block while it is hidden, as on Wayland."""
+        self.library.discrete_hide_window(hidden)
 
     def vram(self, size):
         """Sets the bytes that each device can allocate in its device-local heap."""

@@ -1,5 +1,6 @@
 // Makes chosen calls return a chosen result. Every command here is also counted, so a test can fail each call in turn.
 #include "driver.h"
+#include <unistd.h>
 #define DEPTH FAULTS
 
 typedef struct Fault { struct Fault *next; const char *name; atomic_long calls, first, last; atomic_int result; } Fault;
@@ -86,10 +87,14 @@ HOOK(VkResult, AcquireNextImageKHR, VkDevice device, VkSwapchainKHR chain, uint6
   return next_AcquireNextImageKHR(device, chain, timeout, semaphore, fence, index) ?: injected;
 }
 
+static atomic_bool window_hidden;
+EXPORT void discrete_hide_window(bool yes) { window_hidden = yes; }
+
 // A present that the surface refuses still consumes its waits; one that runs out of memory does nothing.
 FAULT(QueuePresentKHR)
 HOOK(VkResult, QueuePresentKHR, VkQueue queue, const VkPresentInfoKHR *info) {
   VkResult injected = due(&fault_QueuePresentKHR);
+  while (window_hidden) usleep(500);
   if (injected == VK_ERROR_OUT_OF_HOST_MEMORY || injected == VK_ERROR_OUT_OF_DEVICE_MEMORY) return injected;
   VkResult result = next_QueuePresentKHR(queue, info);
   return injected ?: result;
