@@ -32,9 +32,6 @@ PACKAGES += ["vulkan-validation-layers>=1.4.341"]
 if sys.platform == "linux":
     PACKAGES += ["mesa-lavapipe>=26"]
 
-# The Slang project's own wheel, for the slangc in it alone: what it depends on, such as torch, is left out.
-SLANG = "slangtorch>=1.3.22; sys_platform == 'linux' and platform_machine == 'x86_64'"
-
 INSTALL = """
 import asyncio, sys
 from rattler import VirtualPackage, install, solve
@@ -53,7 +50,7 @@ def environment() -> dict[str, str]:
     share = PREFIX / ("Library/share" if WINDOWS else "share") / "vulkan"
     programs = [PREFIX, PREFIX / "Scripts", PREFIX / "Library/bin"] if WINDOWS else [PREFIX / "bin"]
     return os.environ | {
-        "PATH": first("PATH", *programs, HOME / "slang/slangtorch/bin"),
+        "PATH": first("PATH", *programs),
         "PYTHONPATH": first("PYTHONPATH", ROOT / "src"),
         "VK_ADD_DRIVER_FILES": first("VK_ADD_DRIVER_FILES", *sorted(share.glob("icd.d/*.json"))),
         "VK_ADD_LAYER_PATH": first("VK_ADD_LAYER_PATH", share / "explicit_layer.d"),
@@ -95,22 +92,16 @@ def install_python_packages(name: str, requirements: list[str]) -> None:
     refresh(PREFIX / f"{name}.stamp", requirements, f"Installing the Python packages for {name}", install)
 
 
-def install_slang() -> None:
-    options = ["--quiet", "--root-user-action=ignore", "--no-deps", "--upgrade"]
-    call(PYTHON, "-m", "pip", "install", *options, "--target", HOME / "slang", SLANG)
-
-
 def prepare(*groups: str) -> None:
     """Brings the environment and the compiled modules up to date."""
     refresh(PREFIX / "tools.stamp", PACKAGES, "Installing Python, Vulkan and glslc (about 500 MB, once)", install_tools)
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     project = settings["project"]
-    extras = [package for extra in project["optional-dependencies"].values() for package in extra]
+    # Slang is large, and only the tests need it.
+    extras = [each for name, extra in project["optional-dependencies"].items() if name != "slang" for each in extra]
     install_python_packages("pumice", settings["build-system"]["requires"] + project["dependencies"] + extras)
     for group in groups:
         install_python_packages(group, settings["dependency-groups"][group])
-    if "test" in groups:
-        refresh(HOME / "slang.stamp", SLANG, "Installing slangc (35 MB, once)", install_slang)
 
     sources = [ROOT / "setup.py", *ROOT.glob("codegen/*.py"), *ROOT.glob("src/**/*.pxd"), *ROOT.glob("src/**/*.h")]
     sources = [path for path in sources if path.stem != "vk"]

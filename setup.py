@@ -1,4 +1,4 @@
-"""Generates the Vulkan bindings, then compiles every module that imports `cython`."""
+"""Generates the Vulkan bindings, compiles every module that imports `cython`, and fetches the shader compiler."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from setuptools.command.build_py import build_py
 
 sys.path.insert(0, str(Path(__file__).parent))
 import codegen
+from codegen import shaderc
 
 SOURCE = Path("src")
 DIRECTIVES = {"language_level": 3, "cdivision": True, "infer_types": True, "auto_pickle": False}
@@ -42,6 +43,7 @@ class Compile(build_ext):
             module.sources, module.depends = translated[module.name].sources, translated[module.name].depends
         self.parallel = self.parallel or JOBS
         super().run()
+        shaderc.bundle(Path(SOURCE if self.inplace else self.build_lib, "pumice/shaders/shaderc"))
 
 
 class CopySources(build_py):

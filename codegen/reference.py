@@ -42,7 +42,7 @@ SECTIONS = {
         "pumice": "Buffer TexelView CudaArray Sampler Format Image View Region",
         "pumice.resources.texels": "Texels",
     },
-    "Shaders": {"pumice": "Pipeline Bindings Blend Stencil"},
+    "Shaders": {"pumice": "Shader Pipeline Bindings Blend Stencil"},
     "Recording": {"pumice": "Commands Pass Ticket Timer State"},
     "Frames": {"pumice": "Frame Window Streaming"},
     "Traces": {"pumice": "Trace", "pumice.trace.records": "Barrier Command Level Submit Wait Use Range"},
@@ -71,7 +71,7 @@ INTERNAL = {
     "Use": "lane",
     "View": "check_kind levels ranges vulkan_view",
 }
-CONSTRUCTED = ("Blend", "Device", "Stencil", "Texture", "Trace", "Window")
+CONSTRUCTED = ("Blend", "Device", "Shader", "Stencil", "Texture", "Trace", "Window")
 PROTOCOLS = ("__array__", "__cuda_array_interface__", "__dlpack__", "__getitem__")
 
 Definition = ast.ClassDef | ast.FunctionDef

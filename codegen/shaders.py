@@ -4,16 +4,19 @@ Each .spv records the digest of its source and includes, so whether it is stale 
 """
 
 import hashlib
+import re
 import struct
 from pathlib import Path
 
-from pumice.shaders import glsl
+from pumice.shaders.compiler import load
+from pumice.shaders.grammar import Op, opcodes
 from pumice.stages import STAGES
 
 PACKAGE = Path(__file__).resolve().parent.parent / "src/pumice"
 SUFFIXES = {f".{row.suffix}": stage for stage, row in STAGES.items()}
-SOURCE_EXTENSION = 4  # an instruction that carries any text and means nothing to a driver
-PREAMBLE = {17, 10, 11, 14, 15, 16, 331, 7}  # the instructions that go before it
+INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+# The stamp is an OpSourceExtension, which carries any text and means nothing to a driver. These go before it.
+PREAMBLE = opcodes("Capability Extension ExtInstImport MemoryModel EntryPoint ExecutionMode* String")
 
 
 def sources(package: Path) -> list[Path]:
@@ -25,30 +28,30 @@ def stale(package: Path = PACKAGE) -> list[Path]:
     return [
         source
         for source in sources(package)
-        if not _output(source).exists() or _stamp(_lines(source)) not in _output(source).read_bytes()
+        if not _output(source).exists() or _stamp(source) not in _output(source).read_bytes()
     ]
 
 
 def build(source: Path) -> None:
-    lines = _lines(source)
-    code = glsl.compile(lines, SUFFIXES[source.suffix])
+    code = load(source, SUFFIXES[source.suffix]).code
     at = 20
     while (head := struct.unpack_from("<HH", code, at))[0] in PREAMBLE:
         at += 4 * head[1]
-    _output(source).write_bytes(code[:at] + _stamp(lines) + code[at:])
+    _output(source).write_bytes(code[:at] + _stamp(source) + code[at:])
 
 
-def _lines(source: Path) -> list[glsl.Line]:
-    return glsl.expand(glsl.read(source), str(source), source)
+def _with_includes(source: Path) -> str:
+    text = source.read_text(encoding="utf-8")
+    return INCLUDE.sub(lambda include: f"\n{_with_includes(source.parent / include[1])}", text) + "\n"
 
 
 def _output(source: Path) -> Path:
     return source.with_name(source.name + ".spv")
 
 
-def _stamp(lines: list[glsl.Line]) -> bytes:
-    text = f"sha256:{hashlib.sha256(glsl.join(lines).encode()).hexdigest()}\0".encode()
-    return struct.pack("<HH", SOURCE_EXTENSION, 1 + len(text) // 4) + text
+def _stamp(source: Path) -> bytes:
+    text = f"sha256:{hashlib.sha256(_with_includes(source).encode()).hexdigest()}\0".encode()
+    return struct.pack("<HH", Op.SOURCE_EXTENSION, 1 + len(text) // 4) + text
 
 
 if __name__ == "__main__":

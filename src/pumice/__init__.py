@@ -27,6 +27,7 @@ from pumice.resources.home import CudaArray
 from pumice.resources.image import Image, Region, View
 from pumice.resources.sampler import Sampler
 from pumice.resources.texel_view import TexelView
+from pumice.shaders.source import Shader
 from pumice.submission.submitter import Ticket
 from pumice.trace.tracing import Trace
 from pumice.vulkan.adapter import Adapter
@@ -76,6 +77,7 @@ __all__ = [
     "Pipeline",
     "Region",
     "Sampler",
+    "Shader",
     "ShaderError",
     "State",
     "Stats",

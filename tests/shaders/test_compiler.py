@@ -1,13 +1,15 @@
-import shutil
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
+import numpy as np
 import pytest
 
-from pumice.errors import ShaderError, UnsupportedError
-from pumice.shaders import cache, tools
+from pumice import Shader
+from pumice.errors import ShaderError, UnsupportedError, UsageError
+from pumice.shaders import cache, glsl, tools
 from pumice.shaders.compiler import load
+from pumice.shaders.source import describe
 
 SOURCE = '#version 450\n#include "size.glsl"\nlayout(local_size_x = SIZE) in;\nbuffer B { int b; };\nvoid main() {}\n'
 
@@ -22,24 +24,22 @@ def folder(tmp_path, monkeypatch):
     return folder
 
 
-@pytest.fixture(params=["glslc", "glslangValidator"])
-def compiler(request, monkeypatch):
-    find = tools.find
-    monkeypatch.setattr(tools, "find", lambda name: find(name) if name == request.param else None)
-
-
 @pytest.fixture
 def runs(monkeypatch):
     calls, run = [], tools.run
-    monkeypatch.setattr(tools, "run", lambda *arguments: calls.append(arguments) or run(*arguments))
+    monkeypatch.setattr(tools, "run", lambda *given, **named: calls.append(given) or run(*given, **named))
     return calls
 
 
-def size(shader):
-    return load(shader, "compute").local_size({})[0]
+def size(shader, **options):
+    return load(describe(shader, "compute", **options), "compute").local_size({})[0]
 
 
-def test_every_kind_of_shader(folder, compiler, monkeypatch):
+def sized(expression, before=""):
+    return f"#version 450\n{before}\nlayout(local_size_x = {expression}) in; void main() {{}}"
+
+
+def test_every_kind_of_shader(folder, monkeypatch):
     module = load(folder / "a.comp", "compute")
     assert (module.label, module.resources[0].name) == ("a.comp", "B")
     (folder / "a.bin").write_bytes(module.code)
@@ -50,9 +50,7 @@ def test_every_kind_of_shader(folder, compiler, monkeypatch):
         load(None, "compute")
 
 
-@pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-8", "\r"), ("cp1252", "\n"), ("gbk", "\r\n")]
-)
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-8", "\r")])
 def test_files_as_people_save_them(folder, encoding, newline, monkeypatch):
     (folder / "size.glsl").write_text("// café\n#define SIZE 4\n", encoding, newline=newline)
     (folder / "a.comp").write_text("/* café */\n" + SOURCE, encoding, newline=newline)
@@ -77,14 +75,44 @@ def test_includes_behave_as_in_c(folder):
     assert size(folder / "a.comp") == 3
 
 
+@pytest.mark.parametrize(("word", "encoding"), [("計算可能", "shift_jis"), ("成功", "big5"), ("搬運", "gbk")])
+@pytest.mark.parametrize("name", ["a.comp", "size.glsl"])
+def test_a_comment_never_swallows_the_next_line(folder, name, word, encoding):
+    assert word.encode(encoding).endswith(b"\\")
+    text = f"// {word}\n{(folder / name).read_text()}"
+    (folder / name).write_text(text, encoding)
+    with pytest.raises(ShaderError, match=f"{name} is not UTF-8.*save it as UTF-8"):
+        size(folder / "a.comp")
+    (folder / name).write_text(text, "utf-8")
+    assert size(folder / "a.comp") == 4
+
+
+def test_pragma_once(folder):
+    (folder / "lib").mkdir()
+    (folder / "lib/two.glsl").write_text('#include "../one.glsl"\n#include "../again.glsl"')
+    (folder / "one.glsl").write_text('#pragma once // why\n#include "lib/two.glsl"\nconst int ONE = 1;')
+    (folder / "again.glsl").write_text("// #pragma once\n#ifdef SEEN\n#define SIZE 3\n#endif\n#define SEEN")
+    (folder / "size.glsl").write_text('#include "one.glsl"\n#include "lib/two.glsl"')
+    assert size(folder / "a.comp") == 3
+    (folder / "one.glsl").write_text("#pragma once\n\nint f() { return oops; }")
+    with pytest.raises(ShaderError, match=r"one.glsl:3: 'oops'"):
+        size(folder / "a.comp")
+
+
+def test_the_version_may_come_from_a_header(folder):
+    (folder / "head.glsl").write_text(sized(5))
+    assert size('#include "head.glsl"\n', include=folder) == 5
+
+
 def test_an_include_bomb_is_refused(folder):
     for i in range(40):
         (folder / f"{i}.glsl").write_text(f'#include "{i + 1}.glsl"\n' * 2)
+    (folder / "40.glsl").touch()
     with pytest.raises(ShaderError, match="over 4096 includes"):
         size(folder / "0.glsl")
 
 
-def test_an_error_shows_file_line_and_source(folder, compiler):
+def test_an_error_shows_file_line_and_source(folder):
     (folder / "size.glsl").write_text("#define SIZE 4\n\nint f() { return oops; }\n")
     with pytest.raises(ShaderError, match=r"着色器.size.glsl:3: 'oops' : undeclared(.|\n)*\n> +3 \| int f\(\) "):
         size(folder / "a.comp")
@@ -117,25 +145,125 @@ def test_mistakes_are_named(folder):
         load(folder / "a.comp", "vertex")
 
 
-def test_where_compilers_are_sought(folder, tmp_path, monkeypatch):
-    glslc = shutil.which("glslc")
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.delenv("VULKAN_SDK", raising=False)
-    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+def test_other_languages_are_recognised(folder):
+    wgsl = "@compute @workgroup_size(1) fn main() { let a = 1; }"
+    (folder / "a.wgsl").write_text(wgsl)
+    for make in lambda: wgsl, lambda: folder / "a.wgsl", lambda: Shader(wgsl, language="wgsl"):
+        with pytest.raises(UnsupportedError, match=r"WGSL.*naga"):
+            size(make())
+    with pytest.raises(ShaderError, match='language="slang"'):
+        size("[numthreads(1, 1, 1)] void main() {}")
+    with pytest.raises(UsageError, match="Did you mean 'hlsl'"):
+        Shader("", language="hsls")
+
+
+def test_defines():
+    values = {"A": 3, "B": np.uint8(2), "C": True, "D": "(A + B)", "E": 0.5, "EMPTY": None}
+    assert size(sized("D * 10 + C + int(E * 4) EMPTY"), defines=values) == 53
+    assert [size(sized("N"), defines={"N": n}) for n in (1, 2, 1)] == [1, 2, 1]
+    for defines in {"A B": 1}, {1: 1}, {"A": "1\n#define B"}, {"A": "1\\"}, {"A": float("nan")}, {"A": [1]}:
+        with pytest.raises(UsageError, match="Can't define"):
+            size(sized(1), defines=defines)
+    with pytest.raises(TypeError, match="dict of macros"):
+        size(sized(1), defines=["A"])
+
+
+def test_include_folders_come_after_the_shaders_own(folder, tmp_path):
+    (tmp_path / "size.glsl").write_text("#define SIZE 9")
+    assert (size(SOURCE, include=folder), size(SOURCE, include=[tmp_path, str(folder)])) == (4, 9)
+    assert size(folder / "a.comp", include=tmp_path) == 4
+    (folder / "size.glsl").unlink()
+    assert size(folder / "a.comp", include=tmp_path) == 9
+    (folder / "size.glsl").write_text("#define SIZE 5")  # the cache knows where it looked in vain
+    assert size(folder / "a.comp", include=tmp_path) == 5
+
+
+def test_an_entry_point_of_another_name():
+    source = "#version 450\nbuffer A { int a; }; buffer B { int b; }; void main() { a = 1; } void other() { b = 1; }"
+    for entry, written in (None, "A"), ("other", "B"):
+        assert [r.name for r in load(Shader(source, entry=entry), "compute").resources if r.writes] == [written]
+    with pytest.raises(ShaderError, match=r"no compute entry point called `other`\. It has `main`"):
+        load(Shader(load(source, "compute").code, entry="other"), "compute")
+
+
+def test_the_systems_library_serves_where_the_package_has_none(tmp_path, monkeypatch):
+    elsewhere = glsl.COMPILER._replace(subfolder="absent")
+    monkeypatch.setattr(glsl, "COMPILER", elsewhere)
+    assert size(sized(7)) == 7 and "pumice" not in tools.library(elsewhere).removeprefix(sys.prefix)
+    monkeypatch.setattr(glsl, "COMPILER", elsewhere._replace(patterns=("libabsent.so",)))
     with pytest.raises(UnsupportedError, match=r"(?s)Linux.*macOS.*Windows"):
+        size(sized(7))
+    monkeypatch.setattr(glsl, "COMPILER", elsewhere._replace(subfolder="", patterns=("glsl.py",)))
+    with pytest.raises(UnsupportedError, match="does not load"):
+        size(sized(7))
+
+
+def test_python_outlives_a_crash_or_a_hang_of_the_compiler(folder, monkeypatch):
+    size(sized(1))
+    worker = tools._idle[-1].popen
+    with monkeypatch.context() as patch, pytest.raises(ShaderError, match=r"crashed on .*a\.comp"):
+        patch.setattr(glsl, "decode", lambda *_: worker.kill() or "")  # in the middle of a compile
         size(folder / "a.comp")
-    (folder / "a.slang").touch()
-    with pytest.raises(UnsupportedError, match="needs slangc"):
-        size(folder / "a.slang")
-    monkeypatch.setenv("VULKAN_SDK", str(Path(glslc).parent.parent))
+    assert size(sized(2)) == 2
+    monkeypatch.setattr(glsl, "COMPILER", glsl.COMPILER._replace(seconds=0.2))
+    doubling = "".join(f"#define M{i} M{i + 1} M{i + 1}\n" for i in range(50)) + "#define M50\nM0"
+    with pytest.raises(ShaderError, match=r"did not finish the compute shader in 0\.2 seconds"):
+        size(sized(1, doubling))
+    monkeypatch.setattr(glsl, "COMPILER", glsl.COMPILER._replace(seconds=30))
+    assert size(sized(3)) == 3
+
+
+def test_an_interrupted_compile_leaves_no_answer_for_the_next(folder, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(glsl, "decode", interrupt)
+        size(folder / "a.comp")
+    assert size(sized(6)) == 6
+
+
+def test_threads_compile_at_once():
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda n: size(sized(n)), range(1, 20))) == list(range(1, 20))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_leaves_its_parents_worker_alone():
+    size(sized(1))
+    workers = list(tools._idle)
+    if not (child := os.fork()):
+        os._exit(len(tools._idle))
+    assert os.waitpid(child, 0)[1] == 0
+    assert (size(sized(2)), tools._idle) == (2, workers)
+
+
+def test_a_frozen_application_is_not_started_again(folder, monkeypatch):
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    monkeypatch.delattr(tools, "_take")
     assert size(folder / "a.comp") == 4
 
 
+def test_the_cache_stays_under_its_limit_and_keeps_what_is_used(monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 200_000)
+    cache.store("used", b"kept")
+    (cache.folder() / "notes.txt").write_text("not an entry")
+    for number in range(60):
+        cache.store(str(number), bytes(10_000))
+        for path in cache.folder().iterdir():  # file times are too coarse to tell these apart
+            os.utime(path, (0, path.stat().st_mtime - 1))
+        assert cache.fetch("used") == b"kept"
+    assert sum(path.stat().st_size for path in cache.folder().iterdir()) < 200_000
+    assert (cache.fetch("0"), bool(cache.fetch("59")), (cache.folder() / "notes.txt").exists()) == (None, True, True)
+
+
 def test_the_cache_follows_includes_and_the_compiler(folder, runs, monkeypatch):
+    (folder / "a.comp").write_text(SOURCE.replace("#include", "#inc\\\nlude \\\n"))
     assert (size(folder / "a.comp"), size(folder / "a.comp"), len(runs)) == (4, 4, 1)
     (folder / "size.glsl").write_text("#define SIZE 8")
     assert (size(folder / "a.comp"), len(runs)) == (8, 2)
-    monkeypatch.setattr(tools, "identity", lambda program: "upgraded")
+    monkeypatch.setattr(tools, "identity", lambda compiler: "upgraded")
     assert (size(folder / "a.comp"), len(runs)) == (8, 3)
 
 

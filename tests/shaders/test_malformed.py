@@ -58,9 +58,6 @@ MALFORMED = {
     "lacks an offset": module([(30, 10, UINT), *buffer(10)]),
     "overlaps": module([(30, 10, UINT, UINT), (72, 10, 0, 35, 0), (72, 10, 1, 35, 2), *buffer(10)]),
     "no set or no binding": module([(30, 10, UINT), (72, 10, 0, 35, 0), *buffer(10)[:-1]]),
-    "over 4 GiB": module(
-        [(43, UINT, 10, 0xFFFFFFFF), (28, 11, UINT, 10), (71, 11, 6, 4), (30, 12, 11), (72, 12, 0, 35, 0), *buffer(12)]
-    ),
 }
 
 
@@ -75,6 +72,18 @@ def test_types_past_the_limits_are_refused(copies):
     nested = [(30, 100, UINT)] + [(30, i + 1, *[i] * copies) for i in range(100, 5000)]
     with pytest.raises(UnsupportedError, match="levels deep or has over"):
         load(module(nested), "compute")
+
+
+def test_a_block_past_the_limit_is_refused():
+    array = [(43, UINT, 10, 0xFFFFFFFF), (28, 11, UINT, 10), (71, 11, 6, 4)]
+    with pytest.raises(UnsupportedError, match="over 4 GiB"):
+        load(module([*array, (30, 12, 11), (72, 12, 0, 35, 0), *buffer(12)]), "compute")
+
+
+def test_members_may_share_a_name():
+    block = [(6, 10, 0, 97), (6, 10, 1, 97), (30, 10, UINT, UINT), (72, 10, 0, 35, 0), (72, 10, 1, 35, 4), *buffer(10)]
+    [resource] = load(module(block), "compute").resources
+    assert [member.name for member in resource.block.members] == ["a_offset0", "a_offset4"]
 
 
 def test_long_chains_need_no_recursion():

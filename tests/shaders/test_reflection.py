@@ -202,6 +202,7 @@ def test_the_tables_use_vulkans_names():
             "layout(buffer_reference) buffer Node { int x; }; layout(push_constant) uniform P { Node head; };",
             "buffer reference, `head`",
         ),
+        ("layout(location = 0, index = 1) out vec4 second;", "dual-source blending, `second`"),
         ("uniform sampler2D grid[2][2];", "array of arrays, `grid`"),
     ],
 )
@@ -316,6 +317,51 @@ def test_constants_that_make_no_size_are_refused():
         glsl(SPECIALIZED, constants={"N": 1.5})
     with pytest.raises(UsageError, match="0 as the local size"):
         glsl(SPECIALIZED).local_size({0: 0})
+
+
+@pytest.mark.parametrize("target", ["vulkan1.0", "vulkan1.3"])
+def test_a_constant_has_one_default(target):
+    def compiled(local_size, constants=None):
+        source = f"""#version 450
+            layout({local_size}local_size_x_id = 0) in;
+            layout(constant_id = 0) const uint BLOCK = 32;
+            layout(binding = 0) buffer Out {{ uint n; }};
+            void main() {{ n = BLOCK + gl_WorkGroupSize.x; }}"""
+        code = tool("glslc", "-fshader-stage=comp", f"--target-env={target}", code=source.encode())
+        return load(code, "compute", constants)
+
+    assert compiled("").local_size({}) == (32, 1, 1)
+    listing = tool("spirv-dis", code=compiled("").code).decode()
+    assert {line.split()[-1] for line in listing.splitlines() if "OpSpecConstant " in line} == {"32"}
+    with pytest.raises(ShaderError, match=r"'BLOCK' .* has the defaults 8 and 32.*constants=\{'BLOCK': "):
+        compiled("local_size_x = 8, ")
+    assert compiled("local_size_x = 8, ", {"BLOCK": 4}).local_size({0: 4}) == (4, 1, 1)
+
+
+def test_cooperative_matrices_and_bfloat16():
+    module = glsl("""
+        #extension GL_KHR_cooperative_matrix : require
+        #extension GL_KHR_memory_scope_semantics : require
+        #extension GL_EXT_bfloat16 : require
+        buffer In { bfloat16_t source[]; };
+        buffer Out { bfloat16_t sink[]; };
+        void main() {
+            coopmat<bfloat16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA> tile;
+            coopMatLoad(tile, source, 0, 16, 0);
+            coopMatStore(tile, sink, 0, 16, 0);
+        }""")
+    assert uses(module) == {"In": "used reads", "Out": "used writes"}
+    assert module.resources[0].block.runtime.dtype == "uint16"
+    assert {"CooperativeMatrixKHR", "BFloat16TypeKHR"} <= set(module.requirements)
+
+
+def test_shared_blocks_overlay_each_other():
+    module = glsl("""
+        #extension GL_EXT_shared_memory_block : require
+        shared A { float a[100]; };
+        shared B { uint b[60]; };
+        void main() { a[0] = b[1]; }""")
+    assert module.shared_bytes == 400
 
 
 def test_the_workgroup_size_built_in_of_older_code():

@@ -1,18 +1,14 @@
 import os
-import platform
-import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from pumice.errors import ShaderError
-from pumice.shaders import tools
+from pumice import Shader
+from pumice.errors import ShaderError, UnsupportedError
+from pumice.shaders import slang, tools
 from pumice.shaders.compiler import load
-
-pytestmark = pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64") and not tools.find("slangc"),
-    reason="dev.py installs slangc only on x86-64 Linux",
-)
+from pumice.shaders.source import describe
 
 SOURCE = """
 struct Light { float3 direction; float power; };
@@ -104,6 +100,58 @@ def test_the_cache_follows_imports(path, monkeypatch):
         assert load(main, "compute").local_size({}) == (size, 1, 1)
     monkeypatch.setattr(tools, "run", None)
     assert load(main, "compute").local_size({}) == (8, 1, 1)
+
+
+HLSL = """
+#include "size.hlsli"
+StructuredBuffer<float> source : register(t0);
+RWStructuredBuffer<float> result : register(u0);
+[numthreads(SIZE * SCALE, 1, 1)] void CSMain() { result[0] = source[0]; }
+[numthreads(1, 1, 1)] void Clear() { result[0] = 0; }
+"""
+
+
+def test_hlsl_as_text_or_a_file_with_any_entry_point(tmp_path):
+    (tmp_path / "lib").mkdir()
+    save(tmp_path / "lib/size.hlsli", "#define SIZE 4")
+    save(tmp_path / "a.hlsl", HLSL)
+
+    def compiled(*source, **options):
+        return load(describe(Shader(*source, **options), "compute", {"SCALE": 2}, tmp_path / "lib"), "compute")
+
+    module = compiled(HLSL, language="hlsl", entry="CSMain")
+    assert module.local_size({}) == (8, 1, 1)
+    assert {r.name: (r.writes, r.aliases) for r in module.resources} == {"source": (False, ()), "result": (True, ())}
+    assert [r.name for r in compiled(tmp_path / "a.hlsl", entry="Clear").resources] == ["result"]
+    assert compiled(tmp_path / "a.hlsl", entry="CSMain").local_size({}) == (8, 1, 1)
+    save(tmp_path / "size.hlsli", "#define SIZE 3")  # nearer than the one that was cached
+    assert compiled(tmp_path / "a.hlsl", entry="CSMain").local_size({}) == (6, 1, 1)
+    with pytest.raises(ShaderError, match="entry=NAME"):
+        compiled(tmp_path / "a.hlsl")
+    (tmp_path / "size.hlsli").write_text("#define SIZE 3 // 成功\n", "big5")
+    with pytest.raises(ShaderError, match=r"size\.hlsli is not UTF-8"):
+        compiled(tmp_path / "a.hlsl", entry="CSMain")
+
+
+def test_one_of_several_marked_entry_points():
+    text = "".join(f'[shader("compute")] [numthreads({n}, 1, 1)] void run{n}() {{}}\n' for n in (2, 3))
+    assert load(Shader(text, language="slang", entry="run3"), "compute").local_size({}) == (3, 1, 1)
+    with pytest.raises(ShaderError, match=r"several compute entry points.*entry=NAME.*`run2`"):
+        load(Shader(text, language="slang"), "compute")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="makes symbolic links")
+def test_the_library_beside_slangc_serves_without_slangpy(path, tmp_path, monkeypatch):
+    library = Path(tools.library(slang.COMPILER))
+    monkeypatch.setattr(slang, "COMPILER", slang.COMPILER._replace(package="absent", patterns=("libslang-own.*",)))
+    with pytest.raises(UnsupportedError, match="pip install slangpy"):
+        load(path, "compute")
+    for name in "bin", "lib":
+        (tmp_path / name).mkdir()
+    (tmp_path / "bin/slangc").touch(0o755)
+    (tmp_path / "lib/libslang-own.so").symlink_to(library)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    assert load(path, "compute").entry == "fill"
 
 
 def test_an_unmarked_main_is_the_entry_point(tmp_path):

@@ -1,1 +1,1 @@
-"""Compiling and reflecting shaders; pipelines and their bindings."""
+"""Compiles shaders, reflects them and packs their blocks. None of it needs a GPU."""

@@ -89,6 +89,7 @@ class Binary:
         self.sites: dict[tuple[int, int], int] = {}  # the word that holds the value of an id's decoration
         self.types: dict[int, Type] = {}
         self.constants: dict[int, Instruction] = {}
+        self.starts: dict[int, int] = {}  # the first word of each constant
         self.variables: dict[int, Variable] = {}
         self.functions: dict[int, Function] = {}
         self._has_memory_model = False
@@ -98,6 +99,14 @@ class Binary:
         if id not in self.types:
             raise MalformedError(f"%{id} is used as a type before it is declared as one")
         return self.types[id]
+
+    def copy_constant(self, source: int, target: int) -> None:
+        """Gives a constant the value of another of its size, here and in the code."""
+        (op, operands), at = self.constants[source], self.starts[target]
+        operands = self.constants[target][1][:2] + operands[2:]
+        self.constants[target] = op, operands
+        size = 1 + len(operands)
+        self.words = (*self.words[:at], size << 16 | op, *operands, *self.words[at + size :])
 
     def _read(self) -> None:
         words, at = self.words, 5
@@ -162,6 +171,9 @@ class Binary:
         elif op in _CONSTANTS:
             self.type(operands[0])
             self.constants[operands[1]] = (op, operands)
+            self.starts[operands[1]] = at
+        elif op == Op.UNTYPED_VARIABLE_KHR:
+            raise UnsupportedError("untyped pointers (UntypedPointersKHR)")
         elif op == Op.VARIABLE:
             pointer = self.type(operands[0])
             if pointer.op != Op.TYPE_POINTER or pointer.operands[0] != operands[2]:
@@ -211,11 +223,11 @@ class Binary:
         if depth > MAX_DEPTH or weight > MAX_PARTS:
             raise UnsupportedError(f"a type that is over {MAX_DEPTH} levels deep or has over {MAX_PARTS} parts")
         if op == Op.TYPE_INT:
-            sound = operands[0] in (8, 16, 32, 64)
+            sound = operands[0] in (4, 8, 16, 32, 64)
         elif op == Op.TYPE_FLOAT:
             sound = operands[0] in (16, 32, 64) or len(operands) > 1
         elif op == Op.TYPE_VECTOR:
-            sound = parts[0].op in (Op.TYPE_BOOL, Op.TYPE_INT, Op.TYPE_FLOAT) and 2 <= operands[1] <= 4
+            sound = parts[0].op in (Op.TYPE_BOOL, Op.TYPE_INT, Op.TYPE_FLOAT) and 1 <= operands[1] < 1 << 16
         elif op == Op.TYPE_MATRIX:
             sound = parts[0].op == Op.TYPE_VECTOR and 2 <= operands[1] <= 4
         elif op == Op.TYPE_IMAGE:
@@ -239,6 +251,8 @@ def _words(code: bytes) -> Words:
     if len(code) % 4 or len(code) < 20:
         raise MalformedError(f"it is cut off after {len(code)} bytes")
     words = struct.unpack(f"{'<' if code[0] == MAGIC & 0xFF else '>'}{len(code) // 4}I", code)
+    if words[1] in range(0x10700, 0x20000, 0x100):
+        raise UnsupportedError(f"SPIR-V 1.{words[1] >> 8 & 0xFF}, where Vulkan 1.3 takes up to 1.6")
     if words[1] not in range(0x10000, 0x10700, 0x100):
         raise MalformedError(f"its version word, {words[1]:#x}, is not one of 1.0 to 1.6")
     if words[3] > MAX_IDS or words[4]:

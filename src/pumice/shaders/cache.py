@@ -1,14 +1,20 @@
 """A cache on disk that is never trusted and never needed.
 
 An entry is one file: a checksum of the key and the data, then the data. It is written under another name and renamed,
-so a reader sees all of it or none. Whatever goes wrong is a miss.
+so a reader sees all of it or none. Whatever goes wrong is a miss. To stay under `MAX_BYTES`, the entries that were used
+longest ago go.
 """
 
 import contextlib
 import hashlib
 import os
+import re
 import sys
 from pathlib import Path
+
+MAX_BYTES = 256 << 20
+_BLOCK = 4096  # the least that a file takes on disk
+_NAME = re.compile(r"[0-9a-f]{40}(\.[0-9a-f]{16})?")  # the folder may hold other files
 
 
 def folder() -> Path:
@@ -22,9 +28,11 @@ def folder() -> Path:
 
 def fetch(key: str) -> bytes | None:
     try:
-        entry = _path(key).read_bytes()
+        entry = (path := _path(key)).read_bytes()
     except (OSError, RuntimeError):  # the second is for a user without a home
         return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
     checksum, data = entry[:32], entry[32:]
     return data if checksum == _checksum(key, data) else None
 
@@ -39,6 +47,23 @@ def store(key: str, data: bytes) -> None:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+        # By chance, once for each 16th of the limit that is written, so that processes need share no count.
+        if int.from_bytes(os.urandom(4)) % (MAX_BYTES // 16) < len(data) + _BLOCK:
+            _trim(path.parent)
+
+
+def _trim(folder: Path) -> None:
+    entries = []
+    for path in folder.iterdir():
+        if _NAME.fullmatch(path.name):
+            with contextlib.suppress(OSError):  # another process may be trimming too
+                entries.append(((status := path.stat()).st_mtime_ns, status.st_size + _BLOCK, path))
+    room = MAX_BYTES // 2
+    for _, size, path in sorted(entries, reverse=True):
+        room -= size
+        if room < 0:
+            with contextlib.suppress(OSError):
+                path.unlink()
 
 
 def _checksum(key: str, data: bytes) -> bytes:

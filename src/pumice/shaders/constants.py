@@ -1,12 +1,13 @@
 """Works out a module's integer constants, because arrays and workgroups may be sized by specialization."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from pumice.errors import UnsupportedError, UsageError
+from pumice.errors import ShaderError, UnsupportedError, UsageError
 from pumice.shaders.binary import Binary, MalformedError, Type, Words
 from pumice.shaders.grammar import Decoration, Op
 from pumice.shaders.module import Constant
@@ -39,11 +40,15 @@ _OPERATIONS: dict[int, tuple[bool, Callable[..., int]]] = {
 }  # fmt: skip
 
 
+def in_numpy(type: Type) -> bool:
+    return type.operands[0] >= 8 and (type.op == Op.TYPE_INT or len(type.operands) == 1)  # a float may have an encoding
+
+
 def scalar_dtype(type: Type) -> np.dtype[Any]:
     if type.op == Op.TYPE_BOOL:
         return np.dtype(np.uint32)
-    if type.op == Op.TYPE_FLOAT and len(type.operands) > 1:
-        raise UnsupportedError("a float encoding other than IEEE's")
+    if not in_numpy(type):
+        raise UnsupportedError("bfloat16, float8 or a narrower type as a constant, a uniform, an input or an output")
     kind = "f" if type.op == Op.TYPE_FLOAT else "i" if type.operands[1] else "u"
     return np.dtype(f"{kind}{type.operands[0] // 8}")
 
@@ -69,6 +74,34 @@ def declared(binary: Binary) -> dict[str, Constant]:
     return named | {str(number): constant for number, constant in unnamed.items() if number not in taken}
 
 
+def unify_defaults(binary: Binary, chosen: Mapping[int, Any], label: str) -> None:
+    """Makes constants with one id agree, as they do once it is given a value.
+
+    `local_size_x_id = 0` declares a constant with no name and a default of 1, and shaders often declare that id again
+    to give it a name and a default.
+    """
+    groups = defaultdict(list)
+    for id, (op, _) in binary.constants.items():
+        number = binary.decorations[id].get(Decoration.SPEC_ID)
+        if op in _SPECIALIZABLE and number is not None and number not in chosen:
+            groups[number].append(id)
+    for number, ids in groups.items():
+        defaults = {id: _literal(*binary.constants[id]) for id in ids}
+        if len(set(defaults.values())) == 1:
+            continue
+        stated = [id for id in ids if binary.names.get(id) or defaults[id] != 1]
+        if len({defaults[id] for id in stated}) > 1 or len({len(binary.constants[id][1]) for id in ids}) > 1:
+            name = next(filter(None, map(binary.names.get, ids)), number)
+            listing = " and ".join(map(str, sorted(set(defaults.values()))))
+            raise ShaderError(
+                f"The constant {name!r} of {label} has the defaults {listing}. "
+                f"Make them equal, or pass constants={{{name!r}: ...}}."
+            )
+        for id in ids:
+            if defaults[id] != defaults[stated[0]]:
+                binary.copy_constant(stated[0], id)
+
+
 class Values:
     """The constants of a module, once specialized. Each is held unsigned; a composite is the ids of its parts."""
 
@@ -80,6 +113,8 @@ class Values:
         for id, (op, operands) in binary.constants.items():  # each follows those that it is made from
             if op in (Op.CONSTANT_COMPOSITE, Op.SPEC_CONSTANT_COMPOSITE):
                 self._composites[id] = operands[2:]
+            elif op in (Op.CONSTANT_COMPOSITE_REPLICATE_EXT, Op.SPEC_CONSTANT_COMPOSITE_REPLICATE_EXT):
+                self._composites[id] = operands[2:3] * 3  # only a workgroup's size is looked into
             elif self._types[id].op in (Op.TYPE_BOOL, Op.TYPE_INT):
                 derived = op == Op.SPEC_CONSTANT_OP
                 value = self._operate(operands[2], operands[3:]) if derived else _literal(op, operands)

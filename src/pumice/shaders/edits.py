@@ -9,6 +9,10 @@ _DERIVING = opcodes("AccessChain InBoundsAccessChain CopyObject")  # which make 
 _LISTS_PRIVATES = 0x10400  # from this version on, an entry point lists all its variables
 
 
+def has_entry_point(code: bytes) -> bool:
+    return any(op == Op.ENTRY_POINT for op, _ in _split(struct.unpack(f"<{len(code) // 4}I", code)))
+
+
 def without_inputs(code: bytes, unused: Set[int]) -> bytes:
     """Takes variables off the entry point, since something must feed each input that it lists."""
     words = struct.unpack(f"<{len(code) // 4}I", code)

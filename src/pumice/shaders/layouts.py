@@ -1,12 +1,13 @@
 """Turns SPIR-V types into the layouts of blocks, of a stage's inputs and outputs, and of workgroup memory."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 from pumice.errors import UnsupportedError
 from pumice.shaders.binary import MAX_PARTS, Binary, MalformedError, Type
 from pumice.shaders.blocks import Block, Member, overlap
-from pumice.shaders.constants import Values, scalar_dtype
+from pumice.shaders.constants import Values, in_numpy, scalar_dtype
 from pumice.shaders.grammar import Decoration, Op
 from pumice.shaders.module import Varying
 
@@ -18,20 +19,25 @@ class Layouts:
     def __init__(self, binary: Binary, values: Values) -> None:
         self._binary = binary
         self._values = values
+        self._packed = True
         self._budget = 8 * MAX_PARTS
 
     def length(self, array: Type) -> int:
         return self._values.size(array.operands[1], "the length of an array")
 
-    def block(self, name: str, type: Type) -> Block:
+    def block(self, name: str, type: Type, *, packed: bool) -> Block:
+        """If Pumice won't pack it, a type that numpy lacks is described as its bits."""
         self._spend(type.weight)
+        self._packed = packed
         fixed = len(type.parts)
         if fixed and type.parts[-1].op == Op.TYPE_RUNTIME_ARRAY:
             fixed -= 1
         members = self._members(type, fixed)
         block = Block(name, members, self._member(type, fixed, runtime=True) if fixed < len(type.parts) else None)
-        if members and not members[-1].end <= block.size < 1 << 32:
-            raise MalformedError(f"block `{name}` overlaps its runtime array or is over 4 GiB")
+        if block.size >= 1 << 32:
+            raise UnsupportedError(f"a block of over 4 GiB, `{name}`")
+        if members and members[-1].end > block.size:
+            raise MalformedError(f"block `{name}` overlaps its runtime array")
         return block
 
     def varyings(self, name: str, type: Type, decorations: dict[int, int]) -> list[Varying]:
@@ -63,8 +69,10 @@ class Layouts:
             dtype = scalar_dtype(scalar)
             slots = count * math.ceil(components * dtype.itemsize / 16)
             component = decorations.get(Decoration.COMPONENT, 0)
-            if location + slots > MAX_LOCATIONS or component > 3:
-                raise MalformedError(f"input or output `{name}` lies past location {MAX_LOCATIONS} or component 3")
+            if component > 3:
+                raise MalformedError(f"input or output `{name}` lies past component 3")
+            if location + slots > MAX_LOCATIONS:
+                raise UnsupportedError(f"an input or output past location {MAX_LOCATIONS}, `{name}`")
             name = name or f"location{location}"
             yield Varying(name, location, component, dtype.kind, 8 * dtype.itemsize, components, slots)
             location += slots
@@ -74,6 +82,8 @@ class Layouts:
     def shared_bytes(self, types: list[Type]) -> int:
         """Vulkan bounds workgroup memory by laying its variables out one after another, as in std430."""
         self._spend(sum(type.weight for type in types))
+        if any(Decoration.BLOCK in self._binary.decorations[type.id] for type in types):  # these overlay each other
+            return max(self.block("shared", type, packed=False).size for type in types)
         return self._sequence(types)[0]
 
     def _sequence(self, types: list[Type]) -> tuple[int, int]:
@@ -102,8 +112,8 @@ class Layouts:
             raise MalformedError(
                 f"{clash[0]} overlaps {clash[1]}. An array that a specialization constant makes longer must come last"
             )
-        if len({member.name for member in members}) < count:
-            raise MalformedError(f"two members of struct %{struct.id} have one name")
+        names = Counter(member.name for member in members)  # names are only hints, and may repeat
+        members = [m._replace(name=f"{m.name}_offset{m.offset}") if names[m.name] > 1 else m for m in members]
         return tuple(member for member in members if member.dtype or member.members)  # an empty struct takes no value
 
     def _member(self, struct: Type, index: int, *, runtime: bool = False) -> Member:
@@ -124,7 +134,8 @@ class Layouts:
         if type.op == Op.TYPE_STRUCT:
             item = self._struct(name, type)
         elif scalar.op in _NUMBERS:
-            item = Member(name, 0, scalar_dtype(scalar).name)
+            as_bits = scalar.operands[0] in (8, 16) and not (self._packed or in_numpy(scalar))
+            item = Member(name, 0, f"uint{scalar.operands[0]}" if as_bits else scalar_dtype(scalar).name)
         elif type.op in (Op.TYPE_POINTER, Op.TYPE_FORWARD_POINTER):
             raise UnsupportedError(f"a buffer reference, `{name}`, whose reads and writes cannot be tracked")
         else:

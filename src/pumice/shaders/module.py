@@ -33,6 +33,7 @@ class Resource:
     multisampled: bool = False
     sample_kind: str | None = None  # "f", "i" or "u"
     format: str | None = None
+    aliases: tuple[str, ...] = ()  # the names of all the blocks at this binding, if there are several
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Module:
     shared_bytes: int
     input_primitive: str | None  # "points", "lines", "lines_adjacency", "triangles" or "triangles_adjacency"
     output_primitive: str | None  # "points", "lines" or "triangles", if a tessellation or geometry shader says
+    prints: bool  # calls debugPrintfEXT
     unused_inputs: frozenset[int]  # the ids of those variables
     unwritten: frozenset[int]  # those of storage that no instruction writes, and that aren't declared so
     _local_size: Callable[[Mapping[int, int]], tuple[int, int, int]] = field(repr=False)

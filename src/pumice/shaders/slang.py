@@ -1,67 +1,74 @@
-"""Compiles Slang with slangc.
+"""Compiles Slang and HLSL with Slang's library, which reads files itself and lists them afterwards."""
 
-Every entry point of a file goes into one module, which its stages then share. Only slangc can tell which files an
-`import` reads, so the cache has two steps: a file's key gives the list of them, and their contents give the code.
-"""
-
-import contextlib
-import hashlib
 import os
 import re
 import time
 from pathlib import Path
 
-from pumice.errors import ShaderError, UnsupportedError
-from pumice.shaders import cache, tools
+from pumice.errors import ShaderError
+from pumice.shaders import edits, tools
+from pumice.shaders.source import Files, Source, decode
 from pumice.stages import STAGES
 
-# The driver optimizes anyway, and some builds of slangc come without their optimizer.
-_OPTIONS = ["-target", "spirv", "-O0", "-fvk-use-entrypoint-name"]
-_MARGIN_NS = 50_000_000  # file times come from a coarser clock
+COMPILER = tools.Compiler(
+    function="slang",
+    package="slangpy",
+    subfolder="",
+    program="slangc",
+    patterns=("libslang-compiler.*", "slang-compiler.dll", "libslang.so", "libslang.dylib", "slang.dll"),
+    seconds=120,
+    missing="Compiling Slang or HLSL needs Slang. Run `pip install slangpy`, or put slangc on the PATH.",
+)
+
+# The driver optimizes anyway, and some builds of Slang come without their optimizer.
+_OPTIONS = ["-target", "spirv", "-O0", "-fvk-use-entrypoint-name", "-matrix-layout-column-major"]
+_OPTIONS += ["-warnings-disable", "39001,39029"]  # about overlapping registers, which are renumbered anyway
+_CULPRIT = re.compile(r"^ *--> (.+):\d+:\d+$|^(.+)\(\d+\): error", re.MULTILINE)
+_TICK_NS = 50_000_000  # file times come from a coarser clock
 
 
-def compile(path: Path, stage: str) -> bytes:
-    program = tools.find("slangc")
-    if program is None:
-        raise UnsupportedError(
-            f"Compiling {path} needs slangc, which is not on the PATH. It comes with the Vulkan SDK, and with the "
-            "releases at github.com/shader-slang/slang."
-        )
-    options = [str(path.absolute()), *_OPTIONS]
-    code, messages = _cached(program, options)
-    if code is None and "no exported symbols" in messages:  # nothing is marked [shader("...")]
-        code, messages = _cached(program, [*options, "-entry", "main", "-stage", STAGES[stage].hlsl])
+def compile(source: Source, text: str, files: Files, language: str) -> bytes:
+    import tempfile
+
+    started = time.time_ns()
+    with tempfile.TemporaryDirectory() as folder:
+        # A copy, so that the code is of the text that was read. Its imports are found through `-I`.
+        copy = Path(folder, source.label)
+        copy.write_bytes(text.encode())
+        arguments = ["-lang", language, str(copy), *_OPTIONS]
+        arguments += [f"-I{place}" for place in source.folders] + [
+            f"-D{name}={value}" for name, value in source.defines
+        ]
+        code, messages, read = _compile(source, arguments)
+    read += ["".join(groups) for groups in _CULPRIT.findall(messages)]
+    _note([path for path in read if Path(path).parent != copy.parent], source, files, started)
     if code is None:
-        raise ShaderError(f"{path} does not compile.\n{messages}")
+        name = source.path or source.label
+        raise ShaderError(f"{name} does not compile.\n{messages.replace(str(copy), name)}")
     return code
 
 
-def _cached(program: str, options: list[str]) -> tuple[bytes | None, str]:
-    import tempfile
-
-    key = repr((tools.identity(program), options))
-    with contextlib.suppress(OSError):
-        if (rule := cache.fetch(key)) and (code := cache.fetch(key + _digest(_inputs(rule)))):
-            return code, ""
-    started = time.time_ns()
-    with tempfile.TemporaryDirectory() as folder:
-        depfile = Path(folder, "shader.d")
-        code, messages = tools.run(program, [*options, "-depfile", str(depfile)])
-        with contextlib.suppress(OSError):
-            inputs = _inputs(rule := depfile.read_bytes())
-            digest = _digest(inputs)
-            # A file saved meanwhile may not be the one that was compiled.
-            if code and inputs and all(path.stat().st_mtime_ns < started - _MARGIN_NS for path in inputs):
-                cache.store(key, rule)
-                cache.store(key + digest, code)
-    return code, messages
+def _compile(source: Source, arguments: list[str]) -> tuple[bytes | None, str, list[str]]:
+    if source.entry is None:  # take each function that is marked [shader("...")]
+        code, messages, read = tools.run(COMPILER, source.label, arguments)
+        if edits.has_entry_point(code) if code else "no exported symbols" not in messages:
+            return code, messages, read
+    entry = ["-entry", source.entry or "main", "-stage", STAGES[source.stage].hlsl]
+    code, messages, read = tools.run(COMPILER, source.label, arguments + entry)
+    if source.entry is None and "'main'" in messages:
+        messages += "If the entry point is not called main, pass pumice.Shader(source, entry=NAME)."
+    return code, messages, read
 
 
-def _inputs(rule: bytes) -> list[Path]:
-    """The prerequisites of a rule for make."""
-    words = re.findall(r"(?:\\.|\S)+", os.fsdecode(rule).partition(": ")[2])
-    return [Path(re.sub(r"\\(.)|\$(\$)", r"\1\2", word)) for word in words]
-
-
-def _digest(paths: list[Path]) -> str:
-    return repr([(str(path), hashlib.sha256(path.read_bytes()).hexdigest()) for path in paths])
+def _note(read: list[str], source: Source, files: Files, started: int) -> None:
+    """Records the files that were read, and the places where a new file would be found instead of them."""
+    folders = dict.fromkeys([*source.folders, *map(os.path.dirname, read)])
+    for path in map(Path, read):
+        for name in {path.relative_to(folder) for folder in folders if path.is_relative_to(folder)}:
+            for folder in folders:
+                files.read(os.path.join(folder, name))
+    for found in read:
+        if (data := files.read(found)) is not None:
+            decode(data, found)
+            if started - _TICK_NS < Path(found).stat().st_mtime_ns <= time.time_ns():
+                files[found] = b"\0"  # saved meanwhile, so it may not be what was compiled

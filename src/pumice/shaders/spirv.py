@@ -6,6 +6,7 @@ follows the instructions. They raise with a bare reason, and the shader's name i
 
 import re
 import struct
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from typing import Any
 from pumice.errors import ShaderError, UnsupportedError
 from pumice.shaders.binary import Binary, EntryPoint, MalformedError, Type, Variable
 from pumice.shaders.blocks import Block
-from pumice.shaders.constants import Values, declared, scalar_dtype
+from pumice.shaders.constants import Values, declared, scalar_dtype, unify_defaults
 from pumice.shaders.grammar import CAPABILITIES, IMAGE_FORMATS, BuiltIn, Decoration, Mode, Op, Storage
 from pumice.shaders.layouts import Layouts
 from pumice.shaders.module import Module, Resource, Varying
@@ -39,10 +40,12 @@ _DECORATED = re.compile(r"^(SLANG_ParameterGroup_|type\.)|_(std140|std430|natura
 _ARRAYS = (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
 
 
-def reflect(code: bytes, stage: str, label: str, constants: Mapping[Any, Any] | None = None) -> Module:
+def reflect(
+    code: bytes, stage: str, label: str, constants: Mapping[Any, Any] | None = None, entry: str | None = None
+) -> Module:
     """`constants`, by name or id, settle the sizes of arrays. Those that the module lacks belong to other stages."""
     with _naming(label):
-        return _Reflection(Binary(code), stage, label, constants or {}).module()
+        return _Reflection(Binary(code), stage, label, constants or {}, entry).module()
 
 
 @contextmanager
@@ -56,12 +59,14 @@ def _naming(label: str) -> Iterator[None]:
 
 
 class _Reflection:
-    def __init__(self, binary: Binary, stage: str, label: str, chosen: Mapping[Any, Any]) -> None:
+    def __init__(self, binary: Binary, stage: str, label: str, chosen: Mapping[Any, Any], entry: str | None) -> None:
         self.binary, self.stage, self.label = binary, stage, label
-        self.entry = _entry_point(binary, stage, label)
+        self.entry = _entry_point(binary, stage, label, entry)
         self.constants = declared(binary)
         ids = {name: constant.id for name, constant in self.constants.items()}
-        self.values = Values(binary, {ids.get(key, key): value for key, value in chosen.items()})
+        chosen = {ids.get(key, key): value for key, value in chosen.items()}
+        unify_defaults(binary, chosen, label)
+        self.values = Values(binary, chosen)
         self.layouts = Layouts(binary, self.values)
         self.usage = Usage(binary, self.entry.function)
         self.unused_inputs: set[int] = set()
@@ -102,6 +107,7 @@ class _Reflection:
             shared_bytes=self.layouts.shared_bytes([variable.type for variable in self._used(Storage.WORKGROUP)]),
             input_primitive=primitive if stage == "geometry" else None,
             output_primitive=next((name for mode, name in _MADE.items() if mode in modes), None),
+            prints=self.usage.prints,
             unused_inputs=frozenset(self.unused_inputs),
             unwritten=frozenset(self.unwritten),
             _local_size=local_size,
@@ -126,7 +132,8 @@ class _Reflection:
         id, _, type = variables[0]
         if len(variables) > 1 or type.op != Op.TYPE_STRUCT:
             raise MalformedError("its push constants are not one block")
-        return self.layouts.block(self.binary.names.get(id) or self.binary.names.get(type.id) or "push", type)
+        name = self.binary.names.get(id) or self.binary.names.get(type.id) or "push"
+        return self.layouts.block(name, type, packed=True)
 
     def _resources(self) -> tuple[tuple[Resource, ...], dict[str, list[tuple[int, int]]]]:
         resources: dict[str, Resource] = {}
@@ -141,7 +148,7 @@ class _Reflection:
             where = self.binary.sites
             site = where[variable.id, Decoration.DESCRIPTOR_SET], where[variable.id, Decoration.BINDING]
             sites.setdefault(resource.name, []).append(site)
-        return tuple(resources.values()), sites
+        return _with_aliases(list(resources.values()), self.binary), sites
 
     def _resource(self, variable: Variable) -> Resource:
         names, decorations = self.binary.names, self.binary.decorations[variable.id]
@@ -183,7 +190,10 @@ class _Reflection:
         if type.op != Op.TYPE_STRUCT or not decorations.keys() & {Decoration.BLOCK, Decoration.BUFFER_BLOCK}:
             raise MalformedError(f"buffer `{name}` is not a block")
         storage = variable.storage == Storage.STORAGE_BUFFER or Decoration.BUFFER_BLOCK in decorations
-        return {"kind": "storage" if storage else "uniform", "block": self.layouts.block(name, type)}
+        return {
+            "kind": "storage" if storage else "uniform",
+            "block": self.layouts.block(name, type, packed=not storage),
+        }
 
     def _image(self, name: str, type: Type) -> dict[str, Any]:
         if type.op == Op.TYPE_SAMPLER:
@@ -232,6 +242,8 @@ class _Reflection:
             name = self.binary.names.get(id, "")
             if self.binary.is_hlsl_like:  # a field comes as `parameter.field`
                 name = name.rpartition(".")[2]
+            if self.binary.decorations[id].get(Decoration.INDEX):
+                raise UnsupportedError(f"an output for dual-source blending, `{name}`")
             varyings = self.layouts.varyings(name, type, self.binary.decorations[id])
             if varyings and storage == Storage.INPUT and not self.usage.flags[id]:
                 self.unused_inputs.add(id)
@@ -255,14 +267,16 @@ class _Reflection:
         )
 
 
-def _entry_point(binary: Binary, stage: str, label: str) -> EntryPoint:
+def _entry_point(binary: Binary, stage: str, label: str, name: str | None) -> EntryPoint:
     matches = [entry for entry in binary.entry_points if entry.model == STAGES[stage].execution_model]
-    matches = [entry for entry in matches if entry.name == "main"] or matches
+    matches = [entry for entry in matches if entry.name == (name or "main")] or ([] if name else matches)
     if len(matches) == 1:
         return matches[0]
     stages = {row.execution_model: name for name, row in STAGES.items()}
     listing = ", ".join(f"`{each.name}` ({stages.get(each.model, 'another stage')})" for each in binary.entry_points)
-    problem = f"several {stage} entry points; call one of them `main`" if matches else f"no {stage} entry point"
+    problem = f"no {stage} entry point" + (f" called `{name}`" if name else "")
+    if matches:
+        problem = f"several {stage} entry points, so pass pumice.Shader(source, entry=NAME)"
     raise ShaderError(f"{label} has {problem}. It has {listing}.")
 
 
@@ -273,6 +287,16 @@ def _aliased(a: Resource, b: Resource) -> Resource:
     uses = ("used", "reads", "writes", "atomic", "compare", "filtered")
     larger = b if a.block and b.block and b.block.size > a.block.size else a
     return replace(larger, **{use: getattr(a, use) or getattr(b, use) for use in uses})
+
+
+def _with_aliases(resources: list[Resource], binary: Binary) -> tuple[Resource, ...]:
+    """Notes the blocks that declare one binding in several ways. In HLSL, `t0` and `u0` share only a number."""
+    blocks = defaultdict(list)
+    for resource in resources:
+        if resource.block and not binary.is_hlsl_like:
+            blocks[resource.set, resource.binding, resource.kind, resource.count].append(resource.name)
+    names = {key: tuple(group) for key, group in blocks.items() if len(group) > 1}
+    return tuple(replace(r, aliases=names.get((r.set, r.binding, r.kind, r.count), ())) for r in resources)
 
 
 def _local_size(binary: Binary, entry: EntryPoint, values: Values) -> tuple[int, int, int]:

@@ -57,6 +57,8 @@ _NUMBERS_ONLY = (
     | of_class("Control-Flow", "Debug")
     | opcodes("Nop Undef Vector* Transpose ConvertFTo* ConvertSToF ConvertUToF UConvert SConvert FConvert Quantize*")
 ) - {Op.SELECT, Op.PHI, Op.RETURN_VALUE, Op.COOPERATIVE_MATRIX_REDUCE_NV}
+_EXTENDED = opcodes("ExtInst ExtInstWithForwardRefsKHR")
+_WITHOUT_EFFECT = ("NonSemantic.", "OpenCL.DebugInfo.", "DebugInfo")
 _CALLING_BACK = opcodes("CooperativeMatrixReduceNV CooperativeMatrixPerElementOpNV CooperativeMatrixLoadTensorNV")
 
 
@@ -65,6 +67,7 @@ class Usage:
         self._binary = binary
         self.flags: dict[int, int] = defaultdict(int)
         self.chains: list[tuple[int, int, int]] = []  # the result, base and first index of access chains
+        self.prints = False
         self._sources: dict[int, list[int]] = defaultdict(list)
         self._handles = {id for id, type in binary.types.items() if _is_handle(type)}
         calls: dict[int, set[int]] = {}
@@ -114,7 +117,9 @@ class Usage:
                         sources[parameter].append(argument)
             elif op == Op.RETURN_VALUE:
                 sources[function].append(operands[0])
-            elif op != Op.EXT_INST or not binary.imports.get(operands[2], "").startswith("NonSemantic."):
+            elif op in _EXTENDED and (name := binary.imports.get(operands[2], "")).startswith(_WITHOUT_EFFECT):
+                self.prints |= name == "NonSemantic.DebugPrintf"
+            else:
                 for id in operands[{Op.EXT_INST: 4, Op.VARIABLE: 3}.get(op, 0) :]:  # past their literals
                     flags[id] |= _UNKNOWN
                     if op in _CALLING_BACK and id in binary.functions:
