@@ -14,6 +14,7 @@ from pumice.trace import script
 from pumice.viewer import gltf
 
 SAVED = (".png", ".jpg", ".jpeg", ".exr", ".ktx2")
+ROOT_HELP = "a folder that a model's URIs may lead into, beside its own"
 
 
 def view(arguments: argparse.Namespace) -> None:
@@ -27,15 +28,15 @@ def view(arguments: argparse.Namespace) -> None:
             raise pumice.UsageError(f"{output} is also an input, and would be lost. Give -o another name.")
     with pumice.Device(arguments.adapter, validate=arguments.validate) as gpu:
         if output is None:
-            viewer.show(gpu, arguments.files, arguments.size)
+            viewer.show(gpu, arguments.files, arguments.size, arguments.root)
         else:
-            viewer.render(gpu, arguments.files, arguments.size).save(output)
+            viewer.render(gpu, arguments.files, arguments.size, arguments.root).save(output)
             print(f"Wrote {output.absolute()} ({arguments.size[0]}×{arguments.size[1]}, on {gpu.adapter.name})")
 
 
 def info(arguments: argparse.Namespace) -> None:
     for file in arguments.files:
-        print(gltf.describe(file) if gltf.is_model(file) else files.describe(file))
+        print(gltf.describe(file, arguments.root) if gltf.is_model(file) else files.describe(file))
     if not arguments.files:
         for adapter in pumice.adapters():
             print(_describe_adapter(adapter))
@@ -122,12 +123,14 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("files", nargs="*", type=Path, metavar="FILE", help="pictures, one model or one texture")
     command.add_argument("-o", "--output", type=Path, metavar="OUT", help="write a picture and open no window")
     command.add_argument("--size", type=_size, default=(1280, 720), metavar="WxH", help="default: 1280x720")
+    command.add_argument("--root", type=Path, metavar="FOLDER", help=ROOT_HELP)
     command.add_argument("--adapter", metavar="NAME", help="a number or part of a name from `pumice info`")
     command.add_argument("--validate", action="store_true", help="run under the Khronos validation layer")
 
     command = commands.add_parser("info", help="list the adapters, or describe files")
     command.set_defaults(run=info)
     command.add_argument("files", nargs="*", type=Path, metavar="FILE", help="pictures, textures or models")
+    command.add_argument("--root", type=Path, metavar="FOLDER", help=ROOT_HELP)
 
     command = commands.add_parser("convert", help="save a picture or texture as KTX2, PNG, JPEG or EXR")
     command.set_defaults(run=convert)

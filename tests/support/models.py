@@ -14,9 +14,9 @@ SQUARE = np.array([(-1, 1, 0), (-1, -1, 0), (1, 1, 0), (1, -1, 0)], "f4")  # a s
 SQUARE_UV = np.array([(0, 0), (0, 1), (1, 0), (1, 1)], "f4")
 
 
-def png(pixels):
+def png(pixels, kind="PNG", **options):
     file = io.BytesIO()
-    Image.fromarray(np.array(pixels, np.uint8)).save(file, "PNG")
+    Image.fromarray(np.array(pixels, np.uint8)).save(file, kind, **options)
     return file.getvalue()
 
 
@@ -45,7 +45,8 @@ class Model:
         return self.add("accessors", **{"bufferView": self.view(array.tobytes())} | entry | extra)
 
     def texture(self, pixels, **sampler):
-        image = self.add("images", bufferView=self.view(png(pixels)), mimeType="image/png")
+        """From pixels, or from a file's bytes."""
+        image = self.add("images", bufferView=self.view(pixels if isinstance(pixels, bytes) else png(pixels)))
         return {
             "index": self.add("textures", source=image, sampler=self.add("samplers", **{"magFilter": 9728} | sampler))
         }
@@ -66,7 +67,7 @@ class Model:
         buffer = {"byteLength": len(self.binary)}
         if path.suffix == ".gltf":
             buffer["uri"] = uri or data_uri(self.binary)
-        text = json.dumps(self.json | {"buffers": [buffer]}, indent=1).encode()
+        text = json.dumps(self.json | {"buffers": [buffer, *self.json.get("buffers", ())]}, indent=1).encode()
         if path.suffix == ".glb":
             text += b" " * (-len(text) % 4)
             body = (

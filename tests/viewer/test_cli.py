@@ -60,6 +60,25 @@ def test_a_display_that_does_not_answer(folder, run_script):
     assert line.startswith("pumice: No window can open, so give -o")
 
 
+def test_a_root_and_the_line_of_what_was_ignored(folder, capsys):
+    model = Model()
+    model.mesh({"emissiveTexture": model.texture([[0]]), "emissiveFactor": [1, 1, 1]}, TEXCOORD_0=SQUARE_UV)
+    model.json |= {"images": [{"uri": "../a.png"}], "extensionsRequired": ["KHR_lights_punctual"]}
+    (folder / "models").mkdir()
+    model.save(folder / "models/m.glb")
+    view = ["view", "models/m.glb", "-o", "b.png", "--size", "32x32"]
+    assert main(view) == 1 and "--root" in capsys.readouterr().err
+    assert main([*view, "--root", "."]) == 0
+    assert capsys.readouterr().err == "pumice: models/m.glb: ignored KHR_lights_punctual.\n"
+    red, green, *_ = np.asarray(Image.open(folder / "b.png"), int)[16, 16]
+    assert red > green + 60
+
+    (folder / "a.png").unlink()
+    assert main(["info", "models/m.glb", "--root", "."]) == 0
+    assert capsys.readouterr().out.endswith("  missing   a.png\n  ignored   KHR_lights_punctual\n")
+    assert main([*view, "--root", "."]) == 1 and "a.png" in capsys.readouterr().err
+
+
 def test_info_lists_the_adapters(capsys):
     assert main(["info"]) == 0
     said = capsys.readouterr().out
@@ -94,6 +113,7 @@ def test_a_terminal_gets_a_progress_bar_that_is_wiped(gpu, folder, monkeypatch):
         ("view a.png broken.glb -o b.png", "shown alone"),
         ("view notes.gltf -o b.png", "notes.gltf: the file is not valid glTF: its JSON breaks at line 1"),
         ("view broken.glb -o b.png", "broken.glb images[0]: "),
+        ("view broken.glb --root gone -o b.png", "root gone is not a folder"),
         ("view a.png -o a.png", "would be lost"),
         ("view -o b.gif", "End its name with .png"),
         ("view -o gone/b.png", "folder gone does not exist"),

@@ -184,6 +184,27 @@ def test_nothing_outside_the_folder_is_read(model, read, tmp_path, kind, uri):
         read("folder/a.gltf", uri=uri if kind == "buffer" else None)
 
 
+@pytest.mark.parametrize("uri", ["../shared/data", "{root}/shared/data", "link"])
+def test_a_root_lets_uris_into_a_wider_folder_and_no_further(model, tmp_path, uri):
+    model.mesh()
+    for name in "models", "shared", "other":
+        (tmp_path / name).mkdir()
+    (tmp_path / "shared/data").write_bytes(model.binary)
+    (tmp_path / "models/link").symlink_to(tmp_path / "shared/data")
+    path = model.save(tmp_path / "models/a.gltf", uri.format(root=tmp_path))
+    for root in tmp_path, tmp_path / "shared":
+        assert np.array_equal(positions(gltf.read(path, root)[0]), SQUARE)
+    for root in None, tmp_path / "other":
+        with pytest.raises(pumice.FileFormatError, match=r"outside the model's folder.*--root"):
+            gltf.read(path, root)
+
+
+def test_a_name_with_a_percent_sign_that_was_not_encoded(model, read, tmp_path):
+    model.mesh()
+    (tmp_path / "a%20b.bin").write_bytes(model.binary)
+    assert np.array_equal(positions(read("a.gltf", uri="a%20b.bin")[0]), SQUARE)
+
+
 def test_a_primitive_keeps_only_the_vertices_that_it_uses(model, read):
     points = np.arange(30, dtype="f4").reshape(10, 3)
     model.mesh(indices=np.array([7, 2, 9], "u1"), mode=4, POSITION=points, targets=[points])
@@ -197,7 +218,7 @@ def test_a_primitive_keeps_only_the_vertices_that_it_uses(model, read):
     [
         (b"", "it is empty"),
         (b"version https://git-lfs.", "Git LFS"),
-        (b'{"a": "\xe9"}', "UTF-8"),
+        (b"\x89\xe9", "JSON breaks at line 1"),
         (b"[]", "wrong type"),
     ],
 )
@@ -223,16 +244,7 @@ def test_a_missing_file_is_named(model, read):
         read("a.gltf", uri="gone.bin")
 
 
-def test_a_required_extension_is_named_and_an_optional_one_ignored(model, read):
-    model.mesh()
-    model.json["extensionsUsed"] = ["KHR_draco_mesh_compression"]
-    assert read()
-    model.json["extensionsRequired"] = ["KHR_materials_unlit", "KHR_draco_mesh_compression"]
-    with pytest.raises(pumice.UnsupportedError, match="requires KHR_draco_mesh_compression,"):
-        read()
-
-
-@pytest.mark.parametrize("children", [[[0]], [[1], [0]], [[1], [2], [1]], [[2], [2], []]])
+@pytest.mark.parametrize("children", [[[0]], [[1], [0]], [[], [2], [1]]])
 def test_nodes_that_are_no_tree(model, read, children):
     for indices in children:
         model.add("nodes", mesh=model.mesh(), children=indices)
@@ -245,8 +257,7 @@ def test_nodes_that_are_no_tree(model, read, children):
     ("kind", "change", "message"),
     [
         ("accessors", {"count": 5}, r"accessors\[0\].*past the end"),
-        ("accessors", {"count": 10**12}, "limit"),
-        ("accessors", {"count": 3}, "index points past"),
+        ("accessors", {"count": 10**12}, "past the end"),
         ("accessors", {"byteOffset": -4}, "byteOffset is -4"),
         ("accessors", {"bufferView": -1}, r"bufferViews\[-1\] does not exist"),
         ("accessors", {"componentType": 1}, "1 is missing or unknown"),

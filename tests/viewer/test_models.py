@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from pumice import viewer
+from pumice import files, formats, viewer
 from pumice.viewer import gltf, studio
-from support.models import SQUARE, SQUARE_UV, Model, data_uri
+from pumice.viewer.renderer import Renderer
+from support.models import SQUARE, SQUARE_UV, Model, data_uri, png
 
 SIZE = (160, 90)
 RED, GREEN, BLUE = [1, 0, 0, 1], [0, 1, 0, 1], [0, 0, 1, 1]
@@ -171,6 +173,90 @@ def test_any_size_and_place_is_framed_alike(gpu, tmp_path, scale, shift):
     plain = picture()
     assert np.abs(picture(scale=[scale] * 3, translation=[shift, 0, 0]) - plain).mean() < 0.1
     rows = np.flatnonzero((plain[..., 0] > plain[..., 1] + 80).any(1))
+    assert 0 < rows[0] < 15 and SIZE[1] - 15 < rows[-1] < SIZE[1] - 1
+
+
+@pytest.fixture
+def square(gpu, tmp_path):
+    """Renders one square. `material` makes its material from a function that adds a texture."""
+
+    def picture(material, **attributes):
+        model = Model()
+        model.mesh(material(model.texture), **{"NORMAL": FACING, "TEXCOORD_0": SQUARE_UV} | attributes)
+        return viewer.render(gpu, [model.save(tmp_path / "a.glb")], (48, 48)).read()[..., :3].astype(int)
+
+    return picture
+
+
+def ktx2(folder, format, texels, **more):
+    texels = np.array(texels, formats.info(format).dtype)
+    size = (*texels.shape[1::-1], 1)
+    files.write(folder / "t.ktx2", files.Texture(formats.info(format), size, levels=[texels[None]], **more))
+    return (folder / "t.ktx2").read_bytes()
+
+
+def test_vertices_far_from_their_origin(square):
+    far = square(lambda _: paint(RED), POSITION=SQUARE + np.float32((6e6, -4e6, 5e6)))
+    assert abs(far - square(lambda _: paint(RED))).max() <= 1
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_exif_does_not_turn_a_texture(square, kind):
+    pixels, exif = np.zeros((16, 16, 3)), Image.Exif()
+    pixels[:8, :, 0], exif[0x112] = 255, 3
+    tagged = square(lambda texture: paint(texture=texture(png(pixels, kind, exif=exif)), unlit=True))
+    assert (hue(tagged[14, 24]), hue(tagged[34, 24])) == ("r", "")
+
+
+def test_normal_maps_of_two_channels(square, tmp_path):
+    def leaning(picture):
+        return square(lambda texture: paint([0.4, 0.4, 0.4, 1], normalTexture=texture(picture)))
+
+    wanted = leaning([[(64, 191, 218)]])
+    assert abs(wanted - leaning([[(128, 128, 255)]]))[24, 24, 0] > 10
+    unsigned, signed = ktx2(tmp_path, "r8g8_unorm", [[(64, 191)]]), ktx2(tmp_path, "r8g8_snorm", [[(-63, 63)]])
+    for picture in unsigned, signed, [[(64, 191, 0)]], [[(64, 191)]]:
+        assert abs(leaning(picture) - wanted).max() <= 2
+
+
+def test_specular_glossiness_looks_like_its_metallic_roughness_twin(square):
+    def glossy(**pbr):
+        return {"extensions": {"KHR_materials_pbrSpecularGlossiness": pbr}}
+
+    def plain(color, metallic, roughness):
+        pbr = {"baseColorFactor": [*color, 1], "metallicFactor": metallic, "roughnessFactor": roughness}
+        return square(lambda _: {"pbrMetallicRoughness": pbr})
+
+    dull = {"specularFactor": [0.04] * 3, "glossinessFactor": 0.25}
+    plastic = square(lambda texture: glossy(diffuseTexture=texture([[(255, 0, 0)]]), **dull))
+    assert abs(plastic - plain((0.96, 0, 0), 0, 0.75)).max() <= 2
+    gold = [[(255, 188, 0, 153)]]  # sRGB, with the glossiness in alpha
+    metal = square(lambda texture: glossy(specularGlossinessTexture=texture(gold), glossinessFactor=0.5))
+    assert abs(metal - plain((1, 0.503, 0), 1, 0.7)).max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("format", "texels", "swizzle"),
+    [("r32g32b32a32_sfloat", [(1, 0, 0, 1), (0, 0.25, 1, 1)], "rgba"), ("r32_sfloat", [(0.1,), (0.9,)], "rrr1")],
+)
+def test_a_format_that_the_device_does_not_filter(gpu, square, tmp_path, monkeypatch, format, texels, swizzle):
+    picture = ktx2(tmp_path, format, [texels] * 2, swizzle=swizzle)
+    wanted = square(lambda texture: paint(texture=texture(picture)))
+    supports, add_image, used = type(gpu).supports, Renderer.add_image, []
+    monkeypatch.setattr(
+        type(gpu), "supports", lambda gpu, format, *uses: "32" not in format and supports(gpu, format, *uses)
+    )
+    monkeypatch.setattr(Renderer, "add_image", lambda *all: (used.append(all[-1].format), add_image(*all)))
+    assert abs(square(lambda texture: paint(texture=texture(picture))) - wanted).max() <= 1
+    assert used == ["r16g16b16a16_sfloat"]
+
+
+def test_many_instances_are_all_in_the_picture(gpu, tmp_path):
+    model, places = Model(), np.float32([(3 * x, 3 * y, 0) for x in range(6) for y in range(4)])
+    instancing = {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": model.accessor(places)}}}
+    model.add("nodes", mesh=model.mesh(paint(RED, unlit=True)), extensions=instancing)
+    pixels = viewer.render(gpu, [model.save(tmp_path / "a.glb")], SIZE).read().astype(int)
+    rows = np.flatnonzero((pixels[..., 0] > pixels[..., 1] + 80).any(1))
     assert 0 < rows[0] < 15 and SIZE[1] - 15 < rows[-1] < SIZE[1] - 1
 
 

@@ -16,9 +16,9 @@ from pumice.viewer.sheet import Sheet
 MAX_SIDE = 8192
 
 
-def render(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int]) -> pumice.Image:
+def render(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int], root: Path | None = None) -> pumice.Image:
     """One finished picture. Any file that fails to load raises."""
-    subject = _open(gpu, files, size, supersample=1.5 if max(size) <= 2560 else 1)
+    subject = _open(gpu, files, size, root, supersample=1.5 if max(size) <= 2560 else 1)
     if isinstance(subject, Renderer):
         Loading(gpu, subject).finish()
     output = gpu.image(size, "r8g8b8a8_srgb", name="output")
@@ -27,9 +27,9 @@ def render(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int]) -> 
     return output
 
 
-def show(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int]) -> None:
+def show(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int], root: Path | None = None) -> None:
     """Draws in a window until it is closed. Pictures appear as they load, and one that fails is only reported."""
-    subject = _open(gpu, files, size, supersample=1)
+    subject = _open(gpu, files, size, root, supersample=1)
     try:
         window = pumice.Window(gpu, size, f"Pumice: {files[0].name}" if len(files) == 1 else "Pumice")
     except pumice.UnsupportedError as error:
@@ -63,7 +63,9 @@ def why_no_window() -> str | None:
     return None if find_spec("glfw") else "a window needs `pip install glfw`"
 
 
-def _open(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int], supersample: float) -> Renderer | Sheet:
+def _open(
+    gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int], root: Path | None, supersample: float
+) -> Renderer | Sheet:
     if max(size) > MAX_SIDE:
         raise pumice.UsageError(f"{size[0]}×{size[1]} is too large. The viewer draws up to {MAX_SIDE} pixels a side.")
     for file in files:
@@ -73,7 +75,8 @@ def _open(gpu: pumice.Device, files: Sequence[Path], size: tuple[int, int], supe
             raise pumice.UsageError(f"{file} is a model, which is shown alone. Leave out the other files.")
     match files:
         case [file] if gltf.is_model(file):
-            return Renderer(gpu, studio.stage(gltf.read(file), size[0] / size[1]), supersample)
+            shapes = gltf.read(file, root, lambda parts: print(f"pumice: {file}: ignored {parts}.", file=sys.stderr))
+            return Renderer(gpu, studio.stage(shapes, size[0] / size[1]), supersample)
         case [file] if file.suffix.lower() in (".ktx2", ".dds"):
             return Sheet(gpu, file)
     return Renderer(gpu, cubes.field(files), supersample)

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
+CROSS = -np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 9)  # `v @ CROSS` is the matrix of the cross product with v
+
 
 @dataclass
 class Orbit:
@@ -54,12 +56,13 @@ class Orbit:
 
 
 def compose(translation: Any = (0, 0, 0), rotation: Any = (0, 0, 0, 1), scale: Any = (1, 1, 1)) -> Floats:
-    """The matrix that scales, then turns by the quaternion (x, y, z, w), then moves."""
-    x, y, z, w = np.array(rotation, float) / np.linalg.norm(rotation)
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    matrix = np.eye(4)
-    matrix[:3, :3] = (np.eye(3) + 2 * w * cross + 2 * cross @ cross) * scale
-    matrix[:3, 3] = translation
+    """The matrix that scales, then turns by the quaternion (x, y, z, w), then moves. Rows give a matrix each."""
+    translation, rotation, scale = (np.atleast_1d(np.asarray(each, float)) for each in (translation, rotation, scale))
+    rotation = rotation / np.linalg.norm(rotation, axis=-1, keepdims=True).clip(1e-30)  # all zeros is no turn
+    cross, w = (rotation[..., :3] @ CROSS).reshape(*rotation.shape[:-1], 3, 3), rotation[..., 3:, None]
+    linear = (np.eye(3) + 2 * w * cross + 2 * cross @ cross) * scale[..., None, :]
+    matrix = np.zeros((*np.broadcast_shapes(linear.shape[:-2], translation.shape[:-1]), 4, 4))
+    matrix[..., :3, :3], matrix[..., :3, 3], matrix[..., 3, 3] = linear, translation, 1
     return matrix
 
 

@@ -3,11 +3,13 @@
 import sys
 import time
 from concurrent.futures import wait
+from functools import partial
 
 import numpy as np
 
 import pumice
-from pumice.viewer.renderer import Renderer
+from pumice.viewer.exif import without_exif
+from pumice.viewer.renderer import HDR, Renderer
 from pumice.viewer.scene import Picture
 
 
@@ -16,7 +18,7 @@ class Loading:
         self.gpu, self.renderer = gpu, renderer
         self.bar_colors = gpu.image(np.array([[(24, 30, 44), (255, 170, 60)]], np.uint8), "r8g8b8a8_srgb", name="bar")
         self.pending = {
-            gpu.stream(picture.source, mips=True, srgb=picture.srgb, name=picture.name): picture
+            gpu.stream(_source(picture), mips=True, srgb=picture.srgb, name=picture.name): picture
             for picture in renderer.scene.pictures
         }
         self.started = time.monotonic()
@@ -59,15 +61,24 @@ class Loading:
             self.printed = line
 
     def _fitted(self, image: pumice.Image, picture: Picture) -> pumice.View:
-        """The first layer, without the mips that are larger than wanted. A folder of photos would fill the GPU."""
+        """The first layer, in a format that filters, and without the mips of a photo that would fill the GPU."""
         format = pumice.formats.info(image.format)
         if len(image.size) != 2 or format.is_integer or not format.is_color:
             raise pumice.UnsupportedError("it is not a 2D colour picture. View it alone to see what it holds.")
         mips = [image.view(layer=0, mip=mip, kind="2d") for mip in range(image.mips)]
         kept = [mip for mip in mips if max(mip.size) <= picture.max_side]
-        if len(kept) == len(mips):
+        filters = self.gpu.supports(image.format, "filter")  # which is optional for channels of 16 and 32 bits
+        if filters and len(kept) == len(mips):
             return image.view(layer=0, kind="2d")
-        small = self.gpu.image(kept[0].size, image.format, mips=len(kept), name=picture.name)
+        fitted = self.gpu.image(kept[0].size, image.format if filters else HDR, mips=len(kept), name=picture.name)
+        targets = [fitted.view(mip=mip) for mip in range(fitted.mips)]
         with self.gpu.commands() as cmd:
-            cmd.copy(kept, [small.view(mip=mip) for mip in range(small.mips)])
-        return small.view(swizzle=image.swizzle)
+            if filters:
+                cmd.copy(kept, targets)
+            else:
+                cmd.blit(kept, targets, filter="nearest")  # this applies the swizzle
+        return fitted.view(swizzle=image.swizzle) if filters else fitted
+
+
+def _source(picture: Picture) -> object:
+    return picture.source if picture.upright or callable(picture.source) else partial(without_exif, picture.source)

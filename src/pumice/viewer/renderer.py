@@ -43,7 +43,8 @@ class Renderer:
         self.buffers = {mesh: (gpu.buffer(mesh.vertices), gpu.buffer(mesh.indices)) for mesh in meshes}
         self.images: dict[Picture, pumice.View] = {}
         self.blank = gpu.image((1, 1), "r8g8b8a8_unorm", name="blank")
-        self.bound: dict[Group, tuple[pumice.Bindings, dict[str, object]]] = {}
+        holey = (group.material for group in self.groups if _has_holes(group.material))
+        self.cutouts = {material.maps["color"].picture for material in holey if "color" in material.maps}
         self.pipelines: dict[object, pumice.Pipeline] = {}
 
         self.sky = _sky(gpu)
@@ -58,10 +59,7 @@ class Renderer:
     def add_image(self, picture: Picture, image: pumice.View) -> None:
         """Uses a picture from the next frame on. Until then its materials do without."""
         self.images[picture] = image
-        for group in self.groups:
-            if any(map.picture is picture for map in group.material.maps.values()):
-                self.bound.pop(group, None)
-                self.shadows_stale |= _has_holes(group.material)
+        self.shadows_stale |= picture in self.cutouts
 
     def draw(self, cmd: pumice.Commands, output: pumice.Image) -> None:
         width, height = output.size[:2]
@@ -114,11 +112,8 @@ class Renderer:
                 shadows={"sun": self.sun_matrix, "sky": np.array(self.sky_matrices), "radius": self.scene.radius},
             )
             for group in sorted(self.groups, key=order):
-                if group not in self.bound:
-                    self.bound[group] = self._bind(group), self._material_block(group.material)
-                bindings, material = self.bound[group]
-                p.uniforms(material=material)
-                self._draw_group(p, group, bindings)
+                p.uniforms(material=self._material_block(group.material))
+                self._draw_group(p, group, self._bind(group))
 
     def _draw_group(self, p: pumice.Pass, group: Group, bindings: pumice.Bindings | pumice.Pipeline) -> None:
         vertices, indices = self.buffers[group.mesh]
@@ -149,14 +144,19 @@ class Renderer:
         map = material.maps.get(slot)
         if map is None or map.picture not in self.images:
             return self.blank
-        return self.images[map.picture], self.gpu.sampler(**map.sampler)
+        image = self.images[map.picture]
+        if slot == "normal" and image.swizzle == "rrrg":  # how Basis and grey-and-alpha pictures hold x and y
+            image = image.view(swizzle="ra01")
+        return image, self.gpu.sampler(**map.sampler)
 
     def _material_block(self, material: Material) -> dict[str, object]:
         present = sum(1 << SLOTS.index(slot) for slot, map in material.maps.items() if map.picture in self.images)
         block = {name: value for name, value in vars(material).items() if name not in ("maps", "double_sided")}
         if "emissive" in material.maps and material.maps["emissive"].picture not in self.images:
             block["emissive"] = (0, 0, 0)  # or the whole shape would glow while it waits
-        return block | {"present": present}
+        normals = self.images.get(material.maps["normal"].picture) if "normal" in material.maps else None
+        signed = normals is not None and pumice.formats.info(normals.format).numeric == "snorm"
+        return block | {"present": present, "signed_normals": signed}
 
 
 class Canvas:
@@ -168,23 +168,22 @@ class Canvas:
         self.depth = gpu.image(size, "d32_sfloat", samples=4, name="depth")
         self.hdr = gpu.image(size, HDR, name="hdr")
         half = max(size[0] // 2, 1), max(size[1] // 2, 1)
-        bloom = gpu.image(half, HDR, mips=max(min(half).bit_length() - 3, 1), name="bloom")
-
-        blur = gpu.compute(SHADERS / "bloom.comp.spv")
-        mips = [bloom.view(mip=mip) for mip in range(bloom.mips)]
-        down = [(source, target, 0.0) for source, target in zip([self.hdr.view(), *mips], mips, strict=False)]
-        up = [(source, target, 0.2) for target, source, _ in reversed(down[1:])]
-        self.blurs = [
-            (blur.bind(source=source, target=target), target.size, keep) for source, target, keep in down + up
-        ]
-        self.tone = gpu.compute(SHADERS / "tone.comp.spv").bind(scene=self.hdr, bloom=mips[0])
+        self.bloom = gpu.image(half, HDR, mips=max(min(half).bit_length() - 3, 1), name="bloom")
+        self.blur, self.tone = gpu.compute(SHADERS / "bloom.comp.spv"), gpu.compute(SHADERS / "tone.comp.spv")
 
     def finish(self, cmd: pumice.Commands, scene: Scene) -> None:
         """Blurs the light down the bloom's mips and up again, then tone-maps `hdr` in place."""
-        for bindings, size, keep in self.blurs:
-            cmd.dispatch(bindings, threads=size, push={"keep": keep})
-        top, bottom = scene.backdrop
-        cmd.dispatch(self.tone, threads=self.size, push={"top": top, "bottom": bottom, "glow": scene.bloom})
+
+        def blur(source: pumice.View, mip: int, keep: float) -> None:
+            target = self.bloom.view(mip=mip)
+            cmd.dispatch(self.blur.bind(source=source, target=target), threads=target.size, push={"keep": keep})
+
+        for mip in range(self.bloom.mips):
+            blur(self.bloom.view(mip=mip - 1) if mip else self.hdr, mip, keep=0)
+        for mip in reversed(range(self.bloom.mips - 1)):
+            blur(self.bloom.view(mip=mip + 1), mip, keep=0.2)
+        tone, (top, bottom) = self.tone.bind(scene=self.hdr, bloom=self.bloom.view(mip=0)), scene.backdrop
+        cmd.dispatch(tone, threads=self.size, push={"top": top, "bottom": bottom, "glow": scene.bloom})
 
 
 def _grouped(shapes: list[Shape]) -> list[Group]:

@@ -44,6 +44,7 @@ class Picture:
     name: str
     source: Path | bytes | Callable[[], Array]
     srgb: bool = True
+    upright: bool = True  # turned as its EXIF data says
     max_side: float = math.inf  # larger mips are let go
 
 
@@ -55,15 +56,17 @@ class Map:
 
 @dataclass(eq=False)
 class Material:
-    """glTF's metallic-roughness material."""
+    """glTF's metallic-roughness material, or its older specular-glossiness one."""
 
     color: tuple[float, ...] = (1, 1, 1, 1)
     emissive: tuple[float, ...] = (0, 0, 0)
+    specular: tuple[float, ...] = (1, 1, 1)  # in place of `metallic`, with `specular_glossiness`
     metallic: float = 0
     roughness: float = 1
     normal_scale: float = 1
     occlusion_strength: float = 1
     cutoff: float = 0  # alpha below this makes a hole
+    specular_glossiness: bool = False
     blend: bool = False
     double_sided: bool = False
     unlit: bool = False

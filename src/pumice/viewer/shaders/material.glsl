@@ -4,9 +4,10 @@ const int COLOR = 0, SURFACE = 1, NORMAL = 2, OCCLUSION = 3, EMISSIVE = 4;
 
 layout(set = 1, binding = 0) uniform Material {
     vec4 color;
-    vec3 emissive;
+    vec3 emissive, specular;
     float metallic, roughness, normal_scale, occlusion_strength, cutoff;
-    uint blend, unlit, printed;
+    uint specular_glossiness, blend, unlit, printed;
+    uint signed_normals;  // the normal map holds -1 to 1
     uint present;  // a bit for each slot whose map has arrived
 } material;
 

@@ -1,5 +1,5 @@
 #version 450
-// glTF's metallic-roughness model under a sun, a lamp and a sky. The result is premultiplied by its opacity.
+// glTF's materials under a sun, a lamp and a sky. The result is premultiplied by its opacity.
 #include "material.glsl"
 
 const float PI = 3.14159265;
@@ -38,7 +38,10 @@ vec3 smooth_normal() {
 vec3 bumped(vec3 normal) {
     if ((material.present >> NORMAL & 1) == 0) return normal;
     vec2 uv = point.uv[NORMAL];
-    vec3 bump = (read_map(NORMAL, normal_map, uv).xyz * 2 - 1) * vec3(material.normal_scale.xx, 1);
+    vec3 bump = read_map(NORMAL, normal_map, uv).xyz;
+    if (material.signed_normals == 0) bump = bump * 2 - 1;
+    if (bump.z <= 0) bump.z = sqrt(max(1 - dot(bump.xy, bump.xy), 0));  // the map has two channels, or its blue is black
+    bump.xy *= material.normal_scale;
 
     // Without tangents, find which way u and v run on this triangle. A normal map's y points against v.
     mat2 slope = mat2(dFdxFine(uv), dFdyFine(uv));
@@ -108,13 +111,17 @@ vec3 reflected_sky(Surface s) {
 }
 
 vec3 lit(vec3 color) {
-    vec2 factors = vec2(material.roughness, material.metallic) * read_map(SURFACE, surface_map, point.uv[SURFACE]).gb;
-    float roughness = clamp(factors.x, 0.06, 1), metallic = clamp(factors.y, 0, 1);
+    vec4 texel = read_map(SURFACE, surface_map, point.uv[SURFACE]);
+    float roughness = material.roughness * texel.g, metallic = clamp(material.metallic * texel.b, 0, 1);
+    vec3 diffuse = color * (1 - metallic), specular = mix(vec3(0.04), color, metallic);
+    if (material.specular_glossiness != 0) {
+        specular = clamp(material.specular * texel.rgb, 0, 1);
+        diffuse = color * (1 - max(specular.r, max(specular.g, specular.b)));
+        roughness = 1 - (1 - material.roughness) * texel.a;
+    }
     float occlusion = mix(1, read_map(OCCLUSION, occlusion_map, point.uv[OCCLUSION]).r, material.occlusion_strength);
     vec3 normal = smooth_normal(), to_lamp = lighting.lamp_position - point.position;
-    Surface s = Surface(
-        bumped(normal), unit(camera.eye - point.position), color * (1 - metallic), mix(vec3(0.04), color, metallic), roughness
-    );
+    Surface s = Surface(bumped(normal), unit(camera.eye - point.position), diffuse, specular, clamp(roughness, 0.06, 1));
 
     float open = sky_visibility(normal);
     return lighting.sun_color * reflected(s, unit(lighting.sun_direction)) * sun_visibility(normal)
