@@ -112,7 +112,7 @@ class Scene(Job):
 
     def check(self, result) -> None:
         got = np.frombuffer(bytes(result), np.uint8).reshape(SIDE, SIDE, 4)[..., :3]
-        if wrong := np.count_nonzero(abs(got - self.picture()) > 2.5):  # the light is kept in 16-bit floats
+        if wrong := np.count_nonzero(abs(got - self.picture()) > 4):  # drivers round the 8-bit albedo apart
             raise WrongResult(f"{wrong} of {got.size} channels differ")
 
 
