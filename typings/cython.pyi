@@ -22,6 +22,9 @@ size_t: TypeAlias = Any
 void: Any
 p_char: TypeAlias = Any
 p_const_char: TypeAlias = Any
+p_float: TypeAlias = Any
+p_uchar: TypeAlias = Any
+p_ushort: TypeAlias = Any
 p_void: TypeAlias = Any
 NULL: Any
 gil: Any

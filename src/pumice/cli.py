@@ -3,17 +3,19 @@
 import argparse
 import io
 import re
+import shutil
 import sys
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import NoReturn
 
 import pumice
 from pumice import files, viewer
+from pumice.files import batch, writing
 from pumice.trace import script
 from pumice.viewer import gltf
 
-SAVED = (".png", ".jpg", ".jpeg", ".exr", ".ktx2")
 ROOT_HELP = "a folder that a model's URIs may lead into, beside its own"
 
 
@@ -23,7 +25,7 @@ def view(arguments: argparse.Namespace) -> None:
         output = _unused_name()
         print(f"Writing a file in place of opening a window: {reason}.")
     if output is not None:
-        _check_output(output, SAVED)
+        _check_output(output, writing.SUFFIXES)
         if output.exists() and any(file.exists() and output.samefile(file) for file in arguments.files):
             raise pumice.UsageError(f"{output} is also an input, and would be lost. Give -o another name.")
     with pumice.Device(arguments.adapter, validate=arguments.validate) as gpu:
@@ -45,23 +47,51 @@ def info(arguments: argparse.Namespace) -> None:
 
 
 def convert(arguments: argparse.Namespace) -> None:
-    output = arguments.output
-    _check_output(output, (".ktx2",) if arguments.mips else SAVED)
-    format = arguments.format and pumice.formats.info(arguments.format)
-    texture = files.read(arguments.input, srgb=False if arguments.linear else None)
-    keeps_all = output.suffix.lower() == ".ktx2"
-    if not keeps_all and (count := texture.layers * texture.size[2]) > 1:
-        raise pumice.UsageError(f"{arguments.input} has {count} layers or slices. Only a .ktx2 file can hold them.")
-    mips = arguments.mips or (keeps_all and arguments.size and len(texture.levels) > 1)
-    if arguments.size:
-        texture = files.resize(texture, *arguments.size)
-    if mips:
-        texture = files.with_mips(texture)
-    if format:
-        texture = files.convert(texture, format)
-    files.write(output, texture)
-    details = f", {texture.format}, mips: {len(texture.levels)}" if keeps_all else ""
-    print(f"Wrote {output.absolute()} ({'×'.join(map(str, texture.size[: texture.dimensions]))}{details})")
+    options = {field.name: getattr(arguments, field.name) for field in fields(batch.Recipe)}
+    options["format"] = arguments.format and pumice.formats.info(arguments.format)
+    recipe = batch.Recipe(**options)
+    jobs = _jobs(arguments)
+    recipe.writer(jobs[0].output)
+    batch.check_inputs_are_safe(jobs)
+    failures = 0
+    try:
+        _show_progress(0, len(jobs))
+        for done, (job, outcome) in enumerate(batch.run(jobs, recipe), 1):
+            _show_progress(0, 0)
+            if isinstance(outcome, str):
+                print(f"Wrote {job.output.absolute()} ({outcome})", flush=True)
+            elif len(jobs) == 1:
+                raise outcome
+            else:
+                failures += 1
+                print(f"pumice: {str(outcome) or f'Out of memory for {job.inputs[0]}.'}", file=sys.stderr)
+            _show_progress(done, len(jobs))
+    finally:
+        _show_progress(0, 0)
+    if failures:
+        raise pumice.Error(f"{failures} of {len(jobs)} files failed.")
+
+
+def _jobs(arguments: argparse.Namespace) -> list[batch.Job]:
+    inputs, output, stacks = arguments.inputs, arguments.output, arguments.array or arguments.cube
+    if output is None:
+        if len(inputs) != 2 or arguments.to or stacks:
+            arguments.parser.error("one of these is required: OUT after a single IN, or -o")
+        inputs, output = inputs[:1], inputs[1]
+    elif not stacks and (arguments.to or output.is_dir() or output.suffix.lower() not in writing.SUFFIXES):
+        return batch.into_folder(inputs, output, f".{arguments.to or 'ktx2'}")
+    _check_output(output, [f".{arguments.to}"] if arguments.to else writing.SUFFIXES)
+    if not stacks and (len(inputs) > 1 or inputs[0].is_dir()):
+        raise pumice.UsageError(f"{output} is one file. Give -o a folder, or add --array or --cube.")
+    return [batch.Job([path for path, _ in batch.find(inputs)], output)]
+
+
+def _show_progress(done: int, total: int) -> None:
+    """Draws a bar on a terminal. With no total, wipes it."""
+    if sys.stderr.isatty():
+        line = f"Converting [{'#' * (30 * done // total):.<30}] {done}/{total}" if total else ""
+        width = min(shutil.get_terminal_size().columns - 1, 60)
+        print(line.ljust(width)[:width], end="\r", file=sys.stderr, flush=True)
 
 
 def trace(arguments: argparse.Namespace) -> None:
@@ -132,14 +162,27 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("files", nargs="*", type=Path, metavar="FILE", help="pictures, textures or models")
     command.add_argument("--root", type=Path, metavar="FOLDER", help=ROOT_HELP)
 
-    command = commands.add_parser("convert", help="save a picture or texture as KTX2, PNG, JPEG or EXR")
-    command.set_defaults(run=convert)
-    command.add_argument("input", type=Path, metavar="IN")
-    command.add_argument("output", type=Path, metavar="OUT")
-    command.add_argument("--mips", action="store_true", help="add the full mip chain; OUT must be .ktx2")
-    command.add_argument("--format", metavar="F", help="an uncompressed Vulkan format, such as r16g16b16a16_sfloat")
-    command.add_argument("--size", type=_size, metavar="WxH", help="resize, in linear light")
-    command.add_argument("--linear", action="store_true", help="IN holds data, such as normals, and not sRGB colour")
+    command = commands.add_parser(
+        "convert",
+        help="make KTX2 or DDS textures, with mips and compression, or pictures",
+        usage="%(prog)s IN OUT [OPTION ...]\n       %(prog)s IN ... -o FOLDER [--to KIND] [OPTION ...]",
+    )
+    command.set_defaults(run=convert, parser=command)
+    add = command.add_argument
+    add("inputs", nargs="+", type=Path, metavar="IN", help="files, and folders to search")
+    add("-o", "--output", type=Path, metavar="FOLDER", help="made if need be; with --array or --cube, a file")
+    add("--to", type=str.lower, choices=writing.CONTAINERS, metavar="KIND", help="%(choices)s; default: ktx2")
+    add("--format", metavar="F", help="a Vulkan format, such as bc7_srgb_block or r16g16b16a16_sfloat")
+    add("--mips", action="store_true", help="add the full mip chain")
+    add("--size", type=_size, metavar="WxH", help="resize, in linear light")
+    add("--linear", action="store_true", help="IN holds data, such as roughness, and not sRGB colour")
+    add("--normals", action="store_true", help="IN is a normal map: keep unit length in every mip")
+    add("--alpha", type=float, metavar="CUTOFF", help="keep the coverage of an alpha test in every mip")
+    add("--array", action="store_true", help="make the inputs the layers of one texture")
+    add("--cube", action="store_true", help="make the inputs the faces of a cube: +x, -x, +y, -y, +z, -z")
+    add("--channels", metavar="NAME", help="a layer or channel of an EXR")
+    add("--quality", type=int, metavar="1-100", help="of JPEG and WebP, or the effort of BC6H, BC7 and ASTC")
+    add("--zstd", type=int, metavar="LEVEL", help=f"for KTX2: up to 22, or 0 for none; default: {batch.DEFAULT_ZSTD}")
 
     command = commands.add_parser(
         "trace",
@@ -155,7 +198,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     ours, rest = script.split(sys.argv[1:] if argv is None else argv)
-    arguments = _parser().parse_args(ours, argparse.Namespace(rest=rest))
+    parser = _parser()
+    arguments, later = parser.parse_known_args(ours, argparse.Namespace(rest=rest))
+    if later and (arguments.run is not convert or any(word.startswith("-") for word in later)):
+        parser.error(f"unrecognized arguments: {' '.join(later)}")
+    if later:  # argparse ends a list of files at the first option
+        arguments.inputs += map(Path, later)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal can't show is no reason to fail
     try:

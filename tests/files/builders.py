@@ -1,10 +1,12 @@
-"""Makes DDS, KTX2 and PNG files byte by byte, from their specifications and without Pumice's writers."""
+"""Makes files byte by byte, from their specifications and without Pumice's writers."""
 
+import io
 import struct
 import zlib
 
 import numpy as np
 import zstandard
+from PIL import Image
 
 from pumice import files
 from pumice.errors import FileFormatError, UnsupportedError
@@ -64,6 +66,76 @@ def png(pixels, *, chunks=(), size=None):
     return b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*part) for part in parts)
 
 
+def exr(channels, sampling=None, **attributes):
+    """An uncompressed EXR. A channel is an array, or a number that fills 2×2 floats."""
+    planes = {
+        name: np.full((2, 2), plane, "f4") if np.isscalar(plane) else plane for name, plane in sorted(channels.items())
+    }
+    steps = {name: (sampling or {}).get(name, 1) for name in planes}
+    height, width = next(iter(planes.values())).shape
+    box = struct.pack("<4i", 0, 0, width - 1, height - 1)
+    kinds = {name: ("uint32", "float16", "float32").index(plane.dtype.name) for name, plane in planes.items()}
+    names = b"".join(f"{name}\0".encode() + struct.pack("<i4x2i", kinds[name], *[steps[name]] * 2) for name in planes)
+    attributes = {
+        "channels": ("chlist", names + b"\0"),
+        "compression": ("compression", b"\0"),
+        "dataWindow": ("box2i", box),
+        "displayWindow": ("box2i", box),
+        "lineOrder": ("lineOrder", b"\0"),
+        "pixelAspectRatio": ("float", struct.pack("<f", 1)),
+        "screenWindowCenter": ("v2f", bytes(8)),
+        "screenWindowWidth": ("float", struct.pack("<f", 1)),
+    } | attributes
+    head = b"v/1\x01\2\0\0\0"
+    for name, (kind, data) in attributes.items():
+        head += f"{name}\0{kind}\0".encode() + struct.pack("<i", len(data)) + data
+    table, body = b"", b""
+    for y in range(height):
+        row = b"".join(plane[y, :: steps[name]].tobytes() for name, plane in planes.items() if not y % steps[name])
+        table += struct.pack("<Q", len(head) + 1 + 8 * height + len(body))
+        body += struct.pack("<2i", y, len(row)) + row
+    return head + b"\0" + table + body
+
+
+def tiff(size, bits, photometric, strip, *, samples=1, **tags):
+    """One strip. Other tags are given as `t259=5`, with one or two numbers."""
+    numbers = {256: size[0], 257: size[1], 258: bits, 259: 1, 262: photometric, 273: 8, 277: samples, 279: len(strip)}
+    numbers |= {int(name[1:]): value for name, value in tags.items()}
+    entries = [(tag, np.atleast_1d(value).astype("<u2")) for tag, value in sorted(numbers.items())]
+    table = b"".join(struct.pack("<2HI4s", tag, 3, len(value), value.tobytes()) for tag, value in entries)
+    return struct.pack("<4sI", b"II*\0", 8 + len(strip)) + strip + struct.pack("<H", len(entries)) + table + bytes(4)
+
+
+def tga(size, bits, body, *, kind=2, descriptor=0x20, palette=(0, 0, 0), alpha_kind=None):
+    data = struct.pack("<3B2HB4x2H2B", 0, bool(palette[1]), kind, *palette, *size, bits, descriptor) + body
+    if alpha_kind is not None:
+        data += struct.pack("<H492xBI4x", 495, alpha_kind, len(data)) + b"TRUEVISION-XFILE.\0"
+    return data
+
+
+def bmp(size, bits, body, *, compression=0, masks=(), length=40):
+    header = struct.pack(f"<IiiHHI20x{len(masks)}I", length, *size, 1, bits, compression, *masks).ljust(length, b"\0")
+    return struct.pack("<2sI4xI", b"BM", 14 + len(header) + len(body), 14 + len(header)) + header + body
+
+
+def by_pillow(picture, kind, **options):
+    file = io.BytesIO()
+    (picture if isinstance(picture, Image.Image) else Image.fromarray(picture)).save(file, kind, **options)
+    return file.getvalue()
+
+
+def written(texture, container, **options):
+    file = io.BytesIO()
+    files.write(file, texture, container=container, **options)
+    return file.getvalue()
+
+
+def sampled(source, **options):
+    """The RGBA that a shader sees in the first layer of a texture or of a file's bytes."""
+    texture = source if isinstance(source, files.Texture) else files.read(source, **options)
+    return files.convert(texture, "r32g32b32a32_sfloat").levels[0][0]
+
+
 def texture_of(format, texels, **more):
     """One 2D level of `[height, width, channels]` texels, or of blocks."""
     format = info(format)
@@ -107,6 +179,27 @@ def ktx2_samples():
     yield ktx2("d24_unorm_s8_uint", (2, 2), [noise(16)])
     yield ktx2("e5b9g9r9_ufloat_pack32", (2, 2, 2), [noise(32), noise(4)])
     yield from (ktx2(0, (8, 4), [uastc_block(1, 2, 3, 4) * 2], model=166, scheme=scheme) for scheme in (0, 2))
+
+
+def picture_samples():
+    pixels = np.frombuffer(noise(9 * 8 * 4), np.uint8).reshape(9, 8, 4)
+    exif = Image.Exif()
+    exif[0x112] = 6
+    yield png(pixels, chunks=[(b"gAMA", struct.pack(">I", 55555)), (b"eXIf", exif.tobytes()[6:])])
+    yield png(pixels.view("u2")[..., :2], chunks=[(b"cICP", bytes([9, 16, 0, 1]))])
+    yield from (by_pillow(pixels[..., :3], "jpeg", exif=exif, progressive=flag) for flag in (False, True))
+    yield from (by_pillow(pixels, kind, exif=exif) for kind in ("webp", "avif", "tiff", "gif"))
+    yield tiff((4, 2), 8, 8, noise(24), samples=3)
+    yield tiff((2, 2), 8, 6, noise(6), samples=3, t530=(2, 2))
+    yield tiff((4, 2), 16, 0, zlib.compress(noise(16)), t259=8, t317=2)
+    yield exr({"Y": 0.4, "RY": 0.1, "BY": 0.2, "left.Z": 3}, {"RY": 2, "BY": 2})
+    yield b"#?RADIANCE\nFORMAT=32-bit_rle_xyze\n\n+X 1 -Y 8\n\2\2\0\x08" + b"\x88\x80" * 4
+    yield tga((3, 2), 8, noise(6) + b"\x83\1\1\0\2", kind=9, palette=(0, 3, 16), alpha_kind=3)
+    yield by_pillow(pixels, "tga", compression="tga_rle")
+    yield bmp((2, -2), 16, noise(8), compression=3, masks=(0xF00, 0xF0, 0xF, 0xF000), length=108)
+    yield by_pillow(pixels[..., 0], "bmp")
+    yield from (b"P2 2 1 # note\n300 1 200\n", b"P4 3 2\n\1\2", b"PF\n1 1\n-1.0\n" + bytes(12))
+    yield b"P7\nWIDTH 1\nHEIGHT 2\nDEPTH 2\nMAXVAL 1000\nENDHDR\n" + bytes(8)
 
 
 def exercise(data):

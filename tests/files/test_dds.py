@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from files.builders import dds, noise
+from files.builders import dds, noise, sampled
 from pumice import files
 from pumice.errors import FileFormatError, UnsupportedError
 from pumice.formats import info
@@ -24,6 +24,9 @@ def test_a_wrong_pitch_a_short_chain_and_trailing_bytes_load(pitch, trailing):
     [
         (b"BC5U", "bc5_unorm_block"),
         (b"ATI2", "bc5_unorm_block"),
+        (b"A2XY", "bc5_unorm_block"),
+        (b"BC7L", "bc7_unorm_block"),
+        (bytes([21]), "b8g8r8a8_unorm"),
         (b"BC4S", "bc4_snorm_block"),
         (b"DXT3", "bc2_unorm_block"),
         (bytes([113]), "r16g16b16a16_sfloat"),
@@ -127,6 +130,43 @@ def test_levels_past_one_texel_are_skipped():
 def test_masks(bits, masks, pixel_flags, word, expected):
     data = dds((1, 1), word.to_bytes(bits // 8, "little"), bits=bits, masks=masks, pixel_flags=pixel_flags)
     assert rgba8(data)[0, 0].tolist() == expected
+
+
+TEN_BITS = (0x3FF00000, 0xFFC00, 0x3FF, 0xC0000000)
+
+
+def by_tool(data, tool, version=0):
+    return data[:68] + tool + version.to_bytes(4, "little") + data[76:]
+
+
+@pytest.mark.parametrize(("masks", "red_at"), [(TEN_BITS, 0), ((*TEN_BITS[2::-1], TEN_BITS[3]), 20)])
+def test_ten_bit_masks_are_reversed_unless_the_writer_is_known_to_mean_them(masks, red_at):
+    data = dds((1, 1), (3 << 30 | 0x3FF << red_at).to_bytes(4, "little"), masks=masks)
+    assert rgba8(data)[0, 0].tolist() == [255, 0, 0, 255]
+    assert rgba8(by_tool(data, b"NVTT"))[0, 0].tolist() == [0, 0, 255, 255]
+
+
+@pytest.mark.parametrize(
+    ("tool", "srgb", "numeric"), [(b"NVTT", None, "srgb"), (b"NVTT", False, "unorm"), (b"none", None, "unorm")]
+)
+def test_nvidias_srgb_flag(tool, srgb, numeric):
+    data = by_tool(dds((1, 1), noise(4), pixel_flags=0x40000041), tool)
+    assert files.read(data, srgb=srgb).format.numeric == numeric
+
+
+def test_nvidias_exporter_counted_a_cubes_faces():
+    assert files.read(by_tool(dds((1, 1), noise(24), dxgi=28, misc=4, count=6), b"NVT3")).layers == 6
+
+
+@pytest.mark.parametrize(
+    ("model", "rgba"), [(b"YCG1", [227, 100, 0, 8]), (b"YCG2", [164, 100, 36, 255]), (b"AEXP", [100, 50, 3, 255])]
+)
+def test_gimps_colour_models(model, rgba):
+    block = bytes([100, 100, *[0] * 6]) + (31 << 11 | 32 << 5 | 1).to_bytes(2, "little") + bytes(6)
+    data = dds((4, 4), block, fourcc=b"DXT5")
+    data = data[:32] + b"GIMP-DDS\0\0\0\0" + model + data[48:]
+    np.testing.assert_allclose(sampled(data)[0, 0] * 255, rgba, atol=2.1)
+    assert files.read(data, srgb=False).format is info("bc3_unorm_block")
 
 
 def test_palette():

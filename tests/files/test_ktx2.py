@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 import zstandard
 
-from files.builders import ktx2, noise, random_texture, uastc_block
+from files.builders import ktx2, noise, random_texture, sampled, uastc_block, written
 from pumice import files
-from pumice.errors import FileFormatError, UnsupportedError
+from pumice.errors import FileFormatError, UnsupportedError, UsageError
 from pumice.files import dfd
-from pumice.files.ktx2 import encode
 from pumice.formats import Format, info
 
 
@@ -21,14 +20,45 @@ def everything(texture):
     return {name: value for name, value in vars(texture).items() if name not in ("levels", "stencil", "origin")}, planes
 
 
-def test_every_format_round_trips_in_a_well_formed_file():
-    for format in map(info, Format):
+@pytest.mark.parametrize("zstd", [0, 3])
+def test_every_format_round_trips_in_a_well_formed_file(zstd):
+    for format in (info(name) for name in Format if "scaled" not in name):
         texture = random_texture(format.format, (13, 7, 1), layers=2, array=True)
-        data = b"".join(encode(texture))
+        data = written(texture, "ktx2", zstd=zstd)
         assert everything(files.read(data)) == everything(texture), format
-        starts = [struct.unpack_from("<Q", data, 80 + 24 * mip)[0] for mip in range(4)]
-        assert starts == sorted(starts, reverse=True)
-        assert all(start % math.lcm(dfd.block_bytes(format), 4) == 0 for start in starts), format
+        scheme, dfd_start, dfd_length, keys_start, keys_length = struct.unpack_from("<5I", data, 44)
+        assert (scheme, dfd_start, keys_start) == (2 if zstd else 0, 80 + 24 * 4, dfd_start + dfd_length)
+        assert data[dfd_start + 20] == dfd.block_bytes(format)
+        end, alignment = keys_start + keys_length, 1 if zstd else math.lcm(dfd.block_bytes(format), 4)
+        for mip in reversed(range(4)):  # the smallest first, with only the padding that is needed
+            start, length, unpacked = struct.unpack_from("<3Q", data, 80 + 24 * mip)
+            assert start == end + -end % alignment and not any(data[end:start]), format
+            end = start + length
+            assert len(zstandard.decompress(data[start:end]) if zstd else data[start:end]) == unpacked
+        assert end == len(data)
+
+
+def test_prohibited_formats_load_but_are_not_written():
+    texture = files.read(ktx2("r8g8_uscaled", (1, 1), [b"\1\2"]))
+    assert (texture.format, texture.levels[0].ravel().tolist()) == (info("r8g8_uscaled"), [1, 2])
+    with pytest.raises(UsageError, match=r"prohibits r8g8_uscaled\. Use r8g8_uint"):
+        written(texture, "ktx2")
+    with pytest.raises(UsageError, match="prohibits 3D"):
+        written(random_texture("d16_unorm", (2, 2, 2), dimensions=3), "ktx2")
+
+
+def test_blocks_always_have_a_height_and_a_level_count():
+    texture = random_texture("bc4_unorm_block", (1, 1, 1), dimensions=1, wants_mips=True)
+    assert struct.unpack_from("<6I", written(texture, "ktx2"), 20) == (1, 1, 0, 0, 1, 1)
+
+
+@pytest.mark.parametrize("format", ["r8g8b8a8_unorm", "r16g16b16a16_unorm", "a2b10g10r10_unorm_pack32", "r16_sfloat"])
+@pytest.mark.parametrize(("transfer", "light"), [(0, 0.5), (1, 0.5), (2, 0.214), (8, 0.3145), (10, 0.4544)])
+def test_the_descriptors_transfer_function_is_followed(format, transfer, light):
+    data = bytearray(ktx2(format, (1, 1), [files.from_float([0.5] * 4, format).tobytes()]))
+    data[104 + 14] = transfer
+    assert sampled(data)[0, 0, 0] == pytest.approx(light, rel=0.03)
+    assert files.read(data, srgb=False).format is info(format)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,15 @@
 import io
 import struct
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from files.builders import noise, png, random_texture, texture_of
+from files.builders import bmp, by_pillow, exr, noise, png, random_texture, texture_of
 from pumice import files
 from pumice.errors import FileFormatError, UnsupportedError, UsageError
-from pumice.files import oiio, pictures
+from pumice.files import picture_writer
 from pumice.formats import Format, info
 
 PIXELS = np.frombuffer(noise(37 * 50 * 4), np.uint8).reshape(37, 50, 4)
@@ -16,9 +17,7 @@ DEEP = np.frombuffer(noise(5 * 7 * 8), np.uint16).reshape(5, 7, 4)
 
 
 def saved(mode, kind, **options):
-    file = io.BytesIO()
-    Image.fromarray(PIXELS).convert("RGBA" if "A" in mode else "RGB").convert(mode).save(file, kind, **options)
-    return file.getvalue()
+    return by_pillow(Image.fromarray(PIXELS).convert("RGBA" if "A" in mode else "RGB").convert(mode), kind, **options)
 
 
 def as_pillow_shows(data):
@@ -34,12 +33,13 @@ def rgba8(data):
 MODES = {
     "png": "1 L LA P RGB RGBA",
     "jpeg": "L RGB CMYK",
-    "tiff": "L P RGB RGBA CMYK",
+    "tiff": "1 L LA P RGB RGBA CMYK",
     "webp": "RGB RGBA",
+    "avif": "L RGB RGBA",
     "bmp": "1 L P RGB",
-    "tga": "L LA RGB RGBA",
+    "tga": "L LA P RGB RGBA",
     "gif": "P",
-    "ppm": "L RGB",
+    "ppm": "1 L RGB",
 }
 
 
@@ -72,17 +72,15 @@ def test_a_gif_keeps_its_transparency(mode):
     ],
 )
 def test_a_bmp_of_32_bits_has_alpha_only_where_its_masks_say(masks, shown):
-    header = struct.pack(f"<IiiHHI20x{len(masks)}I", 40 + 4 * len(masks), 1, 1, 1, 32, 3 if masks else 0, *masks)
-    data = struct.pack("<2sI4xI", b"BM", 18 + len(header), 14 + len(header)) + header + bytes([1, 2, 3, 0])
+    data = bmp((1, 1), 32, bytes([1, 2, 3, 0]), compression=3 if masks else 0, masks=masks, length=40 + 4 * len(masks))
     assert rgba8(data).ravel().tolist() == shown
 
 
-def test_a_tiff_with_a_palette_and_alpha_is_refused():
-    with pytest.raises(UnsupportedError, match="both a palette and alpha"):
-        files.read(saved("PA", "tiff"))
+def test_a_tiff_with_a_palette_and_alpha():
+    assert np.array_equal(rgba8(saved("PA", "tiff")), as_pillow_shows(saved("PA", "tiff")))
 
 
-@pytest.mark.parametrize("kind", ["jpeg", "png", "webp"])
+@pytest.mark.parametrize("kind", ["jpeg", "png", "webp", "avif", "tiff"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_orientation_comes_out_upright(kind, orientation):
     exif = Image.Exif()
@@ -139,23 +137,19 @@ def test_radiance_hdr():
     np.testing.assert_allclose(texture.levels[0].ravel(), [8, 4, 2, 1], atol=0.04)
 
 
-@pytest.mark.parametrize("kind", ["png", "jpeg", "tiff"])
-def test_a_picture_of_several_bands(kind, monkeypatch):
-    monkeypatch.setattr(pictures, "BAND_BYTES", 1500)
-    data = saved("RGB", kind)
-    assert np.array_equal(rgba8(data), as_pillow_shows(data))
-
-
 WHOLE = {kind: saved("RGB", kind) for kind in MODES} | {
     "progressive": saved("RGB", "jpeg", progressive=True),
     "rle": saved("RGB", "tga", compression="tga_rle"),
     "lzw": saved("RGB", "tiff", compression="tiff_lzw"),
+    "exr": exr({name: PIXELS[..., index].astype("f4") for index, name in enumerate("RGB")}),
+    "hdr": imagecodecs.rgbe_encode(PIXELS[..., :3].astype("f4")),
 }
 
 
-@pytest.mark.parametrize("kind", [*WHOLE, "exr", "hdr"])
+@pytest.mark.parametrize("kind", WHOLE)
 def test_a_cut_picture_never_loads_half(kind):
-    data = WHOLE.get(kind) or oiio.encode(PIXELS[..., :3].astype("f4"), "." + kind, {})
+    data = WHOLE[kind]
+    assert files.read(data).size == (50, 37, 1)
     for length in np.linspace(1, len(data) * 0.95, 12, dtype=int):
         with pytest.raises(FileFormatError):
             files.read(data[:length])
@@ -188,7 +182,7 @@ def test_a_damaged_header_loads_or_raises_our_error(data):
         for value in (0, 1, 2, 255):
             try:
                 files.read(data[:place] + bytes([value]) + data[place + 1 :])
-            except FileFormatError:
+            except (FileFormatError, UnsupportedError):
                 refused += 1
     assert 0 < refused < 54 * 4
 
@@ -229,8 +223,8 @@ print(files.read("big.png").size)
     ],
 )
 def test_what_a_png_holds(format, texel, swizzle, shown):
-    with oiio.opened(files.encode_png(texture_of(format, [[texel]], swizzle=swizzle)), ".png") as file:
-        assert file.read_image("unknown")[0, 0].tolist() == shown
+    data = files.encode_png(texture_of(format, [[texel]], swizzle=swizzle))
+    assert np.atleast_3d(imagecodecs.png_decode(data))[0, 0].tolist() == shown
 
 
 @pytest.mark.parametrize("pixels", [PIXELS, DEEP, DEEP[..., :1]], ids=["rgba8", "rgba16", "grey16"])
@@ -258,13 +252,13 @@ def test_exr_holds_what_a_shader_samples(tmp_path, format, texel, expected):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("suffix", [".png", ".jpg", ".exr"])
-def test_every_format_can_be_saved_as_a_picture(suffix):
+@pytest.mark.parametrize("container", picture_writer.CONTAINERS)
+def test_every_format_can_be_saved_as_a_picture(container):
     for format in map(info, Format):
         texture = random_texture(format.format)
         if format.is_integer or format.numeric.endswith("scaled"):
             texture = texture.with_planes(lambda level: level & 1)
-        assert files.read(files.picture_writer.encode(texture, suffix)).size == (7, 5, 1), format
+        assert files.read(picture_writer.encode(texture, container)).size == (7, 5, 1), format
 
 
 @pytest.mark.parametrize(("name", "value"), [("a.png", -1), ("a.png", 70_000), ("a.jpg", 256), ("a.exr", 2**24 + 1)])

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from files.builders import dds, dds_samples, exercise, ktx2_samples, noise, random_texture
+from files.builders import dds, dds_samples, exercise, ktx2_samples, noise, picture_samples, random_texture
 from pumice import files
 from pumice.errors import Error, FileFormatError, UsageError
 
@@ -33,7 +33,6 @@ def test_content_decides_the_container(tmp_path, suffix, name):
     [
         (b"", "empty"),
         (b"<html>", "none of DDS, KTX2, PNG"),
-        (b"\xabKTX 11\xbb\r\n\x1a\n", "version 1"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
     ],
 )
@@ -53,8 +52,8 @@ def test_missing_files_and_folders(tmp_path):
 
 
 def test_an_unknown_suffix_lists_the_known_ones(tmp_path):
-    with pytest.raises(UsageError, match=r"\.ktx2, \.png"):
-        files.write(tmp_path / "a.dds", TEXTURE)
+    with pytest.raises(UsageError, match=r"\.png, .*\.ktx2, \.dds"):
+        files.write(tmp_path / "a.gif", TEXTURE)
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.ktx2"])
@@ -103,7 +102,7 @@ def test_describe(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("samples", [dds_samples, ktx2_samples])
+@pytest.mark.parametrize("samples", [dds_samples, ktx2_samples, picture_samples])
 def test_a_mutated_file_loads_or_raises_the_readers_own_error(samples):
     chance = random.Random(1)
     outcomes = set()
@@ -120,5 +119,6 @@ def test_a_mutated_file_loads_or_raises_the_readers_own_error(samples):
 
 
 def test_importing_loads_no_decoder(run_script):
-    script = "import sys, pumice.files; print({'OpenImageIO', 'PIL', 'zstandard', 'astc_encoder'} & set(sys.modules))"
+    libraries = {"imagecodecs", "tifffile", "OpenEXR", "PIL", "zstandard", "astc_encoder", "ispc_texcomp"}
+    script = f"import sys, pumice.files; print({libraries} & set(sys.modules))"
     assert run_script(script).stdout.strip() == "set()"

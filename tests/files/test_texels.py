@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from files.builders import random_texture, texture_of
 from pumice import files
-from pumice.errors import UnsupportedError
+from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import Format, info
 
 PLAIN = [format for format in map(info, Format) if not format.compression]
@@ -101,6 +103,48 @@ def test_convert_covers_a_level_of_several_bands():
     assert np.array_equal(files.convert(texture, info("r16_unorm")).levels[0], texture.levels[0] * np.uint16(257))
 
 
-def test_convert_does_not_compress():
-    with pytest.raises(UnsupportedError, match="does not compress"):
-        files.convert(random_texture("r8_unorm"), info("bc4_unorm_block"))
+def test_a_narrow_format_takes_the_channels_that_are_sampled():
+    narrow = files.convert(texture_of("r8g8b8a8_unorm", [[[1, 2, 3, 4]]], swizzle="ra01"), "r8g8_unorm")
+    assert (narrow.levels[0].ravel().tolist(), narrow.swizzle) == ([1, 4], "rg01")
+    assert files.convert(texture_of("r8g8_unorm", [[[1, 2]]], swizzle="rrrg"), "r8_unorm").swizzle == "rrr1"
+
+
+@pytest.mark.parametrize("source", ["b8g8r8a8_srgb", "r8g8_snorm", "r16g16b16a16_sfloat"])
+def test_a_large_level_converts_as_its_rows_do(source):
+    texture = random_texture(source, (300, 300, 1), swizzle="a1gr")
+    expected = files.from_float(sampled(texture), "r16g16b16a16_unorm")
+    assert np.array_equal(files.convert(texture, "r16g16b16a16_unorm").levels[0], expected)
+
+
+GREY = texture_of("r8_unorm", [[[51]]])
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "cause"),
+    [
+        (lambda: files.convert(GREY, "bc7_srgb"), UsageError, "bc7_srgb_block"),
+        (lambda: files.convert(GREY, 37), TypeError, "format"),
+        (lambda: files.convert(GREY, "bc7_srgb_block", quality=0), UsageError, "quality"),
+        (lambda: files.convert(np.zeros((2, 2)), "r8_unorm"), TypeError, "files.Texture"),
+        (lambda: files.resize(GREY, 2.5, 2), TypeError, "width"),
+        (lambda: files.resize(GREY, 2, 0), UsageError, "height"),
+        (lambda: files.with_mips("a.png"), TypeError, "files.Texture"),
+        (lambda: files.with_mips(GREY, alpha=128), UsageError, "alpha"),
+        (lambda: files.with_mips(GREY, normals="yes"), TypeError, "normals"),
+        (lambda: files.with_mips(files.Texture("r8_unorm", (4, 4, 1))), UsageError, "levels"),
+        (lambda: files.decode(files.Texture("r8_unorm", (4, 4), levels=GREY.levels)), UsageError, "depth"),
+        (lambda: files.decode(replace(GREY, cube=True)), UsageError, "six"),
+        (lambda: files.encode_png(replace(GREY, swizzle="xyz")), UsageError, "swizzle"),
+        (lambda: files.make_usable(GREY, "r8_unorm"), TypeError, "function"),
+        (lambda: files.to_float(np.zeros((2, 3), "u1"), "r8_unorm"), UsageError, "uint8"),
+        (lambda: files.to_float(np.zeros((2, 8), "u1"), "bc4_unorm_block"), UsageError, "blocks"),
+        (lambda: files.from_float(np.zeros((2, 3)), "r8_unorm"), UsageError, "4"),
+        (lambda: files.read(3), TypeError, "path"),
+        (lambda: files.read(b"", srgb="no"), TypeError, "srgb"),
+        (lambda: files.read(b"", channels=3), TypeError, "channels"),
+        (lambda: files.write(GREY, "a.png"), TypeError, "path"),
+    ],
+)
+def test_arguments_are_checked(call, error, cause):
+    with pytest.raises(error, match=cause):
+        call()

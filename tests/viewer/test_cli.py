@@ -123,7 +123,7 @@ def test_a_terminal_gets_a_progress_bar_that_is_wiped(gpu, folder, monkeypatch):
         ("convert a.png", "required: OUT"),
         ("convert a.png b.png --mips", "End its name with .ktx2"),
         ("convert a.png b.ktx2 --format rgba8", "rgba8"),
-        ("convert a.png b.ktx2 --format bc7_srgb_block", "does not compress"),
+        ("convert a.png b.ktx2 --format etc2_r8g8b8_srgb_block", "no encoder"),
         ("convert a.png b.png --size 99999x1", "out of range"),
         ("convert broken.glb b.png", "broken.glb: it is none of"),
     ],

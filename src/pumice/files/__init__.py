@@ -3,10 +3,11 @@
 from pumice.files.blocks import decode
 from pumice.files.conversion import convert, make_usable
 from pumice.files.picture_writer import encode_png
+from pumice.files.reading import describe, read
 from pumice.files.resampling import resize, with_mips
-from pumice.files.storage import describe, read, write
 from pumice.files.texels import from_float, to_float
 from pumice.files.texture import Texture
+from pumice.files.writing import write
 
 __all__ = [
     "Texture",

@@ -34,14 +34,14 @@ def check_slices(codebooks: memoryview, streams: list[memoryview], texture: Text
             raise FileFormatError(f"a BasisLZ slice runs past the end of mip {mip}")
 
 
-def transcode(data: bytes, texture: Texture, descriptor: dfd.Descriptor, usable: Usable) -> Texture:
+def transcode(data: bytes, texture: Texture, descriptor: dfd.Descriptor, srgb: bool, usable: Usable) -> Texture:
     """`texture` with its levels filled in, in the best usable block format or else as RGBA8."""
     try:
         import opengl_basisu
     except ImportError:
         raise UnsupportedError("it is Basis Universal, which needs an extra: pip install opengl-basisu") from None
 
-    numeric = "srgb" if descriptor.srgb else "unorm"
+    numeric = "srgb" if srgb else "unorm"
     targets = [(target, info(name.format(numeric))) for target, name in TARGETS[descriptor.model]]
     target, format = next((pair for pair in targets if usable(pair[1])), ("rgba8", info(f"r8g8b8a8_{numeric}")))
     texture = replace(texture, format=format, levels=[])

@@ -4,21 +4,19 @@ A decoder takes `[n, bytes]` blocks and gives their texels in order, block after
 gives for a picture one block wide, so sizes never reach native code from a file, only from the length of an array.
 
 Each family goes to a decoder that is exact for it and safe on any bits. texture2ddecoder has BC7 and ETC2. It lacks
-BC2, signs, BC1's alpha and more than 8 bits, so BC1 to BC5 and EAC are here and BC6H goes to OpenImageIO. Its ASTC
+BC2, signs, BC1's alpha and more than 8 bits, so BC1 to BC5 and EAC are here and BC6H goes to bcdec. Its ASTC
 decoder trusts the blocks and overruns its stack on illegal ones, so ASTC goes to Arm's reference decoder.
 """
 
-import struct
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
 
 import numpy as np
 
-from pumice.files import dds, oiio
+from pumice.files import astc
 from pumice.files.texels import pick
-from pumice.files.texture import Array, Texture, check_bytes
+from pumice.files.texture import Array, Texture, check_bytes, check_texture
 from pumice.formats import FormatInfo, for_array, info, mip_size
 
 Decoder = Callable[[Array], Array]
@@ -36,13 +34,10 @@ EAC_STEPS = -np.array(
 ).reshape(16, 4)
 EAC_MODIFIERS = np.hstack([EAC_STEPS, -1 - EAC_STEPS])
 
-# A context is 14 MiB of aligned memory, and glibc may never use that hole again once it is freed. So contexts are
-# kept, by format, and each serves one thread at a time.
-_idle_astc_contexts: dict[str, list[Any]] = {}
-
 
 def decode(texture: Texture) -> Texture:
     """The texture in the smallest plain format that keeps its range, sign and transfer curve."""
+    check_texture(texture)
     if not texture.format.compression:
         return texture
     plain, decoder = _decoder(texture.format)
@@ -86,7 +81,7 @@ def _decoder(format: FormatInfo) -> tuple[FormatInfo, Decoder]:
             return rgba8, _etc2_punch_through
         case ["etc2", layout, *_]:
             return rgba8, partial(_by_library, "decode_etc2" + layout.removeprefix("r8g8b8"))
-    return half if format.numeric == "sfloat" else rgba8, partial(_astc, format)
+    return half if format.numeric == "sfloat" else rgba8, partial(astc.decompress, format)
 
 
 def _indices(data: Array, bits: int) -> Array:
@@ -96,7 +91,8 @@ def _indices(data: Array, bits: int) -> Array:
     return (words.view("<i8") >> (bits * np.arange(16))) & ((1 << bits) - 1)
 
 
-def _bc1(blocks: Array, transparent: bool = False, always_four: bool = False) -> Array:
+def bc1_palette(blocks: Array, transparent: bool, always_four: bool = False) -> Array:
+    """The four RGBA colours of each block."""
     ends = np.ascontiguousarray(blocks[:, :4]).view("<u2")
     colours = ((ends[..., None] >> [11, 5, 0]) & [31, 63, 31]) * (255 / np.array([31, 63, 31]))
     four = (ends[:, 0] > ends[:, 1]) | always_four
@@ -105,6 +101,11 @@ def _bc1(blocks: Array, transparent: bool = False, always_four: bool = False) ->
     palette[..., :3] = np.rint(np.where(four[:, None, None], np.divide(thirds, 3), np.divide(halves, 2)) @ colours)
     if transparent:
         palette[~four, 3, 3] = 0
+    return palette
+
+
+def _bc1(blocks: Array, transparent: bool = False, always_four: bool = False) -> Array:
+    palette = bc1_palette(blocks, transparent, always_four)
     return np.take_along_axis(palette.view(np.uint32)[..., 0], _indices(blocks[:, 4:], 2), axis=1).view(np.uint8)
 
 
@@ -155,26 +156,8 @@ def _etc2_punch_through(blocks: Array) -> Array:
 
 
 def _bc6h(format: FormatInfo, blocks: Array) -> Array:
-    """OpenImageIO decodes BC6H only as a DDS file, so the blocks are wrapped as one."""
-    dxgi = max(number for number, name in dds.DXGI.items() if name == format.format)  # the first is typeless
-    header = struct.pack("<4s4I56x2I4s20xI16x", b"DDS ", 124, 0x1007, 4 * len(blocks), 4, 32, 4, b"DX10", 0x1000)
-    with oiio.opened(header + dds.DX10.pack(dxgi, 3, 0, 1, 0) + blocks.tobytes(), ".dds") as file:
-        return pick(file.read_image("half"), "rgb", "rgba", 1)
+    from imagecodecs import bcn_decode
 
-
-def _astc(format: FormatInfo, blocks: Array) -> Array:
-    import astc_encoder as astc
-
-    across, down = format.block
-    profile = {"unorm": "LDR", "srgb": "LDR_SRGB", "sfloat": "HDR"}[format.numeric]
-    kind, dtype = (astc.ASTCType.F16, "f2") if profile == "HDR" else (astc.ASTCType.U8, "u1")
-    idle = _idle_astc_contexts.setdefault(format.format, [])
-    try:
-        context = idle.pop()
-    except IndexError:
-        flags = astc.ASTCConfigFlags.DECOMPRESS_ONLY
-        context = astc.ASTCContext(astc.ASTCConfig(astc.ASTCProfile[profile], across, down, flags=flags))
-    image = astc.ASTCImage(kind, across, down * len(blocks))
-    context.decompress(blocks.tobytes(), image, astc.ASTCSwizzle.from_str("RGBA"))
-    idle.append(context)
-    return np.frombuffer(cast(bytes, image.data), dtype)
+    rgb = np.zeros((4 * len(blocks), 4, 3), np.float16)
+    bcn_decode(blocks.tobytes(), -6 if format.numeric == "sfloat" else 6, out=rgb)
+    return pick(rgb, "rgb", "rgba", 1)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
-from pumice.errors import UnsupportedError
+from pumice.arguments import check_int
+from pumice.errors import UnsupportedError, shown
+from pumice.files import compression, curves
 from pumice.files.blocks import decode
-from pumice.files.texels import fields, from_float, pick, precision, srgb_to_linear, swizzled, to_float
-from pumice.files.texture import Array, Texture, Usable, check_bytes
+from pumice.files.texels import every_code, fields, from_float, pick, precision, swizzled, to_float
+from pumice.files.texture import Array, Texture, Usable, check_bytes, check_texture, format_of
 from pumice.formats import FormatInfo, info
 
 BAND = 1 << 16  # texels converted at a time, so that their float form stays small
@@ -28,20 +30,23 @@ WIDER = {
 }
 
 
-def convert(texture: Texture, format: FormatInfo) -> Texture:
-    """The texture in an uncompressed format, sampling as nearly the same as that format allows.
+def convert(texture: Texture, format: FormatInfo | str, *, quality: int | None = None) -> Texture:
+    """The texture in another format, sampling as nearly the same as that format allows.
 
-    A format with red, green and blue has the swizzle applied to its texels. A narrower one keeps the swizzle.
+    A format with red, green and blue has the swizzle applied to its texels. A narrower one keeps what it can of the
+    swizzle. `quality`, from 1 to 100, is how hard the encoders of BC6H, BC7 and ASTC try. The default is 60.
     """
-    applies = len(format.components) >= 3 and not format.compression
-    if format is texture.format and (texture.swizzle == "rgba" or not applies):
+    check_texture(texture)
+    format, quality = format_of(format), None if quality is None else check_int("quality", quality, 1, 100)
+    applies = len(format.components) >= 3 or format.has_alpha
+    if format is texture.format and (texture.swizzle == "rgba" or format.compression or not applies):
         return texture
     if format.compression:
-        raise UnsupportedError(f"Pumice does not compress, so it can't convert to {format}. Pick a plain format.")
+        return compression.compress(convert(texture, compression.plain_format(format)), format, quality)
     if texture.stencil and format.format == "s8_uint":
         return replace(texture, format=format, levels=texture.stencil, stencil=None)
     texture = decode(texture)
-    applied, kept = (texture.swizzle, "rgba") if applies else ("rgba", texture.swizzle)
+    applied, kept = (texture.swizzle, "rgba") if applies else _narrowed(texture.swizzle, len(format.components))
     change = _texel_converter(texture.format, format, applied)
     levels = [change(level) for level in texture.levels]
     stencil = None
@@ -52,6 +57,8 @@ def convert(texture: Texture, format: FormatInfo) -> Texture:
 
 def make_usable(texture: Texture, usable: Usable) -> Texture:
     """The texture itself if its format is usable, or else in the narrowest usable format that samples the same."""
+    if not isinstance(texture, Texture) or not callable(usable):
+        raise TypeError(f"make_usable takes a files.Texture and a function, not {shown(texture)} and {shown(usable)}.")
     if usable(texture.format):
         return texture
     plain = decode(texture)
@@ -73,16 +80,26 @@ def with_transfer(texture: Texture, srgb: bool) -> Texture:
     texture = decode(texture)
     if precision(texture.format) <= 8:
         return replace(convert(texture, info("r8g8b8a8_unorm")), format=info("r8g8b8a8_srgb"))
+    return _linearised(texture, curves.SRGB, info("r32g32b32a32_sfloat"))
 
+
+def with_curve(texture: Texture, curve: curves.Curve) -> Texture:
+    """A UNORM or float texture whose file says that its numbers have this curve, so that it samples as linear light."""
+    format = texture.format
+    if curve is curves.LINEAR or format.numeric not in ("unorm", "ufloat", "sfloat") or not format.is_color:
+        return texture
+    if curve is curves.SRGB and format.numeric == "unorm":
+        return with_transfer(texture, srgb=True)
+    texture = decode(texture)
+    shallow = precision(texture.format) <= 8 and curve not in (curves.pq, curves.hlg)
     # Vulkan has no wider sRGB format, and only float32 keeps every dark code apart in linear light.
-    def linearise(texels: Array) -> Array:
-        rgba = swizzled(to_float(texels, texture.format), texture.swizzle)
-        rgba[..., :3] = srgb_to_linear(rgba[..., :3])
-        return rgba
+    return _linearised(texture, curve, info("r8g8b8a8_srgb" if shallow else "r32g32b32a32_sfloat"))
 
-    wide = info("r32g32b32a32_sfloat")
-    _check_growth(texture, wide)
-    return replace(texture.with_planes(partial(in_bands, linearise)), format=wide, swizzle="rgba")
+
+def _linearised(texture: Texture, curve: curves.Curve, format: FormatInfo) -> Texture:
+    _check_growth(texture, format)
+    change = _texel_converter(texture.format, format, texture.swizzle, curve)
+    return replace(texture.with_planes(change), format=format, swizzle="rgba")
 
 
 def in_bands(change: Callable[[Array], Array], level: Array) -> Array:
@@ -114,16 +131,50 @@ def _stand_ins(format: FormatInfo) -> list[FormatInfo]:
     return [wider for wider in map(info, WIDER[format.numeric]) if precision(wider) >= needed]
 
 
+def _narrowed(swizzle: str, count: int) -> tuple[str, str]:
+    """The swizzle that stores the first `count` channels in use, and the one that then samples them."""
+    if swizzle == "rgba":
+        return swizzle, swizzle
+    stored = "".join(dict.fromkeys(letter for letter in swizzle if letter in "rgba"))[:count]
+    moved = dict(zip(stored, "rg", strict=False)) | {"0": "0", "1": "1"}
+    return stored.ljust(4, "0"), "".join(moved.get(letter, lost) for letter, lost in zip(swizzle, "0001", strict=True))
+
+
 def _crosses_alpha(swizzle: str) -> bool:
     return "a" in swizzle[:3] or swizzle[3] in "rgb"
 
 
-def _texel_converter(source: FormatInfo, target: FormatInfo, swizzle: str) -> Callable[[Array], Array]:
+def _texel_converter(
+    source: FormatInfo, target: FormatInfo, swizzle: str, curve: curves.Curve | None = None
+) -> Callable[[Array], Array]:
+    def change(texels: Array) -> Array:
+        rgba = swizzled(to_float(texels, source), swizzle)
+        if curve:
+            with np.errstate(all="ignore"):
+                rgba[..., :3] = curve(rgba[..., :3])
+        return from_float(rgba, target)
+
+    if not all(format.is_color and not format.packed for format in (source, target)):
+        return partial(in_bands, change)
+    have, want = ("".join(letter.lower() for letter, _, _ in fields(format)) for format in (source, target))
+    want = want.translate(str.maketrans("rgba", swizzle))
     alike = (source.dtype, source.numeric) == (target.dtype, target.numeric)
-    plain = all(format.is_color and not format.packed for format in (source, target))
-    if alike and plain and not (source.numeric == "srgb" and _crosses_alpha(swizzle)):
-        # Channels only move, which is exact and quick.
-        have, want = ("".join(letter.lower() for letter, _, _ in fields(format)) for format in (source, target))
-        one = from_float(np.ones((1, 4)), target)[0, 0]
-        return partial(pick, have=have, want=want.translate(str.maketrans("rgba", swizzle)), one=one)
-    return partial(in_bands, lambda texels: from_float(swizzled(to_float(texels, source), swizzle), target))
+    if alike and not curve and not (source.numeric == "srgb" and _crosses_alpha(swizzle)):
+        return partial(pick, have=have, want=want, one=_one(target))  # channels only move, which is exact
+    size = source.dtype.itemsize
+
+    def by_table(level: Array) -> Array:
+        """Each new channel follows from one old one, so each code is converted only once."""
+        if size > 2 or level[..., 0].size < 1 << 8 * size:
+            return in_bands(change, level)
+        columns = list(zip(np.ascontiguousarray(change(every_code(source)).T), map(have.find, want), strict=True))
+        codes = level.view(f"u{size}")
+        return in_bands(lambda band: np.stack([table.take(band[..., at]) for table, at in columns], axis=-1), codes)
+
+    return by_table
+
+
+@cache
+def _one(format: FormatInfo) -> float:
+    one: float = from_float(np.ones((1, 4)), format).item(0)
+    return one

@@ -13,19 +13,27 @@ from typing import NamedTuple
 import numpy as np
 
 from pumice.errors import FileFormatError, UnsupportedError
-from pumice.files.texels import fields
+from pumice.files import curves
+from pumice.files.blocks import decode
+from pumice.files.conversion import in_bands, with_curve
+from pumice.files.texels import from_masks, masks_fit, masks_of
 from pumice.files.texture import Array, Texture, check_bytes, check_shape, section
 from pumice.formats import Format, FormatInfo, for_array, full_mips, info
 
 SIGNATURE = b"DDS "
-HEADER = struct.Struct("<4x7I48xI4s5I4xI12x")
+HEADER = struct.Struct("<4x7I8s4x4s20x4s8xI4s5I4xI12x")
 DX10 = struct.Struct("<5I")
 
 HAS_PITCH, HAS_DEPTH = 0x8, 0x800000  # flags
-ALPHA_PIXELS, ALPHA, FOURCC, PALETTE = 0x1, 0x2, 0x4, 0x20  # pixel flags
+ALPHA_PIXELS, ALPHA, FOURCC, PALETTE, RGB = 0x1, 0x2, 0x4, 0x20, 0x40  # pixel flags
 YUV, LUMINANCE, BUMP = 0x200, 0x20000, 0x80000
+NVTT, NVTT_SRGB = (b"NVTT", b"NVT3", b"NVPS"), 0x40000000  # NVIDIA's tools, and a pixel flag of their own
+GIMP, GIMP_MODELS = b"GIMP-DDS", (b"YCG1", b"YCG2", b"AEXP")
 CUBE, FACES, VOLUME = 0x200, 0xFC00, 0x200000  # caps 2
 DX10_CUBE, DX10_OPAQUE = 0x4, 0x3
+
+# D3DX and texconv write the red and blue masks of 10:10:10:2 reversed, and Microsoft's readers expect that.
+TEN_BITS = ((0x3FF, 0xFFC00, 0x3FF00000, 0xC0000000), (0x3FF00000, 0xFFC00, 0x3FF, 0xC0000000))
 
 
 def _run(first: int, pattern: str, numerics: str) -> dict[int, str]:
@@ -75,14 +83,26 @@ LEGACY = {
     **dict.fromkeys((b"DXT4", b"DXT5"), "bc3_unorm_block"),
     b"RXGB": "bc3_unorm_block:agb1",
     **dict.fromkeys((b"ATI1", b"BC4U"), "bc4_unorm_block"),
-    **dict.fromkeys((b"ATI2", b"BC5U"), "bc5_unorm_block"),
+    **dict.fromkeys((b"ATI2", b"A2XY", b"BC5U"), "bc5_unorm_block"),
     b"BC4S": "bc4_snorm_block",
     b"BC5S": "bc5_snorm_block",
+    b"BC6H": "bc6h_ufloat_block",
+    **dict.fromkeys((b"BC7L", b"BC7\0", b"ZOLA"), "bc7_unorm_block"),
     **dict.fromkeys((b"ETC ", b"ETC1", b"ETC2"), "etc2_r8g8b8_unorm_block"),
     **{
         number.to_bytes(4, "little"): name
         for number, name in {
-            36: "r16g16b16a16_unorm",
+            20: "b8g8r8_unorm",
+            **_run(21, "b8g8r8a8_{}", "unorm unorm:rgb1"),
+            **_run(23, "{}", "r5g6b5_unorm_pack16 a1r5g5b5_unorm_pack16:rgb1 a1r5g5b5_unorm_pack16"),
+            26: "a4r4g4b4_unorm_pack16",
+            28: "r8_unorm:000r",
+            **_run(30, "{}", "a4r4g4b4_unorm_pack16:rgb1 a2b10g10r10_unorm_pack32 r8g8b8a8_unorm r8g8b8a8_unorm:rgb1"),
+            **_run(34, "{}", "r16g16_unorm a2r10g10b10_unorm_pack32 r16g16b16a16_unorm"),
+            **_run(50, "{}", "r8_unorm:rrr1 r8g8_unorm:rrrg"),
+            60: "r8g8_snorm",
+            **_run(63, "{}_snorm", "r8g8b8a8 r16g16"),
+            **_run(80, "{}", "d16_unorm r16_unorm:rrr1 d32_sfloat"),
             110: "r16g16b16a16_snorm",
             **_run(111, "{}_sfloat", "r16 r16g16 r16g16b16a16 r32 r32g32 r32g32b32a32"),
         }.items()
@@ -98,6 +118,9 @@ class Header(NamedTuple):
     pitch: int
     depth: int
     mips: int
+    gimp: bytes
+    gimp_model: bytes
+    tool: bytes
     pixel_flags: int
     fourcc: bytes
     bits: int
@@ -117,7 +140,8 @@ class Encoding(NamedTuple):
     expand: Callable[[Array], Array] | None = None  # for a layout that Vulkan lacks
 
 
-def read(data: bytes) -> Texture:
+def read(data: bytes, srgb: bool | None) -> Texture:
+    """With `srgb` given, the flag that some tools set for it is ignored. False also leaves GIMP's codings alone."""
     header = Header(*HEADER.unpack(section(data, 0, HEADER.size, "the header")))
     if header.size not in (124, 24):  # one old exporter wrote 24
         raise FileFormatError(f"its header gives its own length as {header.size}, not 124")
@@ -134,7 +158,18 @@ def read(data: bytes) -> Texture:
         depth_bits = texture.format.components[0][1]
         texture.stencil = [level[..., depth_bits // 8, None] for level in levels]
         levels = [(level[..., :4].view("<u4") & np.uint32((1 << depth_bits) - 1)) for level in levels]
-    return replace(texture, levels=[level.view(texture.format.dtype) for level in levels])
+    texture = replace(texture, levels=[level.view(texture.format.dtype) for level in levels])
+    if header.gimp == GIMP and header.gimp_model in GIMP_MODELS and header.fourcc == b"DXT5" and srgb is not False:
+        texture = decode(texture).with_planes(partial(in_bands, partial(_from_gimp, header.gimp_model)))
+    flagged = header.tool in NVTT and header.pixel_flags & NVTT_SRGB and header.fourcc != b"DX10"
+    return (
+        with_curve(texture, curves.SRGB) if flagged and srgb is None and texture.format.numeric == "unorm" else texture
+    )
+
+
+def stored_bytes(format: FormatInfo) -> int:
+    """The size of a texel or block in a DDS file."""
+    return 8 if format.format == "d32_sfloat_s8_uint" else format.block_bytes
 
 
 def _dx10(header: Header, data: bytes) -> tuple[Texture, Encoding, int]:
@@ -151,6 +186,8 @@ def _dx10(header: Header, data: bytes) -> tuple[Texture, Encoding, int]:
     if dimensions == 1 and header.height > 1:
         raise FileFormatError(f"it is a 1D texture of height {header.height}")
     cube = bool(misc & DX10_CUBE)
+    if cube and header.tool == b"NVT3" and not count % 6 and not int.from_bytes(data[72:76]):
+        count //= 6  # NVIDIA's exporter counted faces, until it began to give its version
     size = (header.width, header.height if dimensions > 1 else 1, max(header.depth, 1) if dimensions == 3 else 1)
     texture = Texture(encoding.format, size, dimensions, count * (6 if cube else 1), cube, count > 1)
     opaque = alpha_mode & 7 == DX10_OPAQUE and encoding.format.has_alpha
@@ -167,6 +204,8 @@ def _legacy(header: Header, data: bytes) -> tuple[Texture, Encoding, int]:
         encoding, origin = _named(LEGACY[header.fourcc]), f"FourCC {name}"
     elif header.pixel_flags & YUV:
         raise UnsupportedError("it holds YUV, a video format. Convert it to RGBA")
+    elif header.pixel_flags & PALETTE and header.bits == 16:
+        raise UnsupportedError("it has a palette with alpha beside it (A8P8). Convert it to RGBA")
     elif header.pixel_flags & PALETTE and header.bits == 8:
         palette = np.frombuffer(section(data, start, 1024, "the palette"), np.uint8).reshape(256, 4)
         swizzle = "rgba" if header.pixel_flags & ALPHA_PIXELS else "rgb1"
@@ -187,11 +226,13 @@ def _legacy(header: Header, data: bytes) -> tuple[Texture, Encoding, int]:
 
 def _named(entry: str) -> Encoding:
     name, _, swizzle = entry.partition(":")
-    return Encoding(info(name), swizzle or "rgba", 8 if name == "d32_sfloat_s8_uint" else info(name).block_bytes)
+    return Encoding(info(name), swizzle or "rgba", stored_bytes(info(name)))
 
 
 def _masked(header: Header) -> Encoding:
     bits, flags = header.bits, header.pixel_flags
+    if bits in (1, 2, 4, 48, 64, 96, 128):
+        raise UnsupportedError(f"its texels are {bits} bits with no FourCC. Save it with a DX10 header")
     if bits not in (8, 16, 24, 32):
         raise FileFormatError(f"its texels are {bits} bits, not 8, 16, 24 or 32")
     red, green, blue = header.red, header.green, header.blue
@@ -204,8 +245,11 @@ def _masked(header: Header) -> Encoding:
         masks, swizzle = (alpha, 0, 0, 0), "000r"
     else:
         masks, swizzle = (red, green, blue, alpha), "rgba"
-    # Adding its lowest bit to one run of bits clears them all.
-    if not any(masks) or max(masks) >> bits or any(mask & (mask + (mask & -mask)) for mask in masks):
+    if masks in TEN_BITS and not flags & BUMP and header.tool not in NVTT and header.gimp != GIMP:
+        masks = (blue, green, red, alpha)
+    if masks == (0xFFFFFFFF, 0, 0, 0) and bits == 32 and flags & RGB:  # the only such format in Direct3D 9
+        return _named("r32_sfloat")
+    if not masks_fit(masks, bits):
         raise FileFormatError(f"its channel masks {', '.join(map(hex, masks))} don't describe a {bits}-bit texel")
     known = _formats_by_masks("snorm" if flags & BUMP else "unorm")
     if format := known.get((bits, masks)):
@@ -213,7 +257,7 @@ def _masked(header: Header) -> Encoding:
     if flags & BUMP:
         raise UnsupportedError("it is a bump map that mixes signed and unsigned channels. Convert it to RGBA")
     format = for_array(np.dtype("u1" if max(map(int.bit_count, masks)) <= 8 else "u2"), 4)
-    return Encoding(format, swizzle, bits // 8, partial(_expand, masks, format))
+    return Encoding(format, swizzle, bits // 8, partial(from_masks, masks=masks))
 
 
 @cache
@@ -221,21 +265,20 @@ def _formats_by_masks(numeric: str) -> dict[tuple[int, tuple[int, ...]], FormatI
     known: dict[tuple[int, tuple[int, ...]], FormatInfo] = {}
     for format in map(info, Format):
         if format.numeric == numeric and format.is_color and not format.compression:
-            masks = {letter: ((1 << bits) - 1) << first for letter, first, bits in fields(format)}
-            known.setdefault((format.block_bytes * 8, tuple(masks.get(letter, 0) for letter in "RGBA")), format)
+            known.setdefault((format.block_bytes * 8, masks_of(format)), format)
     return known
 
 
-def _expand(masks: tuple[int, ...], format: FormatInfo, level: Array) -> Array:
-    """RGBA texels from bit fields anywhere in a word."""
-    words = np.zeros((*level.shape[:3], 4), np.uint8)
-    words[..., : level.shape[3]] = level
-    top = np.iinfo(format.dtype).max
-    texels = np.full(words.shape, (0, 0, 0, top), format.dtype)
-    for index, mask in enumerate(masks):
-        if mask:
-            texels[..., index] = np.rint((words.view("<u4")[..., 0] & np.uint32(mask)) * (top / mask))
-    return texels
+def _from_gimp(model: bytes, texels: Array) -> Array:
+    """RGBA from YCoCg, from YCoCg with a scale in blue, or from colour with a multiplier in alpha."""
+    red, green, blue, alpha = np.moveaxis(texels.astype(np.float32), -1, 0)
+    opacity = blue if model == b"YCG1" else np.full_like(blue, 255)
+    if model == b"AEXP":
+        colour = [channel * alpha / 255 for channel in (red, green, blue)]
+    else:
+        co, cg = ((channel - 128) / (blue // 8 + 1 if model == b"YCG2" else 1) for channel in (red, green))
+        colour = [alpha + co - cg, alpha + cg, alpha - co - cg]
+    return np.asarray(np.rint(np.stack([*colour, opacity], axis=-1).clip(0, 255)), np.uint8)
 
 
 def _levels(data: bytes, start: int, texture: Texture, block_bytes: int, header: Header) -> list[Array]:

@@ -4,6 +4,7 @@ import struct
 from typing import NamedTuple
 
 from pumice.errors import FileFormatError
+from pumice.files import curves
 from pumice.files.texels import SHARED_EXPONENT, SIGNED, fields
 from pumice.formats import FormatInfo
 
@@ -13,6 +14,13 @@ SAMPLE = struct.Struct("<H2B4x2I")
 RGBSDA, ETC1S, UASTC = 1, 163, 166  # colour models
 UNSPECIFIED, BT709 = 0, 1  # primaries
 LINEAR, SRGB = 1, 2  # transfer functions
+CURVES = {
+    **dict.fromkeys((SRGB, 3, 4, 7, 13, 15, 18), curves.SRGB),  # viewers show video's curves and Adobe RGB as sRGB
+    **dict.fromkeys((8, 9), curves.hlg),
+    **dict.fromkeys((10, 11), curves.pq),
+    12: curves.gamma(2.6),
+    14: curves.gamma(2.8),
+}
 IS_LINEAR, IS_EXPONENT, IS_SIGNED, IS_FLOAT = 0x10, 0x20, 0x40, 0x80  # qualifiers of a sample
 CHANNELS = {"R": 0, "G": 1, "B": 2, "S": 13, "D": 14, "A": 15}
 ONE, MINUS_ONE = 0x3F800000, 0xBF800000
@@ -41,7 +49,7 @@ DEPTH_STENCIL = {"d16_unorm_s8_uint": (4, 0, 2), "d24_unorm_s8_uint": (4, 1, 0),
 
 class Descriptor(NamedTuple):
     model: int
-    srgb: bool
+    transfer: int
     premultiplied: bool
     channels: tuple[int, ...]
 
@@ -51,7 +59,7 @@ def parse(data: memoryview) -> Descriptor:
         raise FileFormatError(f"its format descriptor has {len(data)} bytes, and needs at least {HEAD.size}")
     _, _, _, length, model, _, transfer, flags, *_ = HEAD.unpack_from(data)
     channels = tuple(byte & 15 for byte in data[HEAD.size + 3 : 4 + length : SAMPLE.size])
-    return Descriptor(model, transfer == SRGB, bool(flags & 1), channels)
+    return Descriptor(model, transfer, bool(flags & 1), channels)
 
 
 def block_bytes(format: FormatInfo) -> int:

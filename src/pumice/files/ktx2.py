@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumice.errors import FileFormatError, UnsupportedError
-from pumice.files import basis, dfd
+from pumice.errors import FileFormatError, UnsupportedError, UsageError
+from pumice.files import basis, curves, dfd
 from pumice.files.blocks import decode
-from pumice.files.texture import Array, Texture, Usable, check_bytes, check_shape, section
+from pumice.files.conversion import with_curve
+from pumice.files.texture import SWIZZLE, Array, Size, Texture, Usable, check_bytes, check_shape, section
 from pumice.formats import FormatInfo, from_value, full_mips, info
 
 SIGNATURE = b"\xabKTX 20\xbb\r\n\x1a\n"
@@ -48,30 +49,32 @@ class Header(NamedTuple):
 
 
 def read(data: bytes, srgb: bool | None, usable: Usable) -> Texture:
-    """`srgb` and `usable` choose what Basis Universal is transcoded to. Other formats come as they are stored."""
+    """`srgb` and `usable` choose what Basis Universal becomes. With `srgb` given, the file's curve is ignored."""
     header = Header(*HEADER.unpack(section(data, 0, HEADER.size, "the header")))
     descriptor = dfd.parse(section(data, header.dfd_start, header.dfd_length, "the format descriptor"))
     keys = _keys(section(data, header.keys_start, header.keys_length, "the keys"))
     texture = _shape(header, _format(header, descriptor))
     streams = _streams(data, header, texture)
     if texture.format.is_color:
-        texture.swizzle = _text(keys, "KTXswizzle", "[rgba01]{4}") or "rgba"
+        texture.swizzle = _text(keys, "KTXswizzle", SWIZZLE.pattern) or "rgba"
     orientation = _text(keys, "KTXorientation", "[rl]([du][oi]?)?")[: texture.dimensions]
     flips = tuple(axis for axis, letter in enumerate("oul") if letter in orientation)
     texture.origin = _origin(header, descriptor) + (f", turned upright from {orientation}" if flips else "")
 
+    curve = dfd.CURVES.get(descriptor.transfer, curves.LINEAR) if srgb is None else curves.LINEAR
     if not header.format:
         codebooks = section(data, header.global_start, header.global_length, "the codebooks")
         if header.scheme == BASIS_LZ:
             basis.check_slices(codebooks, streams, texture)
         elif header.scheme == ZLIB:
             data = _without_zlib(data, header, streams, texture)
-        descriptor = descriptor._replace(srgb=descriptor.srgb if srgb is None else srgb)
-        texture = basis.transcode(data, texture, descriptor, lambda format: not flips and usable(format))
+        as_srgb = bool(srgb) or curve is curves.SRGB
+        texture = basis.transcode(data, texture, descriptor, as_srgb, lambda format: not flips and usable(format))
     else:
         for mip, stream in enumerate(streams):
             stored = _unpack(stream, header.scheme, texture.blocks(mip) * dfd.block_bytes(texture.format), mip)
             _add_level(texture, np.frombuffer(stored, np.uint8).reshape(*texture.grid(mip), -1))
+    texture = with_curve(texture, curve)
     # Blocks can't be mirrored in general: most formats have no mirror image of a block, and edges are padded.
     return decode(texture).with_planes(lambda plane: np.flip(plane, flips)) if flips else texture
 
@@ -196,34 +199,53 @@ def _add_level(texture: Texture, stored: Array) -> None:
     texture.levels.append(stored.view(format.dtype))
 
 
-def encode(texture: Texture) -> Iterator[bytes | memoryview]:
-    """The parts of a file, in order."""
+def check_allowed(format: FormatInfo, size: Size) -> None:
+    """Refuses to write what the specification prohibits."""
+    if format.numeric.endswith("scaled"):
+        instead = format.format.replace("scaled", "int")
+        raise UsageError(f"KTX2 prohibits {format}. Use {instead}, which has the same bits, or a float format.")
+    if size[2] > 1 and not format.is_color:
+        raise UsageError(f"KTX2 prohibits 3D images of {format}. Use a colour format, or an array.")
+
+
+def encode(texture: Texture, zstd: int = 0) -> Iterator[bytes | memoryview]:
+    """The parts of a file, in order. `zstd` is a level of supercompression, or 0 for none."""
     format, mips = texture.format, len(texture.levels)
+    # The specification has no blocks in 1D, and no depth or stencil in 3D, even of one slice.
+    dimensions = min(max(texture.dimensions, 2 if format.compression else 1), 3 if format.is_color else 2)
     descriptor = dfd.build(format)
-    entries = {"KTXorientation": "rdi"[: texture.dimensions], "KTXswizzle": texture.swizzle, "KTXwriter": "Pumice"}
+    entries = {"KTXorientation": "rdi"[:dimensions], "KTXswizzle": texture.swizzle, "KTXwriter": "Pumice"}
     pairs = [f"{key}\0{value}\0".encode() for key, value in entries.items() if value != "rgba"]
     keys = b"".join(struct.pack("<I", len(pair)) + pair + bytes(-len(pair) % 4) for pair in pairs)
     dfd_start = HEADER.size + LEVEL.size * mips
     keys_start = dfd_start + len(descriptor)
 
     # The smallest level comes first, so that a reader can show something while the rest arrives.
+    packed = [_packed(_stored_level(texture, mip), zstd) for mip in range(mips)] if zstd else []
     end, index, gaps = keys_start + len(keys), b"", {}
     for mip in reversed(range(mips)):
-        gaps[mip] = -end % math.lcm(dfd.block_bytes(format), 4)
+        gaps[mip] = 0 if zstd else -end % math.lcm(dfd.block_bytes(format), 4)
         length = texture.blocks(mip) * dfd.block_bytes(format)
-        index = LEVEL.pack(end + gaps[mip], length, length) + index
-        end += gaps[mip] + length
+        stored = len(packed[mip]) if zstd else length
+        index = LEVEL.pack(end + gaps[mip], stored, length) + index
+        end += gaps[mip] + stored
 
     faces = 6 if texture.cube else 1
-    size = [side if axis < texture.dimensions else 0 for axis, side in enumerate(texture.size)]
+    size = [side if axis < dimensions else 0 for axis, side in enumerate(texture.size)]
     layers = texture.layers // faces if texture.array or texture.layers > faces else 0
-    shape = (*size, layers, faces, 0 if texture.wants_mips and mips == 1 else mips)
+    shape = (*size, layers, faces, 0 if texture.wants_mips and mips == 1 and not format.compression else mips)
     places = (dfd_start, len(descriptor), keys_start, len(keys), 0, 0)
-    header = HEADER.pack(SIGNATURE, format.value, format.dtype.itemsize, *shape, PLAIN, *places)
+    header = HEADER.pack(SIGNATURE, format.value, format.dtype.itemsize, *shape, ZSTD if zstd else PLAIN, *places)
     yield header + index + descriptor + keys
     for mip, gap in gaps.items():
         yield bytes(gap)
-        yield _stored_level(texture, mip).data
+        yield packed[mip] if zstd else _stored_level(texture, mip).data
+
+
+def _packed(stored: Array, level: int) -> bytes:
+    import zstandard
+
+    return zstandard.ZstdCompressor(level, write_checksum=True).compress(stored.data)
 
 
 def _stored_level(texture: Texture, mip: int) -> Array:

@@ -8,11 +8,13 @@ from functools import cache
 
 import numpy as np
 
-from pumice.files.texture import Array
+from pumice.errors import UsageError
+from pumice.files.texture import Array, format_of
 from pumice.formats import FormatInfo
 
 SIGNED = ("snorm", "sscaled", "sint")
 SHARED_EXPONENT = "e5b9g9r9_ufloat_pack32"
+HALF_MAX = 65504
 SLOTS = {"R": 0, "G": 1, "B": 2, "A": 3, "D": 0, "S": 0}
 
 
@@ -24,9 +26,42 @@ def fields(format: FormatInfo) -> tuple[tuple[str, int, int], ...]:
     return tuple((letter, sum(widths[:index]), bits) for index, (letter, bits) in enumerate(components))
 
 
+@cache
 def precision(format: FormatInfo) -> int:
     """The bits of the widest channel."""
     return max(bits for _, _, bits in fields(format))
+
+
+def masks_of(format: FormatInfo) -> tuple[int, int, int, int]:
+    """The bits of red, green, blue and alpha in a little-endian texel."""
+    masks = {letter: ((1 << bits) - 1) << first for letter, first, bits in fields(format)}
+    return masks.get("R", 0), masks.get("G", 0), masks.get("B", 0), masks.get("A", 0)
+
+
+def masks_fit(masks: tuple[int, ...], bits: int) -> bool:
+    """Whether each is one run of a texel's bits. Adding its lowest bit to a run clears it."""
+    return any(masks) and not max(masks) >> bits and not any(mask & (mask + (mask & -mask)) for mask in masks)
+
+
+def from_masks(stored: Array, masks: tuple[int, ...]) -> Array:
+    """RGBA of 8 bits, or of 16 if a field needs that, from bit fields anywhere in `[..., bytes]` texels."""
+    words = np.zeros((*stored.shape[:-1], 4), np.uint8)
+    words[..., : stored.shape[-1]] = stored
+    dtype = np.dtype("u1" if max(map(int.bit_count, masks)) <= 8 else "u2")
+    top = np.iinfo(dtype).max
+    texels = np.full(words.shape, (0, 0, 0, top), dtype)
+    for index, mask in enumerate(masks):
+        if mask.bit_count() == 8 == 8 * dtype.itemsize and not mask.bit_length() % 8:
+            texels[..., index] = words[..., mask.bit_length() // 8 - 1]
+        elif mask:
+            texels[..., index] = np.rint((words.view("<u4")[..., 0] & np.uint32(mask)) * (top / mask))
+    return texels
+
+
+def every_code(format: FormatInfo) -> Array:
+    """A texel for each bit pattern of a channel of 8 or 16 bits, with that pattern in every channel."""
+    size = format.dtype.itemsize
+    return np.arange(1 << 8 * size, dtype=f"u{size}").view(format.dtype)[:, None].repeat(format.channels, axis=1)
 
 
 def srgb_to_linear(values: Array) -> Array:
@@ -41,8 +76,13 @@ def linear_to_srgb(values: Array) -> Array:
 LINEAR_OF_CODE = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
 
 
-def to_float(texels: Array, format: FormatInfo) -> Array:
+def to_float(texels: Array, format: FormatInfo | str) -> Array:
     """`[..., format.channels]` texels as `[..., 4]` values: float32, or float64 where that would lose bits."""
+    format, texels = _uncompressed(format), np.asarray(texels)
+    if texels.shape[-1:] != (format.channels,) or texels.dtype != format.dtype:
+        raise UsageError(
+            f"Texels of {format} are [..., {format.channels}] of {format.dtype}, not {texels.shape} of {texels.dtype}."
+        )
     exact = precision(format) <= (32 if format.numeric == "sfloat" else 16)
     rgba: Array = np.zeros((*texels.shape[:-1], 4), np.float32 if exact else np.float64)
     rgba[..., 3] = 1
@@ -55,8 +95,11 @@ def to_float(texels: Array, format: FormatInfo) -> Array:
     return rgba
 
 
-def from_float(rgba: Array, format: FormatInfo) -> Array:
+def from_float(rgba: Array, format: FormatInfo | str) -> Array:
     """`[..., 4]` values as `[..., format.channels]` texels, rounded to nearest and clamped to the format's range."""
+    format, rgba = _uncompressed(format), np.asarray(rgba)
+    if rgba.shape[-1:] != (4,) or rgba.dtype.kind not in "buif":
+        raise UsageError(f"RGBA values are [..., 4] of numbers, not {rgba.shape} of {rgba.dtype}.")
     if format.format == SHARED_EXPONENT:
         return _share_exponent(rgba[..., :3])
     texels = np.zeros((*rgba.shape[:-1], format.channels), format.dtype)
@@ -88,6 +131,13 @@ def pick(texels: Array, have: str, want: str, one: float) -> Array:
     for index, letter in enumerate(want):
         picked[..., index] = texels[..., have.index(letter)] if letter in have else one if letter in "a1" else 0
     return picked
+
+
+def _uncompressed(format: FormatInfo | str) -> FormatInfo:
+    format = format_of(format)
+    if format.compression:
+        raise UsageError(f"{format} holds blocks, not texels. Use files.decode or files.convert on the texture.")
+    return format
 
 
 def _in_word(format: FormatInfo) -> bool:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from pumice.errors import FileFormatError
-from pumice.formats import FormatInfo, mip_size
+from pumice.errors import FileFormatError, UsageError, shown
+from pumice.formats import FormatInfo, full_mips, info, mip_size
 
 Array = np.ndarray[Any, np.dtype[Any]]
 Size = tuple[int, int, int]
@@ -22,6 +23,8 @@ MAX_BYTES = 4 << 30
 # A small file can honestly unpack to a great deal, so only past this many bytes is the ratio held against it.
 BOMB_BYTES = 1 << 30
 BOMB_RATIO = 256
+
+SWIZZLE = re.compile("[rgba01]{4}")
 
 
 @dataclass(eq=False)
@@ -48,6 +51,9 @@ class Texture:
     origin: str = ""
     """The container and how it held the texels, for people."""
 
+    def __post_init__(self) -> None:
+        self.format = format_of(self.format)
+
     def grid(self, mip: int) -> Size:
         """The first three axes of a level."""
         width, height, depth = mip_size(self.size, mip)
@@ -63,16 +69,63 @@ class Texture:
         return replace(self, levels=[change(level) for level in self.levels], stencil=stencil)
 
 
+def format_of(format: Any) -> FormatInfo:
+    """The facts of a format that is given by them or by its name."""
+    return format if isinstance(format, FormatInfo) else info(format)
+
+
+def check_texture(texture: Any) -> None:
+    """Refuses an argument that is not a texture, or whose levels contradict its shape."""
+    if not isinstance(texture, Texture):
+        raise TypeError(f"texture takes a files.Texture, such as files.read gives, not {shown(texture)}.")
+    format, size = texture.format, texture.size
+    if (
+        len(size) != 3
+        or min(size) < 1
+        or texture.dimensions not in (1, 2, 3)
+        or max((*size[texture.dimensions :], 1)) > 1
+    ):
+        raise UsageError(f"Can't make a {texture.dimensions}D texture of size {size}. Give width, height and depth.")
+    if texture.layers < 1 or (texture.dimensions == 3 and texture.layers > 1):
+        raise UsageError(f"Can't make a {texture.dimensions}D texture of {texture.layers} layers.")
+    if texture.cube and (texture.layers % 6 or size[0] != size[1] or texture.dimensions != 2):
+        raise UsageError(f"Can't make cubes from {texture.layers} layers of {size}. Each has six square faces.")
+    if not SWIZZLE.fullmatch(texture.swizzle):
+        raise UsageError(f"A swizzle is four of r, g, b, a, 0 and 1, not {shown(texture.swizzle)}.")
+    planes = len(texture.levels) if format.has_depth and format.has_stencil else 0
+    if not 1 <= len(texture.levels) <= full_mips(size) or len(texture.stencil or ()) != planes:
+        raise UsageError(
+            f"A texture of size {size} needs 1 to {full_mips(size)} levels, "
+            "and stencil planes exactly if its format has depth and stencil."
+        )
+    for mip, level in enumerate(texture.levels):
+        shape = (*texture.grid(mip), format.channels)
+        if not isinstance(level, np.ndarray):
+            raise TypeError(f"A level is a numpy array, and mip {mip} is {shown(level)}.")
+        if level.shape != shape or level.dtype != format.dtype:
+            raise UsageError(f"Mip {mip} is {level.shape} of {level.dtype}. {format} needs {shape} of {format.dtype}.")
+        if (
+            planes
+            and texture.stencil
+            and (texture.stencil[mip].shape != shape or texture.stencil[mip].dtype != np.uint8)
+        ):
+            raise UsageError(f"The stencil of mip {mip} must be {shape} of uint8.")
+
+
+def check_size(size: tuple[int, ...]) -> None:
+    """Refuses a header's size, before any texel is read."""
+    if min(size) < 1:
+        raise FileFormatError(f"its size is {'×'.join(map(str, size))}, which holds no texels")
+    if max(size) > MAX_SIDE:
+        raise FileFormatError(f"its size is {'×'.join(map(str, size))}, and the limit is {MAX_SIDE} a side")
+
+
 def check_shape(texture: Texture) -> None:
-    """Refuses a header's shape, before any texel is read."""
-    size = "×".join(map(str, texture.size[: texture.dimensions]))
-    if min(texture.size) < 1:
-        raise FileFormatError(f"its size is {size}, which holds no texels")
-    if max(texture.size) > MAX_SIDE:
-        raise FileFormatError(f"its size is {size}, and the limit is {MAX_SIDE} a side")
+    check_size(texture.size[: texture.dimensions])
     if texture.layers > MAX_LAYERS:
         raise FileFormatError(f"it has {texture.layers} layers, and the limit is {MAX_LAYERS}")
     if texture.cube and (texture.dimensions != 2 or texture.size[0] != texture.size[1]):
+        size = "×".join(map(str, texture.size[: texture.dimensions]))
         raise FileFormatError(f"it is a cube of {size}, but a cube's faces are square")
 
 
