@@ -13,7 +13,7 @@ corpus       The folder given as `--corpus=FOLDER`. Without it, the tests that n
 
 `--adapter NAME` runs the `gpu` tests on that adapter only, and `-m gpu` selects just those. Tests that need the
 simulated GPU are deselected where it can't be built, or where `VK_DRIVER_FILES` pins other drivers. `PUMICE_CACHE` is
-private to the run.
+private to the run. `--profile NAME` runs the `gpu` tests on the simulated GPU as it reports like another.
 """
 
 import contextlib
@@ -42,6 +42,7 @@ def raise_layer_warnings(record):
 
 def pytest_addoption(parser):
     parser.addoption("--adapter", metavar="NAME", help="run the GPU tests on this adapter only")
+    parser.addoption("--profile", choices=discrete.PROFILES, help="run the GPU tests on the likeness of this GPU only")
     parser.addoption("--corpus", metavar="FOLDER", type=Path, help="also test with the public files in this folder")
 
 
@@ -50,6 +51,10 @@ def pytest_configure(config):
     logging.getLogger("pumice").addFilter(raise_layer_warnings)
     chosen = config.getoption("--adapter")
     config.stash[SIMULATES] = discrete.install(alone=not chosen)
+    if profile := config.getoption("--profile"):
+        chosen = config.option.adapter = discrete.ADAPTER
+        os.environ["DISCRETE_REPORT"] = discrete.report(discrete.PROFILES[profile])
+        config.stash[SIMULATES] = False  # those tests count on the usual report
     os.environ.pop("PUMICE_ADAPTER", None)
     if chosen:
         os.environ["PUMICE_ADAPTER"] = chosen

@@ -7,10 +7,13 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from support.discrete.profiles import PROFILES
 
 ADAPTER = "Simulated"
 QUEUES = ("graphics", "compute", "transfer")
@@ -29,11 +32,34 @@ RESULTS = {
 }
 PRESENT_FENCES = ("VK_KHR_swapchain_maintenance1", "VK_EXT_swapchain_maintenance1", "swapchainMaintenance1")
 
+_OTHER_KEYS = r"VK_\w+|(format|heap|type)\d+|heaps|types|families|transferGranularity|imagesAnywhere"
 _SOURCES = Path(__file__).parent
 
 
 def _installed(pattern):
     return next((path for prefix in (sys.prefix, "/usr") for path in sorted(Path(prefix).glob(pattern))), None)
+
+
+def _members(headers):
+    """A line for each number in each struct of features or properties, for adapter.c."""
+    text = "".join((headers / f"vulkan_{part}.h").read_text() for part in ("core", "beta"))
+    structs = dict(re.findall(r"typedef struct VkPhysicalDevice(\w+) \{(.*?)\}", text, re.DOTALL))
+    tags = {tag.replace("_", ""): tag for tag in re.findall(r"VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_(\w+) = \d", text)}
+    number = r"(?:VkBool32|VkDeviceSize|uint32_t|uint64_t|VkPhysicalDeviceType|Vk\w+(?:Flags|Independence)) +(\w+);"
+    inner = {"Features2": {"features.": "Features"}}
+    inner["Properties2"] = {"properties.": "Properties", "properties.limits.": "Limits"}
+    return "".join(
+        f'MEMBER(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_{tags[name.upper()]}, VkPhysicalDevice{name}, {path}{m}, "{m}")\n'
+        for name in structs
+        if name.upper() in tags and re.search("Features|Properties", name)
+        for path, part in inner.get(name, {"": name}).items()
+        for m in re.findall(number, structs[part])
+    )
+
+
+def report(pairs):
+    """The value of DISCRETE_REPORT that makes a child process's driver say this."""
+    return "".join(f" {name}={int(value)}" for name, value in pairs.items())
 
 
 @functools.cache
@@ -46,7 +72,7 @@ def build():
     command = ["cc", "-O2", "-Wall", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,nodelete"]
     command += [f"-I{headers.parents[1]}", f'-DLAVAPIPE_PATH="{lavapipe}"']
     libraries = {"driver": "./driver.so", "lavapipe": lavapipe}  # relative, so that a copied tree loads its own
-    inputs = [command, libraries, [path.read_bytes() for path in sorted(_SOURCES.glob("*.[ch]"))]]
+    inputs = [command, libraries, [path.read_bytes() for path in [*sorted(_SOURCES.glob("*.[ch]")), Path(__file__)]]]
     folder = _SOURCES.parents[2] / "build/discrete" / hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
     if not (folder / "driver.so").exists():
         folder.mkdir(parents=True, exist_ok=True)
@@ -55,7 +81,10 @@ def build():
             (folder / f"{name}.json").write_text(json.dumps(manifest))
         with tempfile.TemporaryDirectory(dir=folder) as scratch:  # so that no other process loads half a file
             built = Path(scratch, "driver.so")
-            subprocess.run([*command, *_SOURCES.glob("*.c"), "-o", built, "-ldl", "-lpthread"], check=True)
+            Path(scratch, "members.h").write_text(_members(headers.parent))
+            subprocess.run(
+                [*command, f"-I{scratch}", *_SOURCES.glob("*.c"), "-o", built, "-ldl", "-lpthread"], check=True
+            )
             built.replace(folder / "driver.so")
     return folder
 
@@ -86,16 +115,16 @@ class Control:
             getattr(library, f"discrete_{name}").restype = ctypes.c_char_p
         for name in ("counter", "objects", "calls"):
             getattr(library, f"discrete_{name}").restype = ctypes.c_long
-        library.discrete_can_hide.restype = ctypes.c_bool
+        library.discrete_has_member.restype = ctypes.c_bool
         library.discrete_inject.argtypes = [ctypes.c_int, ctypes.c_long, ctypes.c_long, ctypes.c_int]
         names = itertools.takewhile(bool, map(library.discrete_fault_name, itertools.count()))
         self.functions = [name.decode() for name in names]
-        self._calls_before = {}
+        self._calls_before, self._report, self._hidden = {}, {}, {}
 
     def reset(self):
         """Puts every knob back, zeroes the counters, and leaves the devices made so far out of `objects`."""
         self.lag()
-        self.vram(4096 << 20)
+        self._report = {}
         self.hide()
         self.heal()
         self.hide_window(False)
@@ -126,14 +155,21 @@ class Control:
 
     def vram(self, size):
         """Sets the bytes that each device can allocate in its device-local heap."""
-        self.library.discrete_set_vram(ctypes.c_uint64(size))
+        self.report(heap0=size)
+
+    def report(self, profile=None, **pairs):
+        """The devices made afterwards say this of themselves, on top of one of PROFILES. See README.md."""
+        self._report |= (PROFILES[profile] if profile else {}) | pairs
+        said = self._report | self._hidden
+        for name in said:
+            if not re.fullmatch(_OTHER_KEYS, name) and not self.library.discrete_has_member(name.encode()):
+                raise ValueError(f"{name} is neither a feature, a limit nor an extension")
+        self.library.discrete_report(report(said).encode())
 
     def hide(self, *names):
         """Hides just these device extensions and features from the devices made afterwards."""
-        for name in names:
-            if not self.library.discrete_can_hide(name.encode()):
-                raise ValueError(f"{name} is not among the features in adapter.c")
-        self.library.discrete_hide(f" {' '.join(names)} ".encode())
+        self._hidden = dict.fromkeys(names, 0)
+        self.report()
 
     def inject(self, function, result, first=1, last=None):
         """Makes calls `first` to `last` from now return `result`. `last` defaults to `first` and may be infinite."""

@@ -4,12 +4,13 @@
 // the hooks of its name, outermost first, and ends in lavapipe.
 #pragma once
 #define VK_NO_PROTOTYPES
+#define VK_ENABLE_BETA_EXTENSIONS  // for the portability subset
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <vulkan/vulkan_core.h>
+#include <vulkan/vulkan.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define AT_LOAD(name) __attribute__((constructor)) static void name(void)
@@ -65,7 +66,9 @@ struct Device {
   VkQueue lavapipe_queue;
   Queue queues[FAMILIES];
   atomic_bool closing;
-  VkDeviceSize heap_used[2];
+  VkPhysicalDeviceMemoryProperties memory;
+  uint32_t buffer_types, image_types;
+  VkDeviceSize heap_used[VK_MAX_MEMORY_HEAPS];
   Objects objects;
 };
 extern Device *_Atomic newest_device;  // entries outlive their devices, so readers need no lock and leaks stay visible
@@ -73,5 +76,7 @@ Device *device_of(VkDevice handle);
 
 // ---- adapter.c
 
-enum { DEVICE_LOCAL, HOST_COHERENT, HOST_CACHED, MEMORY_TYPES };
-extern VkDeviceSize heap_size[2];
+#define PORTABILITY VK_KHR_PORTABILITY_SUBSET_EXTENSION_NAME
+uint64_t reported(const char *name, uint64_t otherwise);
+uint64_t reported_nth(const char *name, uint32_t index);
+VkPhysicalDeviceMemoryProperties memory_properties(void);

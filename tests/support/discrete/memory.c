@@ -1,8 +1,9 @@
-// Memory is poisoned when new, and the cached type is seen through a copy that only flush and invalidate update.
+// Memory is poisoned when new, and a type that isn't coherent is seen through a copy that only flush and invalidate update.
 #include "driver.h"
 #define DEPTH HARDWARE
 
-enum { FOR_BUFFERS = (1 << MEMORY_TYPES) - 1, FOR_IMAGES = 1 << DEVICE_LOCAL };
+#define FOR_BUFFERS device_of(device)->buffer_types
+#define FOR_IMAGES device_of(device)->image_types
 #define REQUIREMENTS(name, Query, Answer, field, types) \
   HOOK(void, name, VkDevice device, Query query, Answer *answer) { \
     next_##name(device, query, answer); \
@@ -21,7 +22,7 @@ typedef struct Memory {
   struct Memory *next;
   VkDeviceMemory handle;
   VkDeviceSize size;
-  uint32_t type;
+  VkMemoryType type;
   char *bytes, *cache;
 } Memory;
 static Memory *memories;
@@ -44,20 +45,23 @@ USE(MapMemory) USE(UnmapMemory)
 HOOK(VkResult, AllocateMemory, VkDevice device, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *a,
      VkDeviceMemory *out) {
   VkDeviceSize size = info->allocationSize;
-  int heap = info->memoryTypeIndex != DEVICE_LOCAL;
+  VkMemoryType type = device_of(device)->memory.memoryTypes[info->memoryTypeIndex];
+  int heap = type.heapIndex;
   VkDeviceSize *used = &device_of(device)->heap_used[heap];
   VkMemoryAllocateInfo plain = *info;
   plain.memoryTypeIndex = 0;
   pthread_mutex_lock(&lock);
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
-  if (*used + size <= heap_size[heap]) result = next_AllocateMemory(device, &plain, a, out);
+  if (*used + size <= reported_nth("heap", heap)) result = next_AllocateMemory(device, &plain, a, out);
   if (result == VK_SUCCESS) {
     Memory *m = malloc(sizeof *m);
-    *m = (Memory){memories, *out, size, info->memoryTypeIndex};
+    *m = (Memory){memories, *out, size, type};
     lavapipe_MapMemory(device, *out, 0, VK_WHOLE_SIZE, 0, (void **)&m->bytes);
     lavapipe_UnmapMemory(device, *out);  // lavapipe's memory is plain host memory, so the pointer stays good
     memset(m->bytes, 0xCD, size);
-    if (m->type == HOST_CACHED) m->cache = memset(aligned_alloc(256, (size + 255) & ~255ull), 0xAB, size);
+    bool mappable = type.propertyFlags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+    if (mappable && !(type.propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT))
+      m->cache = memset(aligned_alloc(256, (size + 255) & ~255ull), 0xAB, size);
     memories = m;
     atomic_long *peak = heap ? &counters.peak_host_bytes : &counters.peak_device_bytes;
     if ((long)(*used += size) > *peak) *peak = *used;
@@ -70,7 +74,7 @@ HOOK(void, FreeMemory, VkDevice device, VkDeviceMemory handle, const VkAllocatio
   Memory **link = link_to(handle), *m = *link;
   if (m) {
     *link = m->next;
-    device_of(device)->heap_used[m->type != DEVICE_LOCAL] -= m->size;
+    device_of(device)->heap_used[m->type.heapIndex] -= m->size;
     free(m->cache);
     free(m);
   }
@@ -80,7 +84,7 @@ HOOK(void, FreeMemory, VkDevice device, VkDeviceMemory handle, const VkAllocatio
 HOOK(VkResult, MapMemory, VkDevice device, VkDeviceMemory handle, VkDeviceSize offset, VkDeviceSize size,
      VkMemoryMapFlags flags, void **out) {
   Memory *m = memory_of(handle);
-  if (m->type == DEVICE_LOCAL) return VK_ERROR_MEMORY_MAP_FAILED;
+  if (!(m->type.propertyFlags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT)) return VK_ERROR_MEMORY_MAP_FAILED;
   *out = (m->cache ?: m->bytes) + offset;
   return VK_SUCCESS;
 }

@@ -96,10 +96,17 @@ HOOK(VkResult, CreateDevice, VkPhysicalDevice gpu, const VkDeviceCreateInfo *inf
   VkDeviceQueueCreateInfo only = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, NULL, 0, 0, 1, &(float){1}};
   plain.queueCreateInfoCount = 1;
   plain.pQueueCreateInfos = &only;
+  const char *extensions[info->enabledExtensionCount + 1];
+  plain.enabledExtensionCount = 0, plain.ppEnabledExtensionNames = extensions;
+  EACH(name, info->ppEnabledExtensionNames, info->enabledExtensionCount)
+    if (strcmp(*name, PORTABILITY)) extensions[plain.enabledExtensionCount++] = *name;
   VkResult result = next_CreateDevice(gpu, &plain, a, out);
   if (result != VK_SUCCESS) return result;
   Device *d = calloc(1, sizeof *d);
   d->handle = *out;
+  d->memory = memory_properties();
+  d->buffer_types = (1 << d->memory.memoryTypeCount) - 1;
+  d->image_types = reported("imagesAnywhere", false) ? d->buffer_types : 1;
   lavapipe_GetDeviceQueue(*out, 0, 0, &d->lavapipe_queue);
   for (uint32_t i = 0; i < FAMILIES; i++) {
     d->queues[i] = (Queue){.loader_data = (void *)0x01CDC0DE /* the loader's magic word */, .device = d, .family = i};

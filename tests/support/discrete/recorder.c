@@ -66,7 +66,7 @@ static void row(const uint64_t *numbers, size_t count) {
     if (result == VK_SUCCESS) LOG(#name) { __VA_ARGS__; } \
     return result; \
   }
-CREATES(AllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory, ROW(ID(*out), info->memoryTypeIndex != DEVICE_LOCAL))
+CREATES(AllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory, ROW(ID(*out), info->memoryTypeIndex != 0))
 CREATES(CreateBuffer, VkBufferCreateInfo, VkBuffer, ROW(ID(*out), info->size, info->sharingMode))
 CREATES(CreateBufferView, VkBufferViewCreateInfo, VkBufferView, ROW(ID(*out), ID(info->buffer), info->offset, info->range))
 CREATES(CreateImage, VkImageCreateInfo, VkImage,
