@@ -16,15 +16,22 @@ SYNCHRONIZATION_SINCE = (1, 3, 296)
 SETTINGS = {
     b"validate_sync": True,
     b"syncval_shader_accesses_heuristic": True,  # without it, hazards through descriptors are missed
+    b"syncval_message_extra_properties": True,  # for _UNSEEN_USE
     b"enable_message_limit": False,
 }
 # How a layer objects to an extension that is newer than itself, first at the device's creation and then elsewhere.
-_TOO_NEW = re.compile("unknown VkStructureType|is not supported by this layer")
+_TOO_NEW = re.compile("unknown VkStructureType|is not supported by this layer|is not a known extension string")
 _FOLLOWS_FROM_TOO_NEW = re.compile(
     "VUID-VkDeviceCreateInfo-pNext-pNext|Invalid capability operand|VUID-VkShaderModuleCreateInfo-pCode-0(8739|8741)"
     "|VUID-VkShaderModuleCreateInfo-pCode-0(1090|4146)"
 )
 _STARTING = re.compile("vkCreateDevice|Device Extension|vkGetPhysicalDevice(Features|Properties)2")
+# The layer overlooks some uses of a descriptor, such as `coopMatLoad` and `length()`. It then records a write with no
+# stage and no access, which no barrier can cover.
+_NO_ACCESS = r"access = VK_PIPELINE_STAGE_2_NONE\(VK_ACCESS_2_NONE\)\n"
+_UNSEEN_USE = re.compile(
+    rf"(?s)DescriptorError\n.*\n{_NO_ACCESS}|\nprior_{_NO_ACCESS}.*prior_command = vkCmd(Dispatch|Draw|TraceRays)"
+)
 _ERROR = 0x1000  # VkDebugUtilsMessageSeverityFlagBitsEXT
 _SHOWN = 5
 
@@ -58,10 +65,12 @@ class Report:
                 _say_once(f"{self._name}, so it doesn't check the driver's newer extensions.")
         elif self._older_than_driver and _FOLLOWS_FROM_TOO_NEW.search(message.text):
             pass  # Pumice has checked these against the registry
-        elif message.severity >= _ERROR:
-            self.errors.append(message)
-        else:
-            log.warning("The validation layer warns: %s", message.text)
+        elif not _UNSEEN_USE.search(message.text):
+            text = message.text.partition("\n[Extra properties]")[0]
+            if message.severity >= _ERROR:
+                self.errors.append(message._replace(text=text))
+            else:
+                log.warning("The validation layer warns: %s", text)
 
     def raise_errors(self, *, of_all_threads: bool) -> None:
         others = set() if of_all_threads else {thread.ident for thread in threading.enumerate()}
