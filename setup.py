@@ -26,6 +26,7 @@ def extensions() -> list[Extension]:
             ".".join(path.relative_to(SOURCE).with_suffix("").parts),
             [path.as_posix()],
             include_dirs=[str(SOURCE)],
+            depends=[(SOURCE / "pumice/vulkan/vk.h").as_posix()],  # Cython misses it, and it sizes `Context`
             extra_compile_args=FLAGS,
         )
         for path in sorted(SOURCE.rglob("*.py"))

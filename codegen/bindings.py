@@ -30,6 +30,7 @@ EXTENSIONS = {
     "VK_KHR_win32_surface",
     "VK_KHR_xcb_surface",
     "VK_KHR_xlib_surface",
+    "VK_NV_cooperative_matrix2",
 }
 SCALARS = {"void", "char", "float", "double", "int", "size_t", "int32_t", "int64_t"}
 SCALARS |= {"uint8_t", "uint16_t", "uint32_t", "uint64_t"}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pumice.shaders.blocks import Block
+from pumice.shaders.needs import Needs
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Module:
     outputs: tuple[Varying, ...]
     constants: dict[str, Constant]  # one without a name goes by its id in decimal
     requirements: tuple[str, ...]
+    needs: Needs
     writes_point_size: bool
     shared_bytes: int
     input_primitive: str | None  # "points", "lines", "lines_adjacency", "triangles" or "triangles_adjacency"

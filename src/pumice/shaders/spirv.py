@@ -19,6 +19,7 @@ from pumice.shaders.constants import Values, declared, scalar_dtype, unify_defau
 from pumice.shaders.grammar import CAPABILITIES, IMAGE_FORMATS, BuiltIn, Decoration, Mode, Op, Storage
 from pumice.shaders.layouts import Layouts
 from pumice.shaders.module import Module, Resource, Varying
+from pumice.shaders.needs import Survey
 from pumice.shaders.usage import ATOMIC, COMPARE, FILTER, READ, WRITE, Usage
 from pumice.stages import STAGES
 
@@ -85,8 +86,8 @@ class _Reflection:
         primitive = next((name for mode, name in _PRIMITIVES.items() if mode in modes), None)
         if stage == "geometry" and primitive is None:
             raise MalformedError("the geometry shader has no input primitive")
-        if stage == "compute":
-            _local_size(binary, entry, self.values)
+        width = _local_size(binary, entry, self.values)[0] if stage == "compute" else 1
+        outputs = self._varyings(Storage.OUTPUT)
 
         def local_size(constants: Mapping[int, int]) -> tuple[int, int, int]:
             with _naming(label):
@@ -100,9 +101,10 @@ class _Reflection:
             resources=resources,
             push=push,
             inputs=inputs,
-            outputs=self._varyings(Storage.OUTPUT),
+            outputs=outputs,
             constants=self.constants,
             requirements=tuple(dict.fromkeys(capabilities + binary.extensions)),
+            needs=Survey(binary, entry, stage, self.values, self.usage.functions).needs(inputs, outputs, width),
             writes_point_size=self._writes_point_size(),
             shared_bytes=self.layouts.shared_bytes([variable.type for variable in self._used(Storage.WORKGROUP)]),
             input_primitive=primitive if stage == "geometry" else None,

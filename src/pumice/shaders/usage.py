@@ -82,6 +82,7 @@ class Usage:
         except graphlib.CycleError:
             raise MalformedError("a function calls itself") from None
         self._flow()
+        self.functions = list(calls)  # those that the entry point reaches
 
     def _scan(self, function: int) -> set[int]:
         """Notes one function's uses and derivations, and returns the functions that it calls."""

@@ -35,6 +35,8 @@ DEVICE_EXTENSIONS = {
     "VK_KHR_external_memory_fd",
     "VK_KHR_external_semaphore_fd",
     "VK_KHR_internally_synchronized_queues",
+    "VK_KHR_maintenance8",  # texel offsets that aren't constant
+    "VK_KHR_maintenance9",  # bit fields of any width
     "VK_KHR_portability_subset",
     "VK_KHR_swapchain",
     "VK_NV_cooperative_vector",  # its commands only convert matrices, which shaders can do without
@@ -56,14 +58,18 @@ UNUSED_FEATURES = (
 def device_extensions(offered: Set[str], on_instance: Set[str]) -> set[str]:
     """Those to enable, of what a device offers."""
     chosen = DEVICE_EXTENSIONS & offered
-    while unmet := {name for name in chosen if not any_met(DEPENDENCIES[name], chosen | on_instance)}:
-        chosen -= unmet
-    return chosen
+    while True:
+        present = chosen | on_instance
+        met = {name for name in chosen if any(map(present.issuperset, DEPENDENCIES[name]))}
+        if met == chosen:
+            return chosen
+        chosen = met
 
 
-def any_met(ways: Iterable[Iterable[str]], present: Set[str]) -> bool:
-    """Whether one of the ways has all of its names present."""
-    return any(all(name in present for name in way) for way in ways)
+def wanted(names: Iterable[str]) -> bool:
+    """Whether Pumice would turn on all these features and extensions, on a device that had everything."""
+    possible = device_extensions(DEVICE_EXTENSIONS, INSTANCE_EXTENSIONS)
+    return all(name in possible if name in DEPENDENCIES else not name.startswith(UNUSED_FEATURES) for name in names)
 
 
 class Chain:

@@ -106,7 +106,7 @@ class Instance:
         layer_name: bytes = validation.LAYER.encode()
         layer: cython.p_char = layer_name
         messenger = self._messenger_info()
-        settings = cython.declare(vk.LayerSettingEXT[3])
+        settings = cython.declare(vk.LayerSettingEXT[16])
         truth = cython.declare(uint32_t[2], [0, 1])
         by_name = vk.new_LayerSettingsCreateInfoEXT()
         if validate:
@@ -193,6 +193,8 @@ class Instance:
         limits: dict[str, Any] = base.properties.limits
         limits |= {name: value for name, value in properties.items() if not isinstance(value, bytes)}
         limits["cooperativeMatrixProperties"] = self._matrices(gpu) if "VK_KHR_cooperative_matrix" in extensions else []
+        flexible = self._flexible_matrices(gpu) if "VK_NV_cooperative_matrix2" in extensions else []
+        limits["cooperativeMatrixFlexibleDimensionsProperties"] = flexible
         driver = [properties[name].partition(b"\0")[0].decode() for name in ("driverName", "driverInfo")]
         return Adapter(
             index=index,
@@ -215,17 +217,23 @@ class Instance:
         if self.api.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(gpu, address(count), found) < 0:
             return []
         return [
-            {
-                "MSize": one.MSize,
-                "NSize": one.NSize,
-                "KSize": one.KSize,
-                "AType": COMPONENT_TYPES.get(one.AType),
-                "BType": COMPONENT_TYPES.get(one.BType),
-                "CType": COMPONENT_TYPES.get(one.CType),
-                "ResultType": COMPONENT_TYPES.get(one.ResultType),
-                "saturatingAccumulation": one.saturatingAccumulation,
-                "scope": "subgroup" if one.scope == vk.SCOPE_SUBGROUP_KHR else "workgroup",
-            }
+            {"MSize": one.MSize, "NSize": one.NSize, "KSize": one.KSize}
+            | _product(one.AType, one.BType, one.CType, one.ResultType, one.saturatingAccumulation, one.scope)
+            for one in found[:count]
+        ]
+
+    def _flexible_matrices(self, gpu: uintptr_t) -> list[dict[str, Any]]:
+        """The same, for sizes that are multiples."""
+        found = cython.declare(vk.CooperativeMatrixFlexibleDimensionsPropertiesNV[256])
+        count: uint32_t = 256
+        for index in range(count):
+            found[index] = vk.new_CooperativeMatrixFlexibleDimensionsPropertiesNV()
+        if self.api.GetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV(gpu, address(count), found) < 0:
+            return []
+        return [
+            {"MGranularity": one.MGranularity, "NGranularity": one.NGranularity, "KGranularity": one.KGranularity}
+            | _product(one.AType, one.BType, one.CType, one.ResultType, one.saturatingAccumulation, one.scope)
+            | {"workgroupInvocations": one.workgroupInvocations}
             for one in found[:count]
         ]
 
@@ -271,6 +279,14 @@ class Instance:
         _destroy(self)
         pythread.PyThread_free_lock(self.inbox.lock)
         free(self.inbox.text.at)
+
+
+def _product(a: int, b: int, c: int, result: int, saturating: int, scope: int) -> dict[str, Any]:
+    types = {"AType": a, "BType": b, "CType": c, "ResultType": result}
+    return {name: COMPONENT_TYPES.get(type, "unknown") for name, type in types.items()} | {
+        "saturatingAccumulation": saturating,
+        "scope": "subgroup" if scope == vk.SCOPE_SUBGROUP_KHR else "workgroup",
+    }
 
 
 def _version(packed: uint32_t) -> validation.Version:
