@@ -189,3 +189,9 @@ def test_an_extension_is_enabled_only_with_what_it_depends_on():
     assert features.device_extensions(offered, {"VK_KHR_surface"}) == {"VK_KHR_swapchain"}
     offered.add("VK_EXT_shader_atomic_float")
     assert offered - features.device_extensions(offered, features.INSTANCE_EXTENSIONS) == {"VK_KHR_video_queue"}
+
+
+def test_robustness_comes_before_updates_after_bind(simulated):
+    simulated.report(robustBufferAccessUpdateAfterBind=False)
+    enabled = simulated.device().handles.features
+    assert "robustBufferAccess" in enabled and "descriptorBindingStorageBufferUpdateAfterBind" not in enabled

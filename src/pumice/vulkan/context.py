@@ -71,7 +71,7 @@ class Context:
         chain = features.Features(self.extensions)
         head: uintptr_t = chain.address
         self.api.GetPhysicalDeviceFeatures2(self.physical_device, cast(pointer[vk.PhysicalDeviceFeatures2], head))
-        self.features: set[str] = chain.choose()
+        self.features: set[str] = chain.choose(self.limits)
 
         names: Names = Names(sorted(self.extensions))
         info = vk.new_DeviceCreateInfo()

@@ -6,7 +6,7 @@ features, in `Context.features`, and its properties, in `Adapter.limits`. The re
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,10 @@ UNUSED_FEATURES = (
     "protectedMemory",
     "sparse",
 )
+# Some devices have these only in place of robustBufferAccess (VUID-VkDeviceCreateInfo-robustBufferAccess-10247).
+_BUFFER_UPDATES = [
+    f"descriptorBinding{kind}BufferUpdateAfterBind" for kind in ("Uniform", "Storage", "UniformTexel", "StorageTexel")
+]
 
 
 def device_extensions(offered: Set[str], on_instance: Set[str]) -> set[str]:
@@ -108,11 +112,12 @@ class Features(Chain):
         super().__init__(FEATURE_STRUCTS, extensions)
         self._partial = "VK_KHR_portability_subset" in extensions
 
-    def choose(self) -> set[str]:
+    def choose(self, limits: Mapping[str, Any]) -> set[str]:
         """Turns off what Pumice doesn't use of what the driver has filled in, and returns the rest."""
         chosen = set()
+        unsafe = () if limits["robustBufferAccessUpdateAfterBind"] else _BUFFER_UPDATES
         for name, member in self._members():
-            if name.startswith(UNUSED_FEATURES):
+            if name.startswith(UNUSED_FEATURES) or name in unsafe:
                 member[...] = False
             elif member:
                 chosen.add(name)

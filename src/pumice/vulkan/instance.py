@@ -270,6 +270,8 @@ class Instance:
         if (result := self.api.EnumerateDeviceExtensionProperties(gpu, NULL, address(count), found)) < 0:
             raise error_for(result, "list the device's extensions")
         offered = {found[index].extensionName.decode() for index in range(count)}
+        if self.report is not None:
+            offered -= self.report.unknown_extensions
         return features.device_extensions(offered, self.extensions)
 
     def close(self) -> None:

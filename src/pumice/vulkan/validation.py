@@ -12,7 +12,12 @@ from pumice.errors import ValidationError
 
 LAYER = "VK_LAYER_KHRONOS_validation"
 Version = tuple[int, int, int]
-SYNCHRONIZATION_SINCE = (1, 3, 296)
+SYNCHRONIZATION_SINCE = (1, 4, 313)  # the oldest that is known to get Pumice's programs right
+# These lift rules that an earlier layer would go on enforcing, so under one the device does without them.
+EXTENSIONS_SINCE = {
+    "VK_EXT_swapchain_maintenance1": (1, 3, 290),
+    "VK_KHR_internally_synchronized_queues": (1, 4, 341),
+}
 SETTINGS = {
     b"validate_sync": True,
     b"syncval_shader_accesses_heuristic": True,  # without it, hazards through descriptors are missed
@@ -50,6 +55,7 @@ class Report:
     def __init__(self, version: Version) -> None:
         self._name = f"The validation layer is version {_dotted(version)}"
         self.checks_synchronization = version >= SYNCHRONIZATION_SINCE
+        self.unknown_extensions = {name for name, since in EXTENSIONS_SINCE.items() if version < since}
         self.errors: list[Message] = []
         self._older_than_driver = False
         if not self.checks_synchronization:
