@@ -13,7 +13,8 @@ corpus       The folder given as `--corpus=FOLDER`. Without it, the tests that n
 
 `--adapter NAME` runs the `gpu` tests on that adapter only, and `-m gpu` selects just those. Tests that need the
 simulated GPU are deselected where it can't be built, or where `VK_DRIVER_FILES` pins other drivers. `PUMICE_CACHE` is
-private to the run. `--profile NAME` runs the `gpu` tests on the simulated GPU as it reports like another.
+private to the run. `--profile NAME` runs the `gpu` tests on the simulated GPU as it reports like another, and with
+`--skip-unsupported` a test that is refused with an `UnsupportedError` counts as skipped.
 """
 
 import contextlib
@@ -43,6 +44,7 @@ def raise_layer_warnings(record):
 def pytest_addoption(parser):
     parser.addoption("--adapter", metavar="NAME", help="run the GPU tests on this adapter only")
     parser.addoption("--profile", choices=discrete.PROFILES, help="run the GPU tests on the likeness of this GPU only")
+    parser.addoption("--skip-unsupported", action="store_true", help="skip a test that asks for what the GPU lacks")
     parser.addoption("--corpus", metavar="FOLDER", type=Path, help="also test with the public files in this folder")
 
 
@@ -86,6 +88,19 @@ def pytest_collection_modifyitems(config, items):
     missing = {fixture for fixture, there in present.items() if not there}
     config.hook.pytest_deselected(items=[item for item in items if missing.intersection(item.fixturenames)])
     items[:] = [item for item in items if missing.isdisjoint(item.fixturenames)]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """On a GPU that lacks what a test asks for, a refusal is right. Some tests must pass on every GPU all the same."""
+    report = yield
+    must_pass = item.path.parent.name in ("drivers", "viewer")
+    if report.failed and item.config.getoption("--skip-unsupported") and not must_pass:
+        error = call.excinfo.value
+        refusal = error.__context__ if isinstance(error, AssertionError) else error  # in place of the one expected
+        if isinstance(refusal, sys.modules["pumice"].UnsupportedError):
+            report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1], str(refusal))
+    return report
 
 
 def open_device(adapter, **options):

@@ -35,7 +35,7 @@ class DeviceLostError(Error):
 
 
 class ValidationError(Error):
-    """The Khronos validation layer reported a message."""
+    """The Khronos validation layer reported an error."""
 
 
 def shown(value: object) -> str:
