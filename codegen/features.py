@@ -4,20 +4,20 @@ import itertools
 import re
 from typing import Any
 
-NOTICE = '"""Generated from the Vulkan registry by codegen/features.py."""\n\nfrom typing import Any\n\n'
+NOTICE = '"""Generated from the Vulkan registry by codegen/features.py."""\n\n'
 CORE = {f"VK_VERSION_1_{minor}" for minor in range(4)}
 HEADS = {"VkPhysicalDeviceFeatures2": "Features", "VkPhysicalDeviceProperties2": "Properties"}
-FIELDS: dict[str, tuple[Any, ...]] = {
-    "VkBool32": ("u4",),
-    "VkConformanceVersion": ("V4",),
-    "VkDeviceSize": ("u8",),
-    "VkExtent2D": ("u4", 2),
-    "float": ("f4",),
-    "int32_t": ("i4",),
-    "int64_t": ("i8",),
-    "size_t": ("uintp",),
-    "uint32_t": ("u4",),
-    "uint64_t": ("u8",),
+FIELDS = {
+    "VkBool32": "u4",
+    "VkConformanceVersion": "V4",
+    "VkDeviceSize": "u8",
+    "VkExtent2D": "2u4",
+    "float": "f4",
+    "int32_t": "i4",
+    "int64_t": "i8",
+    "size_t": "uintp",
+    "uint32_t": "u4",
+    "uint64_t": "u8",
 }
 Ways = list[tuple[str, ...]]  # any one will do, and it needs all of its names
 
@@ -39,23 +39,23 @@ def render(registry: Any) -> str:
             owners = [] if struct.version and struct.version.name in CORE else struct.extensions
         members = registry.structs["VkPhysicalDeviceFeatures"].members if name in HEADS else struct.members[2:]
         for owner in owners:
-            structs[name] = (types[struct.sType], [_field(registry, member) for member in members])
+            structs[name] = (types[struct.sType], " ".join(_field(registry, member) for member in members))
             owned[head].setdefault(owner, []).append(name)
 
     beyond_core = [ways for ways in spirv.values() if not any(extensions.keys().isdisjoint(way) for way in ways)]
     enabling = {name for ways in beyond_core for way in ways for name in way}
     components = registry.enums["VkComponentTypeKHR"].fields
     tables = {
-        "DEPENDENCIES: dict[str, list[tuple[str, ...]]]": {
-            name: _ways(registry, extension.depends) for name, extension in extensions.items()
+        "DEPENDENCIES: dict[str, str]": {
+            name: _text(_ways(registry, extension.depends)) for name, extension in extensions.items()
         },
         "SHADER_ONLY: list[str]": [
             name for name, extension in extensions.items() if name in enabling and _adds_no_api(extension)
         ],
-        "STRUCTS: dict[str, tuple[int, list[Any]]]": structs,
-        "FEATURE_STRUCTS: dict[str, list[str]]": owned["Features"],
-        "PROPERTY_STRUCTS: dict[str, list[str]]": owned["Properties"],
-        "SPIRV: dict[str, list[tuple[str, ...]]]": spirv,
+        "STRUCTS: dict[str, tuple[int, str]]": structs,
+        "FEATURE_STRUCTS: dict[str, str]": {owner: " ".join(names) for owner, names in owned["Features"].items()},
+        "PROPERTY_STRUCTS: dict[str, str]": {owner: " ".join(names) for owner, names in owned["Properties"].items()},
+        "SPIRV: dict[str, str]": {name: _text(ways) for name, ways in spirv.items()},
         "SUBGROUP_OPERATIONS: dict[str, int]": {
             name: flag.value
             for flag in registry.bitmasks["VkSubgroupFeatureFlagBits"].flags
@@ -69,14 +69,17 @@ def render(registry: Any) -> str:
     return NOTICE + "".join(f"{name} = {table!r}\n" for name, table in tables.items())
 
 
-def _field(registry: Any, member: Any) -> tuple[Any, ...]:
-    """A member as a field of a numpy dtype."""
-    lengths = [int(n) if n.isdigit() else registry.constants[n].value for n in member.fixedSizeArray]
+def _text(ways: Ways) -> str:
+    return "".join(f"{' '.join(way)};" for way in ways)
+
+
+def _field(registry: Any, member: Any) -> str:
+    """A member as "name:dtype". Text loads many times faster than tuples do."""
+    length = "".join(n if n.isdigit() else str(registry.constants[n].value) for n in member.fixedSizeArray)
     if member.type in ("char", "uint8_t"):
-        return member.name, f"V{lengths[0] if lengths else 1}"
-    if kind := registry.enums.get(member.type) or registry.flags.get(member.type) or registry.bitmasks.get(member.type):
-        return member.name, f"u{kind.bitWidth // 8}", *lengths
-    return member.name, *FIELDS[member.type], *lengths
+        return f"{member.name}:V{length or 1}"
+    kind = registry.enums.get(member.type) or registry.flags.get(member.type) or registry.bitmasks.get(member.type)
+    return f"{member.name}:{length}{f'u{kind.bitWidth // 8}' if kind else FIELDS[member.type]}"
 
 
 def _adds_no_api(extension: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pumice._feature_table import SPIRV, SUBGROUP_OPERATIONS
+from pumice._feature_table import SUBGROUP_OPERATIONS
 from pumice.errors import UnsupportedError
 from pumice.shaders.module import Module
 from pumice.shaders.needs import Matrix, Need, Product
@@ -25,16 +25,17 @@ def check_requirements(context: Context, module: Module) -> None:
 
 
 def _problems(context: Context, module: Module) -> Iterator[str]:
-    lacking = [name for name in module.requirements if not any(_has_all(context, way) for way in SPIRV.get(name, ()))]
-    for name in lacking:
-        if not any(map(features.wanted, SPIRV.get(name, ()))):
-            yield f"uses {name}, which {'Pumice' if name in SPIRV else 'Vulkan'} doesn't support"
+    declared = {name: features.ways_to_allow(name) for name in module.requirements}
+    lacking = {name: ways for name, ways in declared.items() if not any(_has_all(context, way) for way in ways)}
+    for name, ways in lacking.items():
+        if not any(map(features.wanted, ways)):
+            yield f"uses {name}, which {'Pumice' if ways else 'Vulkan 1.3'} doesn't support"
     for need in module.needs:  # these name one feature, where a capability may stand for several
         if isinstance(need, Need) and need.rule == "on" and not _has(context, need.name):
             yield f"uses {need.what}. That needs {need.name}, which this device lacks"
-    for name in lacking:
-        ways = " or ".join(dict.fromkeys(way[0] for way in SPIRV[name] if features.wanted(way)))
-        yield f"{'needs' if name in ways else f'uses {name}. That needs'} {ways}, which this device lacks"
+    for name, ways in lacking.items():
+        needed = " or ".join(dict.fromkeys(way[0] for way in ways if features.wanted(way)))
+        yield f"{'needs' if name in needed else f'uses {name}. That needs'} {needed}, which this device lacks"
 
     writes = any(resource.writes for resource in module.resources)
     if writes and STAGES[module.stage].pipeline == "graphics" and stores_feature(module) not in context.features:
@@ -46,7 +47,7 @@ def _problems(context: Context, module: Module) -> Iterator[str]:
             yield from _limit_problems(context.limits[need.name], need, module.stage)
 
 
-def _has_all(context: Context, names: tuple[str, ...]) -> bool:
+def _has_all(context: Context, names: list[str]) -> bool:
     return all(_has(context, name) for name in names)
 
 

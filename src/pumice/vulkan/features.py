@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice._feature_table import DEPENDENCIES, FEATURE_STRUCTS, PROPERTY_STRUCTS, SHADER_ONLY, STRUCTS
+from pumice._feature_table import DEPENDENCIES, FEATURE_STRUCTS, PROPERTY_STRUCTS, SHADER_ONLY, SPIRV, STRUCTS
 
 INSTANCE_EXTENSIONS = {
     "VK_EXT_debug_utils",
@@ -64,10 +64,23 @@ def device_extensions(offered: Set[str], on_instance: Set[str]) -> set[str]:
     chosen = DEVICE_EXTENSIONS & offered
     while True:
         present = chosen | on_instance
-        met = {name for name in chosen if any(map(present.issuperset, DEPENDENCIES[name]))}
+        met = {name for name in chosen if any(map(present.issuperset, _ways(DEPENDENCIES[name])))}
         if met == chosen:
             return chosen
         chosen = met
+
+
+def ways_to_allow(name: str) -> list[list[str]]:
+    """For a SPIR-V capability or extension: any one of these will do, and it needs all that it names."""
+    return _ways(SPIRV.get(name, ""))
+
+
+def _ways(text: str) -> list[list[str]]:
+    return [way.split() for way in text.split(";")[:-1]]
+
+
+def _fields(struct: str) -> list[tuple[str, str]]:
+    return [(name, dtype) for name, _, dtype in (field.partition(":") for field in STRUCTS[struct][1].split())]
 
 
 def wanted(names: Iterable[str]) -> bool:
@@ -79,13 +92,13 @@ def wanted(names: Iterable[str]) -> bool:
 class Chain:
     """Zeroed Vulkan structs that are linked by pNext, for the driver to fill."""
 
-    def __init__(self, table: dict[str, list[str]], extensions: Set[str]) -> None:
+    def __init__(self, table: dict[str, str], extensions: Set[str]) -> None:
         # Where names repeat, later structs win: so Khronos's come after the vendors'.
         owners = ["core", *sorted(extensions, key=lambda name: (name.startswith("VK_KHR"), name))]
         self._structs: list[np.ndarray[Any, Any]] = []
         self.address = 0
-        for name in reversed(dict.fromkeys(name for owner in owners for name in table.get(owner, ()))):
-            type, fields = STRUCTS[name]
+        for name in reversed(dict.fromkeys(name for owner in owners for name in table.get(owner, "").split())):
+            type, fields = STRUCTS[name][0], _fields(name)
             struct = np.zeros((), np.dtype([("sType", "u4"), ("pNext", "uintp"), *fields], align=True))
             struct["sType"], struct["pNext"], self.address = type, self.address, struct.ctypes.data
             self._structs.insert(0, struct)
@@ -122,5 +135,5 @@ class Features(Chain):
             elif member:
                 chosen.add(name)
         if not self._partial:  # only a partial driver lists these, and a full one has them all
-            chosen.update(name for name, _ in STRUCTS["VkPhysicalDevicePortabilitySubsetFeaturesKHR"][1])
+            chosen.update(name for name, _ in _fields("VkPhysicalDevicePortabilitySubsetFeaturesKHR"))
         return chosen

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 import threading
 from functools import cache
@@ -25,22 +24,20 @@ SETTINGS = {
     b"enable_message_limit": False,
 }
 # How a layer objects to an extension that is newer than itself, first at the device's creation and then elsewhere.
-_TOO_NEW = re.compile("unknown VkStructureType|is not supported by this layer|is not a known extension string")
-_FOLLOWS_FROM_TOO_NEW = re.compile(
+_TOO_NEW = "unknown VkStructureType|is not supported by this layer|is not a known extension string"
+_FOLLOWS_FROM_TOO_NEW = (
     "VUID-VkDeviceCreateInfo-pNext-pNext|Invalid capability operand|VUID-VkShaderModuleCreateInfo-pCode-0(8739|8741)"
     "|VUID-VkShaderModuleCreateInfo-pCode-0(1090|4146)"
 )
-_STARTING = re.compile("vkCreateDevice|Device Extension|vkGetPhysicalDevice(Features|Properties)2")
+_STARTING = "vkCreateDevice|Device Extension|vkGetPhysicalDevice(Features|Properties)2"
 # The layer overlooks some uses of a descriptor, such as `coopMatLoad` and `length()`. It then records a write with no
 # stage and no access, which no barrier can cover.
 _NO_ACCESS = r"access = VK_PIPELINE_STAGE_2_NONE\(VK_ACCESS_2_NONE\)\n"
-_UNSEEN_USE = re.compile(
+_UNSEEN_USE = (
     rf"(?s)DescriptorError\n.*\n{_NO_ACCESS}|\nprior_{_NO_ACCESS}.*prior_command = vkCmd(Dispatch|Draw|TraceRays)"
 )
 _ERROR = 0x1000  # VkDebugUtilsMessageSeverityFlagBitsEXT
 _SHOWN = 5
-
-log = logging.getLogger("pumice")
 
 
 class Message(NamedTuple):
@@ -65,18 +62,18 @@ class Report:
             )
 
     def add(self, message: Message) -> None:
-        if _TOO_NEW.search(message.text) and _STARTING.search(message.text):
+        if re.search(_TOO_NEW, message.text) and re.search(_STARTING, message.text):
             self._older_than_driver = True
             if self.checks_synchronization:
                 _say_once(f"{self._name}, so it doesn't check the driver's newer extensions.")
-        elif self._older_than_driver and _FOLLOWS_FROM_TOO_NEW.search(message.text):
+        elif self._older_than_driver and re.search(_FOLLOWS_FROM_TOO_NEW, message.text):
             pass  # Pumice has checked these against the registry
-        elif not _UNSEEN_USE.search(message.text):
+        elif not re.search(_UNSEEN_USE, message.text):
             text = message.text.partition("\n[Extra properties]")[0]
             if message.severity >= _ERROR:
                 self.errors.append(message._replace(text=text))
             else:
-                log.warning("The validation layer warns: %s", text)
+                _warn(f"The validation layer warns: {text}")
 
     def raise_errors(self, *, of_all_threads: bool) -> None:
         others = set() if of_all_threads else {thread.ident for thread in threading.enumerate()}
@@ -93,9 +90,13 @@ class Report:
             raise ValidationError("\n\n".join(texts[:_SHOWN] + more))
 
 
-@cache
-def _say_once(text: str) -> None:
-    log.warning(text)
+def _warn(text: str) -> None:
+    import logging  # here, since it is slow to load
+
+    logging.getLogger("pumice").warning(text)
+
+
+_say_once = cache(_warn)
 
 
 def _dotted(version: Version) -> str:
