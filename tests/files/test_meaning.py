@@ -67,6 +67,11 @@ def test_a_jpeg_that_lacks_much_is_refused(kind, end):
             files.read(JPEGS[kind][: int(length)] + end)
 
 
+def test_a_tiff_whose_strip_decodes_short_is_refused():
+    with pytest.raises(FileFormatError, match="cut off"):
+        files.read(tiff((8, 8), 8, 1, zlib.compress(bytes(20)), t259=8))
+
+
 def test_a_whole_jpeg_may_end_in_mid_grey():
     assert (codes(by_pillow(np.full((40, 40, 3), 128, np.uint8), "jpeg"))[..., :3] == 128).all()
 
@@ -204,7 +209,7 @@ STORED = {
 }
 
 
-@pytest.mark.parametrize(("orientation", "order"), enumerate(STORED, 1))
+@pytest.mark.parametrize(("orientation", "order"), list(enumerate(STORED, 1)))
 def test_scan_orders(orientation, order):
     grey = STORED[order]
     rows, columns = grey.shape
@@ -232,7 +237,7 @@ def test_scan_orders(orientation, order):
         (by_pillow(SMOOTH, "sgi"), "SGI"),
         (by_pillow(NOISE, "qoi"), "QOI"),
         (b"8BPS\0\1", "Photoshop"),
-        (imagecodecs.jpegls_encode(NOISE), "JPEG-LS"),
+        (imagecodecs.jpegls_encode(SMOOTH), "JPEG-LS"),
         (JPEGS["noise"].replace(b"\xff\xc0", b"\xff\xc5", 1), "hierarchical"),
         (png(NOISE)[:8] + b"\0\0\0\4CgBI" + bytes(8) + png(NOISE)[8:], "Apple"),
         (tiff((1, 1), 8, 32803, b"\0"), "CFA"),

@@ -55,8 +55,9 @@ class Recipe:
             if not self.mips:
                 raise UsageError("--alpha keeps the coverage of mips, so it needs --mips.")
         plain = self.format and self.format.compression and compression.plain_format(self.format)
-        if self.normals and self.format and self.format.numeric not in ("unorm", "snorm", "sfloat", "ufloat"):
-            raise UsageError(f"{self.format} can't hold normals. Use a UNORM, SNORM or float format.")
+        kinds = ("unorm", "snorm") if plain else ("unorm", "snorm", "sfloat")  # HDR blocks have no sign
+        if self.normals and self.format and self.format.numeric not in kinds:
+            raise UsageError(f"{self.format} can't hold normals. Use UNORM, SNORM or uncompressed floats.")
         quality = None if self.quality is None else check_int("--quality", self.quality, 1, 100)
         zstd = DEFAULT_ZSTD * (container == "ktx2") if self.zstd is None else self.zstd
         writer = writing.Writer(output, quality=None if plain else quality, zstd=zstd)

@@ -44,6 +44,7 @@ def resample(
 
     `source` is floats, or with `decoding`, 8-bit or 16-bit indices into that. The result goes to `values` as floats,
     and to `codes` through `encoding`; either may be None. A table has two rows, the second for the fourth channel.
+    Without `cubic` it takes area averages, and each side must be that of the next mip.
     Colour is weighted by the channel `alpha` unless that is -1, and then there are two channels or four.
     """
     views = cython.declare(cython.Py_buffer[5])  # type: ignore[type-arg, misc, valid-type]
@@ -106,7 +107,7 @@ def _axis(old: cython.Py_ssize_t, new: cython.Py_ssize_t, cubic: cython.bint) ->
         axis.taps = cast(cython.Py_ssize_t, ceil(2 * axis.radius))
     else:
         axis.radius = (axis.scale + 1) / 2
-        axis.taps = old // new + (2 if old % new else 0)
+        axis.taps = (old + new - 1) // new  # an odd axis spreads its last texel evenly, so each new one touches three
     axis.taps = min(axis.taps, old)
     return axis
 
@@ -160,10 +161,10 @@ def _run(job: pointer[Job], line: pointer[Real], start: cython.Py_ssize_t, stop:
         loaded = first + down.taps
         for index in range(down.taps):
             ring_rows[index] = (first + index) % down.taps * job.pitch
-        if job.cubic:  # with a constant, the compiler drops the work for a clamp that is not wanted
-            _filter_down(job, ring, ring_rows, down_weights, True, line if job.down_first else result)
+        if job.cubic:
+            _filter_down(job, ring, ring_rows, down_weights, line if job.down_first else result)
         else:
-            _filter_down(job, ring, ring_rows, down_weights, False, line if job.down_first else result)
+            _average_down(job, ring, ring_rows, down_weights, line if job.down_first else result)
         if job.down_first:
             _filter_across(job, line, across_weights, result)
         if job.alpha >= 0:
@@ -290,6 +291,8 @@ def _filter_across(job: pointer[Job], line: pointer[Real], weights: pointer[Real
             for tap in range(1, taps):
                 _add(texel + tap * channels, weights[tap], total, low, high)
             _clamp(total, low, high)
+        elif taps == 2:
+            _add(texel + channels, weights[1], total, low, high)
         else:
             for tap in range(1, taps):
                 _add(texel + tap * channels, weights[tap], total, low, high)
@@ -298,7 +301,27 @@ def _filter_across(job: pointer[Job], line: pointer[Real], weights: pointer[Real
 
 
 @cython.cfunc
-@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _average_down(
+    job: pointer[Job], ring: pointer[Real], rows: pointer[cython.Py_ssize_t], weights: pointer[Real], out: pointer[Real]
+) -> cython.void:
+    """An average needs no clamp, and a mip's has three rows at most."""
+    last: cython.Py_ssize_t = job.down.taps - 1
+    top, middle, bottom = ring + rows[0], ring + rows[last // 2], ring + rows[last]
+    above: Real = weights[0]
+    between: Real = weights[1] if last == 2 else 0
+    below: Real = weights[last] if last else 0
+    total: Real[4] = [0, 0, 0, 0]
+    index: cython.Py_ssize_t
+    lane: cython.int
+    for index in range(0, job.pitch, 4):
+        for lane in range(4):
+            total[lane] = top[index + lane] * above + middle[index + lane] * between + bottom[index + lane] * below
+        _store(total, out + index)
+
+
+@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _filter_down(
@@ -306,7 +329,6 @@ def _filter_down(
     ring: pointer[Real],
     rows: pointer[cython.Py_ssize_t],
     weights: pointer[Real],
-    clamp: cython.bint,
     out: pointer[Real],
 ) -> cython.void:
     taps = job.down.taps
@@ -323,9 +345,8 @@ def _filter_down(
             texel = ring + rows[tap] + index
             _add(texel, weights[tap], total, low, high)
             _add(texel + 4, weights[tap], total + 4, low + 4, high + 4)
-        if clamp:
-            _clamp(total, low, high)
-            _clamp(total + 4, low + 4, high + 4)
+        _clamp(total, low, high)
+        _clamp(total + 4, low + 4, high + 4)
         _store(total, out + index)
         _store(total + 4, out + index + 4)
 

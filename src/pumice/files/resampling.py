@@ -89,7 +89,7 @@ def with_unit_normals(texture: Texture, format: FormatInfo | None) -> Texture:
 
     def change(texels: Array) -> Array:
         rgba = _vectors(texels, texture.format, was_signed)
-        _normalise(rgba, "rgba", was_signed)
+        _normalise(rgba, "rgba", was_signed, slack=0.01)  # what is off only by its rounding keeps its codes
         if signed != was_signed:
             rgba[..., :3] = rgba[..., :3] * 2 - 1 if signed else rgba[..., :3] / 2 + 0.5
         return from_float(rgba, format)
@@ -171,7 +171,7 @@ def _alpha_channel(texture: Texture, coding: Coding) -> int:
     """The channel that colour is weighted by, so that transparent texels lend almost none. With none, -1."""
     format, letter = texture.format, texture.swizzle[3]
     index = coding.channels.find(letter) if len(coding.channels) in (2, 4) else -1
-    if index < 0 or format.is_integer or (letter == "a" and not format.has_alpha):
+    if index < 0 or format.is_integer or letter.upper() not in dict(format.components):
         return -1
     if format.numeric in ("unorm", "srgb"):
         return index
@@ -241,11 +241,12 @@ def _with_z(texture: Texture, signed: bool) -> tuple[Coding, Array]:
     return Coding(texture.format, "rgba", True, None, None), source
 
 
-def _normalise(values: Array, channels: str, signed: bool) -> None:
+def _normalise(values: Array, channels: str, signed: bool, slack: float = 0) -> None:
     """Vectors that cancel out point along z."""
     planes = [values[..., channels.index(letter)] for letter in "rgb"]
     vector = planes if signed else [plane * 2 - 1 for plane in planes]
     length = np.hypot(np.hypot(vector[0], vector[1]), vector[2])
+    length[abs(length - 1) < slack] = 1
     sound = np.isfinite(length) & (length > 0.01)
     for plane, part, default in zip(planes, vector, (0, 0, 1), strict=True):
         unit = np.divide(part, length, out=np.full_like(length, default), where=sound)

@@ -1,9 +1,11 @@
 """TIFF, through tifffile, which gives samples as they are stored. Their meaning comes from the tags here."""
 
 import io
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import imagecodecs
@@ -30,6 +32,9 @@ COLOUR_SAMPLES = {
 D50_TO_RGB = np.array([(3.0218, -1.6169, -0.4049), (-0.9437, 1.9161, 0.0276), (0.0694, -0.2290, 1.1596)], np.float32)
 
 
+_decoding = ContextVar("decoding", default=False)
+
+
 def read(data: bytes) -> Picture:
     with _our_errors(), tifffile.TiffFile(io.BytesIO(data)) as file:
         page: Any = file.pages.first
@@ -42,8 +47,7 @@ def read(data: bytes) -> Picture:
             # libtiff upsamples and converts these. It also mirrors for the orientation, but never transposes.
             rgba = imagecodecs.tiff_decode(data, asrgb=True)
             return Picture(rgba, None, {5: 5, 6: 7, 7: 5, 8: 7}.get(orientation, 1))
-        planes = page.asarray(squeeze=False, maxworkers=1, out=np.zeros(page.shaped, page.dtype))[:, 0]
-        samples = np.moveaxis(planes, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
+        samples = _samples(page)
         count = COLOUR_SAMPLES[page.photometric]
         pixels = _colour(samples[..., :count], page)
         if (alpha := _alpha(page, count)) is not None:
@@ -87,6 +91,25 @@ def _check(page: Any, data: bytes) -> None:
     ends = [start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=True)]
     if len(ends) < math.prod(page.chunked) or (page.compression != COMPRESSION.NONE and max(ends) > len(data)):
         raise damaged("some of its strips or tiles are missing")
+
+
+def _samples(page: Any) -> Array:
+    token = _decoding.set(True)
+    try:
+        planes = page.asarray(squeeze=False, maxworkers=1, out=np.zeros(page.shaped, page.dtype))[:, 0]
+    finally:
+        _decoding.reset(token)
+    return np.moveaxis(planes, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
+
+
+def _refuse_padding(record: logging.LogRecord) -> bool:
+    """tifffile pads a strip that decodes short, and tells only its log."""
+    if _decoding.get() and record.levelno >= logging.ERROR:
+        raise damaged("a strip or tile ends early")
+    return True
+
+
+logging.getLogger("tifffile").addFilter(_refuse_padding)
 
 
 def _alpha(page: Any, colours: int) -> int | None:
