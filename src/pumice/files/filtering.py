@@ -168,7 +168,7 @@ def _run(job: pointer[Job], line: pointer[Real], start: cython.Py_ssize_t, stop:
         if job.down_first:
             _filter_across(job, line, across_weights, result)
         if job.alpha >= 0:
-            _divide_by_alpha(result, length, job.channels, job.alpha)
+            _weight_by_alpha(job, result, across.new, True)
         if job.values:
             size: cython.Py_ssize_t = length * cython.sizeof(line[0])
             memcpy(cast(cython.p_char, job.values) + row * size, result, size)
@@ -191,7 +191,7 @@ def _load(job: pointer[Job], row: cython.Py_ssize_t, line: pointer[Real]) -> cyt
         memcpy(line, source, length * job.itemsize)
         _make_finite(line, length)
     if job.alpha >= 0:
-        _multiply_by_alpha(line, length, job.channels, job.alpha)
+        _weight_by_alpha(job, line, job.across.old, False)
 
 
 @cython.cfunc
@@ -230,32 +230,16 @@ def _make_finite(line: pointer[Real], length: cython.Py_ssize_t) -> cython.void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _multiply_by_alpha(
-    line: pointer[Real], length: cython.Py_ssize_t, channels: cython.Py_ssize_t, alpha: cython.int
+def _weight_by_alpha(
+    job: pointer[Job], line: pointer[Real], width: cython.Py_ssize_t, undo: cython.bint
 ) -> cython.void:
+    channels, alpha = job.channels, job.alpha
     least: Real = LEAST_WEIGHT
-    end: pointer[Real] = line + length
-    while line != end:
+    for _ in range(width):
         if line[alpha] < 1:
-            weight: Real = least + line[alpha] * (1 - least)
-            _scale(line, channels, weight)
-            line[alpha] = weight
-        line += channels
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _divide_by_alpha(
-    line: pointer[Real], length: cython.Py_ssize_t, channels: cython.Py_ssize_t, alpha: cython.int
-) -> cython.void:
-    least: Real = LEAST_WEIGHT
-    end: pointer[Real] = line + length
-    while line != end:
-        if line[alpha] < 1:
-            weight: Real = max(line[alpha], least)
-            _scale(line, channels, 1 / weight)
-            line[alpha] = (weight - least) / (1 - least)
+            weight: Real = max(line[alpha], least) if undo else least + line[alpha] * (1 - least)
+            _scale(line, channels, 1 / weight if undo else weight)
+            line[alpha] = (weight - least) / (1 - least) if undo else weight
         line += channels
 
 
