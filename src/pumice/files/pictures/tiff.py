@@ -96,7 +96,7 @@ def _check(page: Any, data: bytes) -> None:
 def _samples(page: Any) -> Array:
     token = _decoding.set(True)
     try:
-        planes = page.asarray(squeeze=False, maxworkers=1, out=np.zeros(page.shaped, page.dtype))[:, 0]
+        planes: Array = page.asarray(squeeze=False, maxworkers=1, out=np.zeros(page.shaped, page.dtype))[:, 0]
     finally:
         _decoding.reset(token)
     return np.moveaxis(planes, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
