@@ -169,6 +169,11 @@ def test_a_picture_that_claims_too_much_is_refused(side, cause):
         files.read(png(PIXELS[..., :1], size=(side, side)) + bytes(1 << 20))
 
 
+def test_a_tall_gif():
+    data = by_pillow(Image.fromarray(np.tile(PIXELS, (15, 1, 1))).convert("P"), "gif", transparency=3)
+    assert np.array_equal(rgba8(data), as_pillow_shows(data))
+
+
 def test_a_gif_that_claims_too_much_is_refused():
     with pytest.raises(FileFormatError, match="more texels than the limit"):
         files.read(WHOLE["gif"][:6] + b"\xff" * 4 + WHOLE["gif"][10:])

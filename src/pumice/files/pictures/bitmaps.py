@@ -11,6 +11,7 @@ from pumice.files.texels import from_masks, masks_fit
 from pumice.files.texture import check_size, section
 
 BMP = struct.Struct("<10x2I2i2xHI")
+BAND_ROWS = 256
 MASKS_AT = 54
 BITFIELDS, ALPHA_BITFIELDS = 3, 6
 UNREAD = {3: "Huffman coding", 4: "a JPEG or 24-bit runs", 5: "a PNG", **dict.fromkeys((11, 12, 13), "CMYK")}
@@ -49,7 +50,12 @@ def _decode(data: bytes, kind: str) -> Picture:
         with Image.open(io.BytesIO(data), formats=[kind]) as file:
             check_size(file.size)
             grey = file.mode in ("1", "L") and not file.has_transparency_data
-            return Picture(np.array(file.convert("L" if grey else "RGBA")))
+            width, height = file.size
+            pixels = np.empty((height, width) if grey else (height, width, 4), np.uint8)
+            for top in range(0, height, BAND_ROWS):  # Pillow makes three copies of what it hands over
+                band = file.crop((0, top, width, min(top + BAND_ROWS, height)))
+                pixels[top : top + BAND_ROWS] = np.asarray(band.convert("L" if grey else "RGBA"))
+            return Picture(pixels)
     except Image.DecompressionBombError:
         raise FileFormatError(f"it has more texels than the limit for {kind} pictures") from None
     except UnidentifiedImageError:

@@ -46,7 +46,12 @@ def widened(codes: Array, top: int) -> Array:
     full = np.iinfo(dtype).max
     if top == full:
         return codes.astype(dtype, copy=False)
-    return np.asarray(np.rint(np.arange(top + 1) * (full / top)), dtype).take(codes, mode="clip")
+    return looked_up(np.asarray(np.rint(np.arange(top + 1) * (full / top)), dtype), codes)
+
+
+def looked_up(table: Array, codes: Array) -> Array:
+    """A code past the table's end gets its last entry. `take` would first widen every code to eight bytes."""
+    return np.asarray(table[np.minimum(codes, min(len(table) - 1, np.iinfo(codes.dtype).max))])
 
 
 def from_inks(paper: Array) -> Array:

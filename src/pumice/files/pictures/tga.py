@@ -7,7 +7,7 @@ import numpy as np
 
 from pumice.errors import UnsupportedError
 from pumice.files import curves
-from pumice.files.pictures.picture import Picture, check_claim, damaged
+from pumice.files.pictures.picture import Picture, check_claim, damaged, looked_up
 from pumice.files.texels import from_masks, pick
 from pumice.files.texture import Array, section
 
@@ -45,8 +45,8 @@ def read(data: bytes) -> Picture:
         if not len(palette) or header.map_bits not in (15, 16, 24, 32) or header.bits not in (8, 16):
             raise damaged("its colour map makes no sense")
         entries = _colours(np.frombuffer(palette, np.uint8).reshape(-1, entry_bytes))
-        indices = stored.view(f"<u{stored.shape[2]}")[..., 0].astype(np.int32) - header.map_first
-        pixels = entries.take(indices, axis=0, mode="clip")
+        indices = stored.view(f"<u{stored.shape[2]}")[..., 0] - np.uint16(header.map_first)
+        pixels = looked_up(entries, indices)
     else:
         pixels = stored if header.bits == 8 or (kind == GREY and header.bits == 16) else _colours(stored)
     curve, alpha_kind = _extension(data)

@@ -16,7 +16,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 from pumice.errors import Error, UnsupportedError
 from pumice.files.curves import LINEAR, SRGB
 from pumice.files.pictures.metadata import profile_curve
-from pumice.files.pictures.picture import XYZ_TO_RGB, Picture, check_claim, damaged, from_inks, widened
+from pumice.files.pictures.picture import XYZ_TO_RGB, Picture, check_claim, damaged, from_inks, looked_up, widened
 from pumice.files.texels import linear_to_srgb
 from pumice.files.texture import Array, check_bytes
 
@@ -133,7 +133,7 @@ def _colour(samples: Array, page: Any) -> Array:
         palette = page.colormap.T
         # A palette has 16 bits, but old writers fill only the low 8.
         palette = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
-        return np.asarray(palette.take(samples[..., 0], axis=0, mode="clip"))
+        return looked_up(palette, samples[..., 0].view(f"u{samples.itemsize}"))
     samples = _full_range(samples, page)
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         return 1 - samples if samples.dtype.kind == "f" else ~samples
