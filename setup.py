@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -16,7 +17,7 @@ from codegen import shaderc
 
 SOURCE = Path("src")
 DIRECTIVES = {"language_level": 3, "cdivision": True, "infer_types": True, "auto_pickle": False}
-FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-fno-strict-aliasing"]
+FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-fno-strict-aliasing", "-Wno-sign-compare"]
 JOBS = min(os.cpu_count() or 1, 8)
 
 
@@ -25,7 +26,8 @@ def extensions() -> list[Extension]:
         Extension(
             ".".join(path.relative_to(SOURCE).with_suffix("").parts),
             [path.as_posix()],
-            include_dirs=[str(SOURCE)],
+            include_dirs=[str(SOURCE), numpy.get_include()],
+            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_25_API_VERSION")],
             depends=[(SOURCE / "pumice/vulkan/vk.h").as_posix()],  # Cython misses it, and it sizes `Context`
             extra_compile_args=FLAGS,
         )

@@ -22,13 +22,12 @@ from pumice.errors import (
 from pumice.formats import Format
 from pumice.pipelines.bindings import Bindings
 from pumice.pipelines.pipeline import Pipeline
-from pumice.resources.buffer import Buffer
-from pumice.resources.home import CudaArray
+from pumice.resources.buffer import Buffer, CudaArray
 from pumice.resources.image import Image, Region, View
 from pumice.resources.sampler import Sampler
 from pumice.resources.texel_view import TexelView
 from pumice.shaders.source import Shader
-from pumice.submission.submitter import Ticket
+from pumice.submission.retirement import Ticket
 from pumice.trace.tracing import Trace
 from pumice.vulkan.adapter import Adapter
 

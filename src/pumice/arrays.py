@@ -1,21 +1,30 @@
 """Host data as numpy sees it."""
 
+from __future__ import annotations
+
 from typing import Any
 
+import cython
 import numpy as np
+from cython.cimports import numpy as cnp
 
+from pumice.arguments import Integer
 from pumice.errors import UsageError, shown
 
 Array = np.ndarray[Any, np.dtype[Any]]
 BYTE = np.dtype(np.uint8)
 _CPU, _PINNED = 1, 3  # DLPack's device types
 
+cnp.import_array()
 
-def is_raw(data: Any) -> bool:
+
+def is_raw(data: Any) -> cython.bint:
     """Whether it is plain bytes, which are always taken as they are."""
+    if isinstance(data, cnp.ndarray):
+        return False
     if isinstance(data, memoryview):
         return data.format == "B" and data.ndim == 1
-    return isinstance(data, bytes | bytearray) or type(data).__name__ == "mmap"
+    return isinstance(data, (bytes, bytearray)) or type(data).__name__ == "mmap"
 
 
 def on_a_gpu(data: Any) -> bool:
@@ -24,9 +33,11 @@ def on_a_gpu(data: Any) -> bool:
 
 def as_array(data: Any) -> Array:
     """An array of numbers in the machine's byte order, which shares the data's memory where it can."""
-    array = data if type(data) is np.ndarray else _converted(data)
+    array = data if cnp.PyArray_CheckExact(data) else _converted(data)
+    if cnp.PyArray_ISNUMBER(array) and cnp.PyArray_ISNOTSWAPPED(array):
+        return array
     dtype = array.dtype
-    if dtype.kind not in "biufc" and not _holds_numbers(dtype):
+    if not _holds_numbers(dtype):
         raise UsageError(f"An array of {dtype} can't go to the GPU. Use numbers, or structs of numbers.")
     return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
 
@@ -47,22 +58,39 @@ def as_bytes(array: Array) -> Array:
     return np.ascontiguousarray(array).reshape(-1).view(BYTE)
 
 
-def same_shape(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+def is_contiguous(array: Array) -> cython.bint:
+    return bool(cnp.PyArray_IS_C_CONTIGUOUS(array))
+
+
+def count_bytes(array: Array) -> cython.Py_ssize_t:
+    return cnp.PyArray_NBYTES(array)
+
+
+def same_shape(a: tuple[Integer, ...], b: tuple[Integer, ...]) -> cython.bint:
     """Axes of length one don't count."""
-    return a == b or [n for n in a if n != 1] == [n for n in b if n != 1]
+    left: cython.Py_ssize_t = 0
+    right: cython.Py_ssize_t = 0
+    while True:
+        while left < len(a) and a[left] == 1:
+            left += 1
+        while right < len(b) and b[right] == 1:
+            right += 1
+        if left == len(a) or right == len(b) or a[left] != b[right]:
+            return bool(left == len(a) and right == len(b))
+        left, right = left + 1, right + 1
 
 
-def as_output(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], label: str) -> Array:
-    """The array behind `out=`, checked."""
+def as_output(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], source: object) -> Array:
+    """The array behind `out=`, checked against what `source` reads as."""
     if hasattr(out, "read_async"):  # one of ours, which would convert to a copy
         raise TypeError(f"out= takes memory on the host, not {shown(out)}. On the GPU, use cmd.copy.")
-    array = out if type(out) is np.ndarray else _converted(out, copy=False)
+    array = out if cnp.PyArray_CheckExact(out) else _converted(out, copy=False)
     if not array.flags.writeable:
         raise UsageError("out= is read-only. Give an array that can be written.")
     if is_raw(out) and array.flags.c_contiguous and array.size == np.prod(shape) * dtype.itemsize:
         return array.view(dtype).reshape(shape)
     if array.dtype != dtype or not same_shape(array.shape, shape):
-        raise UsageError(f"{label} reads as {shape} of {dtype}, but out= is {array.shape} of {array.dtype}.")
+        raise UsageError(f"{source!r} reads as {shape} of {dtype}, but out= is {array.shape} of {array.dtype}.")
     return array
 
 

@@ -1,8 +1,5 @@
-"""The device: it makes everything else.
-
-It is a front over three layers. The `Context` is the VkDevice. The `Host`, which resources know as their home, adds
-memory, queues and transfers. The `Shop` adds the makers of buffers, samplers and built-in pipelines.
-"""
+# cython: annotation_typing=False
+"""The device: the facade that makes everything else. Its annotations are for users, so Cython doesn't enforce them."""
 
 from __future__ import annotations
 
@@ -11,28 +8,40 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from cython import cast
+from cython.cimports.pumice.commands.transfer.builtins import Builtins
+from cython.cimports.pumice.commands.transfer.loading import from_array
+from cython.cimports.pumice.resources.buffer import new_buffer
+from cython.cimports.pumice.resources.image_creation import ImageOptions, new_image
+from cython.cimports.pumice.resources.sampler import Samplers
+from cython.cimports.pumice.submission.submitter import Submitter
 
 from pumice import formats
 from pumice.arguments import check_bool, check_int, check_name
 from pumice.commands.command_list import Commands, submit
+from pumice.commands.queries import Timer
 from pumice.commands.raw.handles import Handles, handles_of
 from pumice.commands.render.render_pass import Pass
-from pumice.commands.transfer import loading
-from pumice.commands.transfer.builtins import Shop
+from pumice.commands.transfer.loading import from_file
 from pumice.pipelines.bindings import Bindings
+from pumice.pipelines.factory import PipelineFactory
 from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
-from pumice.resources.image import Image
-from pumice.resources.images import new_image
+from pumice.resources.image import Image, Region, View
+from pumice.resources.resource import Resource, interop
 from pumice.resources.sampler import Sampler
+from pumice.resources.texel_view import TexelView
+from pumice.resources.texels import Texels
 from pumice.sealing import seal
-from pumice.submission.host_access import Host
+from pumice.submission.retirement import Ticket
 from pumice.submission.staging import LARGEST_BUDGET, SMALLEST_BUDGET
-from pumice.submission.submitter import Ticket
 from pumice.trace.tracing import Trace, announce
 from pumice.vulkan.adapter import Adapter, choose_adapter
-from pumice.vulkan.allocator import Allocator, HeapUse
+from pumice.vulkan.allocator import HeapUse
 from pumice.vulkan.context import Context
 from pumice.vulkan.instance import Instance
 from pumice.vulkan.loader import leave_without_destructors
@@ -44,15 +53,17 @@ if TYPE_CHECKING:
 
     from pumice.frames.loop import Frame
     from pumice.frames.window import Window
-    from pumice.interop.exchange import Exchange
     from pumice.pipelines.fixed_state import Blend, Stencil
     from pumice.shaders.compiler import Shader
     from pumice.streaming.progress import Streaming
     from pumice.streaming.streamer import Streamer
 
-seal(Bindings, Buffer, Commands, Pass, Ticket)
-_homes: weakref.WeakSet[Host] = weakref.WeakSet()
-_contexts: weakref.WeakSet[Context] = weakref.WeakSet()  # a ticket or a future can keep one after its home has gone
+seal(
+    Resource, Buffer, TexelView, Texels, View, Image, Region, Sampler, Pipeline, Bindings, Commands, Pass, Timer, Ticket
+)
+interop.append(cache(partial(import_module, "pumice.interop.exchange")))
+_submitters: weakref.WeakSet[Submitter] = weakref.WeakSet()
+_contexts: weakref.WeakSet[Context] = weakref.WeakSet()  # a ticket or a future can keep one after its device has gone
 
 
 def adapters() -> list[Adapter]:
@@ -102,20 +113,20 @@ class Device:
         instance = Instance(check_bool("validate", validate))
         self.adapter = choose_adapter(instance.adapters(), adapter)
         """The `Adapter` that it runs on."""
-        self.home = Host(Allocator(Context(instance, self.adapter)), reorder, self._budget)
-        self.home.make_exchange = _make_exchange
-        self.shop = Shop(self.home)
-        self._submitter, self._make_buffer = self.home.submitter, self.shop.buffers.make
+        self._context = Context(instance, self.adapter)
+        self._submitter = Submitter(self._context, reorder, self._budget)
+        self._pipelines = PipelineFactory(self._submitter)
+        self._samplers, self._builtins = self._pipelines.samplers, Builtins(self._pipelines)
         self._made_streamer: Streamer | None = None
-        _homes.add(self.home)
-        _contexts.add(self.home.context)
-        announce(self.home, self.name or self.adapter.name)
+        _submitters.add(self._submitter)
+        _contexts.add(self._context)
+        announce(self._submitter, self.name or self.adapter.name)
 
     @property
     def handle(self) -> int:
         """The VkDevice."""
-        self.home.context.ensure()
-        return int(self.home.context.handle)
+        self._context.ensure()
+        return int(self._context.handle)
 
     @property
     def handles(self) -> Handles:
@@ -128,7 +139,7 @@ class Device:
             from pumice.streaming.streamer import Streamer
 
             with self._submitter.lock:
-                self._made_streamer = self._made_streamer or Streamer(self.shop, self._budget)
+                self._made_streamer = self._made_streamer or Streamer(self._builtins, self._budget)
         return self._made_streamer
 
     def supports(self, format: str, *uses: str) -> bool:
@@ -137,8 +148,8 @@ class Device:
         The uses are "sampled", "filter", "storage", "atomic", "render", "blend", "blit", "blit_src", "blit_dst" and
         "transfer" for images, and "vertex", "uniform_texel" and "storage_texel" for buffers.
         """
-        self.home.context.ensure()
-        return bool(self.home.support.allows(formats.info(format), *uses))
+        self._context.ensure()
+        return self._submitter.support.allows(formats.info(format), *uses)
 
     def buffer(
         self,
@@ -157,7 +168,7 @@ class Device:
         "index", "indirect", "uniform", "storage", "uniform_texel" and "storage_texel". `shared` lets all queues use
         it with no hand-over, and `cuda` lets CUDA have it in a `with buffer.cuda()` block.
         """
-        return self._make_buffer(data_or_size, dtype, memory, usage, shared, cuda, name)
+        return new_buffer(self._submitter, data_or_size, dtype, memory, usage, shared, cuda, name)
 
     def image(
         self,
@@ -181,20 +192,10 @@ class Device:
         the formats that views may have, beside the sRGB or UNORM twin. `usage` narrows it to some of "sampled",
         "storage" and "render".
         """
-        options: dict[str, Any] = {
-            "kind": kind,
-            "mips": mips,
-            "layers": layers,
-            "cube": cube,
-            "samples": samples,
-            "view_formats": view_formats,
-            "usage": usage,
-            "shared": shared,
-            "name": name,
-        }
+        options = ImageOptions(kind, mips, layers, cube, samples, view_formats, usage, shared, name)
         if isinstance(size_or_array, tuple):
-            return new_image(self.home, size_or_array, format, **options)
-        return loading.from_array(self.shop, size_or_array, format, **options).now()
+            return new_image(self._submitter, size_or_array, format, options)
+        return from_array(self._builtins, size_or_array, format, options).now()
 
     def load(
         self,
@@ -211,7 +212,8 @@ class Device:
         By default it keeps the file's own mips, and `mips=True` completes the chain. 8-bit colour pictures are sRGB
         unless `srgb=False`.
         """
-        return loading.from_file(self.shop, path, mips, srgb, view_formats=view_formats, shared=shared, name=name).now()
+        options = ImageOptions(mips=mips, view_formats=view_formats, shared=shared, name=name)
+        return from_file(self._builtins, path, srgb, options).now()
 
     def stream(
         self,
@@ -231,8 +233,8 @@ class Device:
         `source` is a path or a file's bytes as for `load`, an array as for `image`, or a function that returns any of
         them on a loader thread. An array must stay unchanged until the future is done.
         """
-        options: dict[str, Any] = {"view_formats": view_formats, "usage": usage, "shared": shared, "name": name}
-        return self._streamer.stream(source, mips=mips, srgb=srgb, format=format, kind=kind, **options)
+        options = ImageOptions(kind, mips, view_formats=view_formats, usage=usage, shared=shared, name=name)
+        return self._streamer.stream(source, srgb, format, options)
 
     @property
     def streaming(self) -> Streaming:
@@ -259,9 +261,8 @@ class Device:
         "repeat", "mirrored_repeat", "clamp_to_border" or "mirror_clamp_to_edge", or one for each axis. `anisotropy`
         is capped at the device's limit. `compare`, such as "less", makes a shadow sampler.
         """
-        return self.shop.samplers.get(
-            filter, mip_filter, address, anisotropy, compare, min_lod, max_lod, lod_bias, border, name
-        )
+        arguments = (filter, mip_filter, address, anisotropy, compare, min_lod, max_lod, lod_bias, border)
+        return cast(Samplers, self._samplers, typecheck=True).get(arguments, name)
 
     def compute(
         self, shader: Shader, *, constants: Mapping[Any, Any] | None = None, name: str | None = None
@@ -270,9 +271,7 @@ class Device:
 
         `constants` are specialization constants, by name or id.
         """
-        from pumice.pipelines.building import compute_pipeline
-
-        return compute_pipeline(self.shop.samplers, shader, constants, name)
+        return self._pipelines.compute(shader, constants, name)
 
     def graphics(
         self,
@@ -300,8 +299,6 @@ class Device:
         (constant, slope, clamp), or shorter. `blend` is "alpha", "premultiplied", "add", a `Blend`, or one for each
         attachment. Depth is written whenever it is tested, unless `depth_write` says otherwise.
         """
-        from pumice.pipelines.building import graphics_pipeline
-
         shaders = {  # in the order that they run
             "vertex": vertex,
             "tess_control": tess_control,
@@ -309,8 +306,7 @@ class Device:
             "geometry": geometry,
             "fragment": fragment,
         }
-        return graphics_pipeline(
-            self.shop.samplers,
+        return self._pipelines.graphics(
             shaders,
             constants,
             name,
@@ -327,12 +323,11 @@ class Device:
 
     def commands(self, queue: str = "graphics", *, name: str | None = None) -> Commands:
         """A new list. "compute" and "transfer" fall back to the nearest queue that the device has."""
-        return Commands(self.shop, queue, name)
+        return Commands(self._builtins, queue, name)
 
     def submit(self, *lists: Commands) -> Ticket:
         """Runs the lists in this order, whichever thread recorded them and when."""
-        ticket: Ticket = submit(self._submitter, lists)
-        return ticket
+        return submit(self._submitter, lists)
 
     def frames(self, window: Window | None = None, *, count: int | None = None, in_flight: int = 2) -> Iterator[Frame]:
         """Yields frames until there have been `count`, or the window closes. Each is presented when the loop moves on.
@@ -345,19 +340,23 @@ class Device:
 
     def trace(self, *, name: str | None = None) -> Trace:
         """A `with` block that notes every command, level and barrier that is submitted in it, and why."""
-        return Trace(name=name, _home=self.home)
+        return Trace(name=name, _submitter=self._submitter)
 
     def wait(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted, or raises `TimeoutError`."""
         self._submitter.everything().wait(timeout)
 
     def stats(self) -> Stats:
-        """What the device holds, after freeing all that the GPU has finished with."""
-        submitter, context = self._submitter, self.home.context
-        submitter.retire()
+        """What the device holds, after freeing all that is no longer in use."""
+        submitter, context = self._submitter, self._context
+        submitter.retirement.retire()
+        self._samplers.forget_recent()
+        for queue in submitter.queues:
+            queue.forget_timestamps()
+        context.collect()
         return Stats(
             objects=context.objects(),
-            heaps=self.home.allocator.heaps(),
+            heaps=submitter.allocator.heaps(),
             allocations=context.allocations,
             staging_bytes=submitter.staging.pool.size,
             barriers=submitter.barriers,
@@ -367,8 +366,8 @@ class Device:
 
     def close(self) -> None:
         """Waits for the GPU, and destroys everything that the device has made."""
-        self.home.close()
-        self.home.context.instance.raise_messages()
+        self._submitter.close()
+        self._context.instance.raise_messages()
 
     def __enter__(self) -> Device:
         return self
@@ -378,23 +377,15 @@ class Device:
 
     def __repr__(self) -> str:
         name = f'"{self.name}" ' if self.name else ""
-        closed = " (closed)" if self.home.context.closed else ""
+        closed = " (closed)" if self._context.closed else ""
         return f"<Device {name}{self.adapter.name}{closed}>"
-
-
-def _make_exchange(home: Host) -> Exchange:
-    from pumice.interop.exchange import Exchange
-
-    exchange = Exchange(home.submitter)
-    home.on_close.append(weakref.WeakMethod(exchange.close))
-    return exchange
 
 
 @atexit.register
 def _close_all() -> None:
     """Drivers don't survive the interpreter's end with work in flight."""
-    for home in list(_homes):
-        home.close()
+    for submitter in list(_submitters):
+        submitter.close()
     for context in list(_contexts):
         context.close()
 

@@ -68,6 +68,8 @@ def test_missing_uniforms_or_push_constants(gpu, cmd):
     cmd.uniforms(camera={"a": 1, "b": 2})
     with refused("takes push= each time"):
         cmd.dispatch(pipeline, 1)
+    with refused("'camra', which no pipeline declares. Did you mean 'camera'"):
+        cmd.__exit__(None, None, None)
 
 
 def test_a_closed_resource(gpu, cmd):

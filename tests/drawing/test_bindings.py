@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 import pumice
 from shaders import test_slang
 from support import glsl
+from support.mips import each_mip
 from support.sampling import evaluated
 
 SEPARATE = "layout(binding = 1) uniform texture2D image; layout(binding = 2) uniform sampler how;"
@@ -27,8 +28,8 @@ def test_arrays_of_buffers_and_of_storage_images(gpu):
     body = "for (int i = 0; i < 2; i++) imageStore(t[i], ivec2(0), vec4(b[1 - i].v));"
     chain, buffers = gpu.image((2, 1), "r32_sfloat", mips=True), [gpu.buffer(np.float32([v])) for v in (5, 6)]
     with gpu.commands() as cmd:
-        cmd.dispatch(gpu.compute(glsl.compute(declarations, body)).bind(b=buffers, t=chain.levels()), 1)
-    assert [mip.read()[0, 0] for mip in chain.levels()] == [6, 5]
+        cmd.dispatch(gpu.compute(glsl.compute(declarations, body)).bind(b=buffers, t=each_mip(chain)), 1)
+    assert [mip.read()[0, 0] for mip in each_mip(chain)] == [6, 5]
 
 
 @pytest.mark.parametrize(("filter", "value"), [("linear", 3), ("nearest", 4)])

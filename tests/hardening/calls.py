@@ -1,6 +1,7 @@
 """Every public call, with arguments that are likely to work. `World.call` then spoils some."""
 
 import concurrent.futures
+import re
 
 import numpy as np
 
@@ -179,12 +180,12 @@ def _bindings(w, kind, names):
         "canvas": _plain_image(w),
         "table": w.pick("texels"),
     } | ({"tint": w.pick("buffer")} if w.chance(0.2) else {})
-    wanted = {name: value for name, value in offered.items() if name in pipeline.program.linked.names}
+    wanted = {name: value for name, value in offered.items() if re.search(rf"\b{name}\b", repr(pipeline))}
     return w.keep(f"{kind} bindings", w.call(pipeline, "bind", **wanted)) or pipeline
 
 
 def _push(w, bindings):
-    return w.one(COLOR, bytes(16), {"offset": (0, 0, 0, 0)}) if bindings.program.linked.push else None
+    return w.one(COLOR, bytes(16), {"offset": (0, 0, 0, 0)}) if re.search("fed|mesh", repr(bindings)) else None
 
 
 # Lists

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import pumice
+from pumice.resources.resource import backing_of
 from pumice.vulkan.allocator import MIB, choose_type
 from pumice.vulkan.tlsf import Tlsf
 
@@ -84,7 +85,7 @@ def test_a_large_resource_has_memory_of_its_own_and_of_its_size(simulated):
 def test_images_and_buffers_keep_to_their_own_blocks(simulated):
     gpu = simulated.device()
     buffers, images = [gpu.buffer(4, name="b") for _ in range(50)], [gpu.image((4, 4)) for _ in range(50)]
-    blocks = [{thing.backing.span.block for thing in things} for things in (buffers, images)]
+    blocks = [{backing_of(thing).span.block for thing in things} for things in (buffers, images)]
     assert list(map(len, blocks)) == [1, 1] and blocks[0] != blocks[1]
 
 
@@ -115,7 +116,7 @@ def test_a_resource_is_destroyed_only_when_the_gpu_has_finished_with_it(simulate
 def test_neighbours_in_memory_that_is_not_coherent_keep_their_bytes(simulated):
     gpu = simulated.device()
     ours, theirs = gpu.buffer(8, memory="readback"), gpu.buffer(8, memory="readback")
-    assert not ours.backing.span.coherent
+    assert not backing_of(ours).span.coherent
     with ours.map() as array:
         array[:] = 1
         with gpu.commands() as cmd:
@@ -170,7 +171,7 @@ def test_a_block_that_does_not_fit_is_tried_smaller(simulated):
     simulated.vram(64 * MIB)
     gpu = simulated.device()
     large, small = gpu.buffer(61 * MIB), gpu.buffer(3 * MIB // 2)  # which would get a block of 8 MiB
-    assert [buffer.backing.span.block.size for buffer in (large, small)] == [61 * MIB, 2 * MIB]
+    assert [backing_of(buffer).span.block.size for buffer in (large, small)] == [61 * MIB, 2 * MIB]
 
 
 @pytest.mark.parametrize("make", [lambda gpu: gpu.buffer(1 << 50), lambda gpu: gpu.image((16384, 16384), layers=2048)])

@@ -77,12 +77,12 @@ def test_closing_a_device_destroys_all_that_is_still_held(simulated):
 def test_a_device_that_is_dropped_with_work_in_flight_is_freed_at_once(simulated):
     simulated.lag(20, 20, 20)
     gpu = pumice.Device(validate=True)
-    home, workload = weakref.ref(gpu.home), Workload(gpu)
+    submitter, workload = weakref.ref(gpu._submitter), Workload(gpu)
     workload.run()
     del gpu
     assert simulated.objects()["Device"] == 1
     del workload
-    assert home() is None and simulated.objects() == {}
+    assert submitter() is None and simulated.objects() == {}
 
 
 def test_an_array_that_outlives_its_map_its_buffer_and_its_device_still_has_memory(simulated):

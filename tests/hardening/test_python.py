@@ -123,10 +123,10 @@ def test_ctrl_c_at_any_moment_leaves_the_device_right(simulated, program):
                 program(workload, 100)
             break
         except KeyboardInterrupt:
-            moment += 1 if os.environ.get("PUMICE_EVERY_MOMENT") else 7 + moment // 25
+            moment += 1 if os.environ.get("PUMICE_EVERY_MOMENT") or moment < 20 else 7 + moment // 25
         program(workload, moment % 200)
     print(f"{moment} moments")
-    assert moment > 100
+    assert moment > (100 if program in (trace, present) else 0)  # compiled code is interrupted only where it waits
 
 
 def test_ctrl_c_in_a_traced_submit_runs_no_write_twice(simulated):

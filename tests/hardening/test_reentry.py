@@ -128,7 +128,23 @@ def test_a_resource_that_only_a_failed_dispatch_used_can_be_closed(gpu):
     assert used.read()[0] == 9
 
 
-@pytest.mark.parametrize("kind", ["Bindings", "Buffer", "Commands", "Pass", "Ticket"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "Bindings",
+        "Buffer",
+        "Commands",
+        "Image",
+        "Pass",
+        "Pipeline",
+        "Region",
+        "Sampler",
+        "TexelView",
+        "Ticket",
+        "Timer",
+        "View",
+    ],
+)
 def test_a_compiled_class_has_no_blank_instance(kind):
     kind = getattr(pumice, kind)
     for make in (kind, lambda: kind.__new__(kind), lambda: object.__new__(kind), lambda: type("Child", (kind,), {})):
@@ -144,14 +160,12 @@ def test_a_read_into_another_buffer_is_refused_and_not_lost(gpu):
 def test_copies_and_pickles_share_nothing_that_is_freed_twice(gpu):
     image, cmd = gpu.image(np.full((1, 1, 4), 3, np.uint8)), gpu.commands()
     pipeline = gpu.compute(STORE)
-    compiled = [gpu.buffer(4), cmd, cmd.render(image), gpu.submit(cmd), pipeline.bind(target=gpu.buffer(4))]
+    compiled = [gpu.buffer(4), cmd, gpu.submit(cmd), cmd.render(image), pipeline.bind(target=gpu.buffer(4))]
+    compiled += [image, image.view(), image.region((0,), (1,)), pipeline, gpu.sampler(), cmd.timer()]
     for thing in compiled:
         with pytest.raises(TypeError):
             copy.copy(thing)
-    for thing in [*compiled, gpu, image, image.view(), pipeline, gpu.sampler(), cmd.timer()]:
+    for thing in [*compiled, gpu]:
         for duplicate in (copy.deepcopy, pickle.dumps, lambda thing: pickle.dumps(thing, 0)):
             with pytest.raises(TypeError):
                 duplicate(thing)
-    twin = copy.copy(image)
-    del image, compiled
-    assert (twin.read() == 3).all()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pumice
+from pumice.resources.resource import backing_of
 from support import glsl
 
 WORDS = "layout(binding = 0) buffer Target { uint words[]; } target;"
@@ -29,7 +30,7 @@ def scribble(gpu):
         cmd.dispatch(gpu.compute(glsl.compute(declarations, body, 64)).bind(target=target, seen=seen), 32)
     assert all((buffer.read() == SECRET).all() for buffer in buffers)
     assert (target.read() == 1).all() and seen.read().max() <= 1
-    return len({buffer.backing.handle for buffer in buffers})
+    return len({backing_of(buffer).handle for buffer in buffers})
 
 
 def test_small_neighbours_stay_apart(gpu):
@@ -37,7 +38,7 @@ def test_small_neighbours_stay_apart(gpu):
 
 
 def test_small_buffers_share_a_handle_only_with_robust_access(either):
-    assert scribble(either) == (1 if "robustBufferAccess2" in either.home.context.features else 8)
+    assert scribble(either) == (1 if "robustBufferAccess2" in either.handles.features else 8)
 
 
 def test_a_stray_store_stays_in_its_image_view(gpu):

@@ -149,9 +149,11 @@ class World:
 
     def pipeline(self, name):
         """They are slow to make, so these serve many rounds."""
-        if name not in self.pipelines or self.pipelines[name].program.linked.closed:
-            made = self.gpu.compute(COMPUTE[name]) if name in COMPUTE else self.gpu.graphics(*GRAPHICS[name])
-            self.pipelines[name] = made
+        if name not in self.pipelines or repr(self.pipelines[name]).endswith("closed>"):
+            make, shaders = (
+                (self.gpu.compute, [COMPUTE[name]]) if name in COMPUTE else (self.gpu.graphics, GRAPHICS[name])
+            )
+            self.pipelines[name] = make(*shaders, name=name)
         return self.pipelines[name]
 
     def settle(self):

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pumice.files.texels import linear_to_srgb, srgb_to_linear
 from support import glsl
+from support.mips import each_mip
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 4), np.uint8)
 
@@ -162,7 +163,7 @@ def test_a_clear_takes_the_format_of_its_view(gpu):
     image = gpu.image((2, 2), mips=True, view_formats=["r32_uint"])
     with gpu.commands() as cmd:
         cmd.clear(image.view(format="r32_uint"), 0x04030201)
-    assert [mip.read()[-1, -1].tolist() for mip in image.levels()] == [[1, 2, 3, 4]] * 2
+    assert [mip.read()[-1, -1].tolist() for mip in each_mip(image)] == [[1, 2, 3, 4]] * 2
 
 
 def test_depth_and_stencil_are_cleared_apart_and_together(gpu):

@@ -4,6 +4,8 @@ from numpy.testing import assert_array_equal
 
 import pumice
 from pumice import formats
+from pumice.formats import info
+from support.mips import each_mip
 
 QUEUES = ["graphics", "compute", "transfer"]
 
@@ -11,8 +13,8 @@ QUEUES = ["graphics", "compute", "transfer"]
 def noise(view, seed=0):
     """Any bits that the view can hold, in the shape that `read` gives."""
     random = np.random.default_rng(seed)
-    if view.facts.has_depth and view.dtype == np.float32:
-        codes = (1 << min(view.facts.components[0][1], 24)) - 1
+    if info(view.format).has_depth and view.dtype == np.float32:
+        codes = (1 << min(info(view.format).components[0][1], 24)) - 1
         return (random.integers(0, codes, view.shape, endpoint=True) / codes).astype(np.float32)
     return np.frombuffer(random.bytes(int(np.prod(view.shape)) * view.dtype.itemsize), view.dtype).reshape(view.shape)
 
@@ -47,7 +49,7 @@ def test_every_format_comes_back_exactly_from_every_mip(gpu):
 
 
 def test_the_tail_of_a_compressed_chain_is_whole_blocks(gpu):
-    mips = gpu.image((16, 16), "bc7_unorm_block", mips=True).levels()
+    mips = each_mip(gpu.image((16, 16), "bc7_unorm_block", mips=True))
     for seed, mip in enumerate(mips):
         mip.write(noise(mip, seed).tobytes())
     assert [mip.read().nbytes for mip in mips] == [256, 64, 16, 16, 16]
@@ -152,7 +154,7 @@ def test_equal_chains_are_copied_whole_and_others_by_their_first_mip(gpu):
     source = gpu.image(np.full((4, 4), 7, np.uint8), mips=True)
     equal, shorter = gpu.image((4, 4), "r8_uint", mips=True), gpu.image((4, 4), "r8_uint", mips=2)
     copy(gpu, [source, source], [equal, shorter])
-    assert [mip.read().max() for mip in equal.levels() + shorter.levels()] == [7, 7, 7, 7, 0]
+    assert [mip.read().max() for mip in each_mip(equal) + each_mip(shorter)] == [7, 7, 7, 7, 0]
 
 
 @pytest.mark.parametrize("size", [(8, 8), (10, 5), (2, 1)])

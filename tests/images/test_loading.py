@@ -10,6 +10,7 @@ from PIL import Image
 import pumice
 from files.builders import dds, ktx2, noise, png
 from pumice import files
+from support.mips import as_stored, each_mip
 from support.sampling import fetched
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 5, 4), np.uint8)
@@ -19,7 +20,7 @@ def test_an_odd_bc1_chain_keeps_its_size_and_its_blocks(gpu):
     levels = [noise(8 * -(-max(129 >> mip, 1) // 4) * -(-max(66 >> mip, 1) // 4), mip) for mip in range(8)]
     image = gpu.load(dds((129, 66), b"".join(levels), fourcc=b"DXT1", mips=8))
     assert (image.size, image.format) == ((129, 66), "bc1_rgba_unorm_block")
-    assert [mip.read().tobytes() for mip in image.levels()] == levels
+    assert [mip.read().tobytes() for mip in each_mip(image)] == levels
 
 
 def test_careless_dds_files_load(gpu):
@@ -60,7 +61,7 @@ def test_a_ktx2_is_upright_and_swizzled(gpu):
 def test_mips_are_kept_completed_or_dropped(gpu):
     file = ktx2("r8_unorm", (4, 4), [bytes([1] * 16), bytes([2] * 4)])
     for mips, values in ((None, [1, 2]), (True, [1, 2, 2]), (False, [1]), (1, [1])):
-        assert [mip.read().max() for mip in gpu.load(file, mips=mips).levels()] == values
+        assert [mip.read().max() for mip in each_mip(gpu.load(file, mips=mips))] == values
     assert gpu.load(ktx2("r8_unorm", (3, 1), [bytes([3, 6, 9])], mips=0)).view(mip=1).read().item() == 6
 
 
@@ -98,12 +99,12 @@ def test_a_device_without_bc_samples_the_same(simulated):
 )
 def test_ktx2_keeps_every_mip_and_layer(gpu, tmp_path, size, format, options):
     image = gpu.image(size, format, mips=True, **options)
-    for seed, mip in enumerate(image.levels()):
-        mip.write(noise(mip.read_stored().nbytes, seed))
+    for seed, mip in enumerate(each_mip(image)):
+        mip.write(noise(as_stored(mip).nbytes, seed))
     image.save(tmp_path / "a.ktx2")
     loaded = gpu.load(tmp_path / "a.ktx2")
     assert (loaded.size, loaded.format, loaded.kind, loaded.layers) == (size, format, image.kind, image.layers)
-    assert [mip.read().tobytes() for mip in loaded.levels()] == [mip.read().tobytes() for mip in image.levels()]
+    assert [mip.read().tobytes() for mip in each_mip(loaded)] == [mip.read().tobytes() for mip in each_mip(image)]
 
 
 def test_ktx2_keeps_depth_and_stencil(gpu, tmp_path):

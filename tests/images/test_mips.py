@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pumice
 from pumice import files, formats
 from pumice.files.texels import linear_to_srgb
+from support.mips import as_stored, each_mip
 
 
 def noise(shape, dtype=np.uint8):
@@ -31,7 +32,7 @@ def chain(values, axes, mips):
 
 
 def stored(image):
-    return [image.view(mip=mip).read_stored() for mip in range(image.mips)]
+    return [as_stored(mip) for mip in each_mip(image)]
 
 
 def generated(gpu, data, format=None, alpha=None, **options):
@@ -210,7 +211,7 @@ def test_a_list_with_mips_can_be_submitted_again(gpu):
 def test_an_image_too_large_to_bind_goes_in_bands(gpu, monkeypatch):
     data = noise((2, 131, 135, 4))
     at_once = stored(generated(gpu, data, "r8g8b8a8_srgb", 0.5))
-    monkeypatch.setitem(gpu.home.context.limits, "maxStorageBufferRange", 1 << 17)
+    monkeypatch.setitem(gpu.adapter.limits, "maxStorageBufferRange", 1 << 17)
     for banded, level in zip(stored(generated(gpu, data, "r8g8b8a8_srgb", 0.5)), at_once, strict=True):
         assert_array_equal(banded, level)
 

@@ -167,7 +167,7 @@ def test_it_is_refused_and_records_nothing(scene, case):
 
 
 def test_a_texel_view_stays_within_the_devices_limit(gpu, monkeypatch):
-    monkeypatch.setitem(gpu.home.context.limits, "maxTexelBufferElements", 4)
+    monkeypatch.setitem(gpu.adapter.limits, "maxTexelBufferElements", 4)
     assert gpu.buffer(16).view(RGBA).format == RGBA
     with pytest.raises(UsageError, match="maxTexelBufferElements is 4"):
         gpu.buffer(20).view(RGBA)

@@ -1,3 +1,4 @@
+import collections
 import functools
 import struct
 
@@ -5,12 +6,13 @@ import numpy as np
 import pytest
 
 from pumice.errors import ShaderError, UsageError
-from pumice.shaders.blocks import merge, snapshot
+from pumice.shaders.blocks import merge
 from pumice.shaders.compiler import load
+from pumice.shaders.packing import Packer, snapshot
 
 
 @functools.cache
-def block(members, layout="std140"):
+def reflected(members, layout="std140"):
     source = f"""#version 450
         #extension GL_EXT_scalar_block_layout : require
         #extension GL_EXT_shader_explicit_arithmetic_types : require
@@ -19,6 +21,10 @@ def block(members, layout="std140"):
         void main() {{}}"""
     module = load(source, "compute")
     return module.push or module.resources[0].block
+
+
+def block(members, layout="std140"):
+    return Packer(reflected(members, layout), layout == "push_constant")
 
 
 def floats(data):
@@ -75,14 +81,14 @@ def test_a_matrix_is_rows_by_columns(layout, expected):
 
 
 @pytest.mark.parametrize("layout", ["std140", "std430, row_major", "scalar"])
-def test_the_quick_way_agrees_with_the_general_one(layout):
+def test_one_value_packs_as_a_row_does(layout):
     data = block("int8_t a; mat3 b[2]; f16vec3 c; dmat2x3 d; u16vec2 e[3]; int64_t f; mat4 g[5]; uint h[2][3];", layout)
     rng = np.random.default_rng(0)
-    for members in data.members, data.members[:6]:
-        part = type(data)("Part", members)
+    for members in data.block.members, data.block.members[:6]:
+        part = Packer(type(data.block)("Part", members), False)
         for exact in True, False:
             value = {m.name: rng.integers(100, size=m.shape).astype(m.dtype if exact else "i2") for m in members}
-            assert part.pack(value) == part.pack_rows({k: v[None] for k, v in value.items()}).tobytes()
+            assert part.pack(value) == part.pack_rows({k: v[None] for k, v in value.items()}).tobytes()[: part.size]
 
 
 def test_a_block_of_one_member_takes_its_value():
@@ -91,7 +97,7 @@ def test_a_block_of_one_member_takes_its_value():
     assert floats(block("Light x;").pack({"direction": (1, 2, 3), "kind": 0})) == [1, 2, 3, 0]
     assert block("Light x[2];").pack(VALUE["lamps"]) == block("Light x[2];").pack(RECORD["lamps"]) == PACKED[-32:]
     late = block("layout(offset = 8) vec2 x;", "push_constant")
-    assert (late.start, late.size, floats(late.pack((1, 2)))) == (8, 16, [0, 0, 1, 2])
+    assert (late.block.start, late.size, floats(late.pack((1, 2)))) == (8, 16, [0, 0, 1, 2])
 
 
 def test_bytes_may_be_padded_to_16():
@@ -127,9 +133,37 @@ def test_wrong_values_are_named(change, message):
         block(SCENE).pack(VALUE | change)
 
 
-def test_several_members_need_names():
-    with pytest.raises(UsageError, match=r"takes a dict .* `a` \(float32 at byte 0\), `b`"):
-        block("float a; float b;").pack((1, 2))
+def test_several_members_take_names_or_a_tuple_in_order():
+    pair = block("float a; ivec2 b;")
+    packed = struct.pack("f4x2i", 1, 2, 3)
+    assert pair.pack((1, (2, 3))) == pair.pack(collections.namedtuple("Pair", "b a")((2, 3), 1)) == packed
+    assert pair.pack_rows([(1, (2, 3))] * 2).tobytes() == packed * 2
+    for value in [1, (2, 3)], (1, 2, 3), 1:
+        with pytest.raises(UsageError, match="takes a dict or a structured array with 'a', 'b', or a tuple"):
+            pair.pack(value)
+
+
+@pytest.mark.parametrize("layout", ["push_constant", "std140"])
+def test_bytes_of_float64_are_not_taken_for_padding(layout):
+    with pytest.raises(UsageError, match="takes 8 bytes, not 16"):
+        block("vec2 v;", layout).pack(np.array([1.0, 2.0]).tobytes())
+
+
+def test_only_a_uniform_block_may_be_padded_past_its_alignment():
+    assert block("vec2 v;").pack(bytes(16)) == bytes(8)
+    with pytest.raises(UsageError, match="takes 8 bytes, not 16"):
+        block("vec2 v;", "push_constant").pack(bytes(16))
+
+
+def test_a_snapshot_reuses_only_arrays_that_are_alike():
+    first = snapshot({"a": np.ones(2), "b": np.ones(2), "c": np.ones(2)})
+    second = snapshot({"a": np.zeros(2), "b": np.zeros(3), "c": np.zeros(2, "i8")}, first)
+    assert [second[name] is first[name] for name in "abc"] == [True, False, False]
+    assert [(value.tolist(), value.dtype) for value in second.values()] == [
+        ([0] * 2, "f8"),
+        ([0] * 3, "f8"),
+        ([0] * 2, "i8"),
+    ]
 
 
 def test_rows():
@@ -147,22 +181,19 @@ def test_rows():
 
 
 @pytest.mark.parametrize(
-    ("members", "rows", "shared"),
+    ("members", "rows", "last"),
     [
-        ("vec4 x;", np.ones((5, 4), "f4"), True),
-        ("uint x;", np.ones(5, "u4"), True),
-        ("vec4 x;", np.ones((5, 16), "u1"), True),
-        ("vec3 a; int b;", np.ones(5, [("a", "f4", 3), ("b", "i4")]), True),
-        ("vec3 a; int b;", np.ones(5, [("b", "i4"), ("a", "f4", 3)]), False),
-        ("mat4 x;", np.ones((5, 4, 4), "f4"), False),
-        ("vec4 x;", np.ones((5, 8), "f4")[:, ::2], False),
+        ("vec4 x;", np.arange(20, dtype="f4").reshape(5, 4), struct.pack("4f", 16, 17, 18, 19)),
+        ("uint x;", np.arange(5, dtype="u4"), struct.pack("I", 4)),
+        ("vec4 x;", np.arange(80, dtype="u1").reshape(5, 16), bytes(range(64, 80))),
+        ("vec3 a; int b;", np.ones(5, [("a", "f4", 3), ("b", "i4")]), struct.pack("3fi", 1, 1, 1, 1)),
+        ("vec3 a; int b;", np.ones(5, [("b", "i4"), ("a", "f4", 3)]), struct.pack("3fi", 1, 1, 1, 1)),
+        ("vec2 x;", np.arange(20, dtype="f2").reshape(5, 4)[:, ::2], struct.pack("2f", 16, 18)),
+        ("ivec2 x;", -np.arange(10, dtype="i1").reshape(5, 2), struct.pack("2i", -8, -9)),
     ],
 )
-def test_rows_in_the_blocks_layout_are_not_copied(members, rows, shared):
-    packed = block(members).pack_rows(rows)
-    assert np.shares_memory(packed, rows) == shared
-    assert packed.flags.c_contiguous
-    assert packed[4].tobytes() == block(members).pack(rows[4])
+def test_rows_of_any_layout(members, rows, last):
+    assert block(members).pack_rows(rows)[4].tobytes() == block(members).pack(rows[4]) == last
 
 
 def test_a_snapshot_is_deep():
@@ -173,10 +204,10 @@ def test_a_snapshot_is_deep():
 
 
 def test_stages_share_a_block():
-    push = functools.partial(block, layout="push_constant")
+    push = functools.partial(reflected, layout="push_constant")
     both = merge(push("layout(offset = 8) float b; float c;"), push("vec2 a; float b;"))
     assert both.signature == push("vec2 a; float b; float c;").signature != push("vec2 a; float b; int c;").signature
-    assert floats(both.pack({"a": (1, 2), "b": 3, "c": 4})) == [1, 2, 3, 4]
+    assert floats(Packer(both, True).pack({"a": (1, 2), "b": 3, "c": 4})) == [1, 2, 3, 4]
     for other in "ivec2 a;", "float b;", "layout(offset = 16) vec2 a;":
         with pytest.raises(ShaderError, match="disagree about block `Data`"):
             merge(push("vec2 a;"), push(other))

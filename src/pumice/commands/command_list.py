@@ -8,24 +8,28 @@ from typing import Any, SupportsFloat, SupportsIndex
 import cython
 from cython import cast
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.arguments import check_name, check_sequence
+from cython.cimports.pumice.commands import compute
 from cython.cimports.pumice.commands.recorder import Recorder
-from cython.cimports.pumice.commands.turn import Turn, take
-from cython.cimports.pumice.resources.buffer import Buffer
-from cython.cimports.pumice.submission.submitter import Submitter, Ticket
+from cython.cimports.pumice.commands.render.attachments import Attachments, check_viewport
+from cython.cimports.pumice.commands.transfer import blits, clears, copies, mips, writes
+from cython.cimports.pumice.commands.transfer.builtins import Builtins
+from cython.cimports.pumice.submission.retirement import Ticket
+from cython.cimports.pumice.submission.submitter import Submitter
 
-from pumice.arguments import Flag, Text, check_name
+from pumice.arguments import Flag, Text
 from pumice.commands.queries import Timer
 from pumice.commands.raw import escape
 from pumice.commands.raw.states import State
-from pumice.commands.render.attachments import Attachments
 from pumice.commands.render.render_pass import Pass
-from pumice.commands.transfer import blits, clears, copies, mips
-from pumice.commands.transfer.scatter import scatter
 from pumice.errors import UsageError, shown
 from pumice.pipelines.bindings import Bindings
 from pumice.pipelines.pipeline import Pipeline
+from pumice.resources.buffer import Buffer
 from pumice.resources.image import View
 from pumice.resources.texels import Texels
+from pumice.vulkan.command_stream import CommandStream
 
 
 @cython.final
@@ -38,15 +42,12 @@ class Commands:
     """
 
     recorder: Recorder
-    turn: Turn
-    thread: Any  # that entered its `with` block
-    name = cython.declare(object, visibility="readonly")
+    open_as: uint64_t  # its key among the device's open lists, while its `with` block lasts
+    name = cython.declare(str, visibility="readonly")
     __weakref__ = cython.declare(object)
 
-    def __init__(self, shop: Any, queue: Any, name: Any) -> None:
-        self.recorder = Recorder(shop, queue)
-        self.turn = self.recorder.turn
-        self.name = None if name is None else check_name(name)
+    def __cinit__(self, builtins: Builtins, queue: Any, name: Any) -> None:
+        self.recorder, self.name = Recorder(builtins, queue), check_name(name)
         if self.name is not None:
             self.recorder.stream.set_name(self.name)
 
@@ -56,11 +57,11 @@ class Commands:
         return self.recorder.receipt[0]
 
     def __enter__(self) -> Commands:
-        self.recorder.ready()
-        if self.thread is not None:
+        self.recorder.check_ready()
+        if self.open_as:
             raise UsageError("This list's `with` block is already open.")
-        self.thread = PyThread_get_thread_ident()
-        self.recorder.submitter.open_lists.setdefault(self.thread, []).append(self.recorder)
+        self.open_as = self.recorder.stream.serial
+        self.recorder.submitter.open_lists[self.open_as] = (PyThread_get_thread_ident(), self.recorder.streams)
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
@@ -78,12 +79,9 @@ class Commands:
 
     @cython.cfunc
     def _leave(self) -> None:
-        if self.thread is not None:
-            open_lists = self.recorder.submitter.open_lists
-            open_lists[self.thread].remove(self.recorder)
-            if not open_lists[self.thread]:
-                del open_lists[self.thread]
-            self.thread = None
+        if self.open_as:
+            del self.recorder.submitter.open_lists[self.open_as]
+            self.open_as = 0
 
     def __repr__(self) -> str:
         streams = self.recorder.streams
@@ -103,23 +101,12 @@ class Commands:
         Between images with equally many mips, it copies them all, and otherwise the first. For a buffer that holds
         texels, `row_pitch` is the bytes from row to row, and `rows` the rows of texels from layer to layer.
         """
-        recorder: Recorder = self.recorder
-        if type(src) is Buffer and type(dst) is Buffer and row_pitch is None and rows is None:
-            a, b = cast(Buffer, src), cast(Buffer, dst)
-            usable = a.home is recorder.home and b.home is recorder.home and not (a.shut or b.shut)
-            usable = usable and not (a.backing.ledger.closed or b.backing.ledger.closed)
-            apart = a.backing is not b.backing or a.begin + a.size <= b.begin or b.begin + b.size <= a.begin
-            if usable and apart and a.size == b.size:
-                take(self.turn)
-                try:
-                    recorder.ready()
-                    recorder.stream.copy_buffer(a.backing, a.begin, b.backing, b.begin, a.size)
-                finally:
-                    self.turn.users = 0
-                return
-        with self.turn:
-            if row_pitch is not None or rows is not None or not scatter(recorder, src, dst):
-                copies.copy(recorder, src, dst, row_pitch, rows)
+        self.recorder.begin()
+        try:
+            copies.copy(self.recorder, src, dst, row_pitch, rows)
+            self.recorder.unfinished = False
+        finally:
+            self.recorder.end()
 
     def blit(
         self,
@@ -130,12 +117,12 @@ class Commands:
         flip: Text = "",
     ) -> None:
         """Scales and converts. `filter` is "linear" or "nearest", and `flip` is "x", "y" or "xy"."""
-        with self.turn:
+        with self.recorder:
             blits.blit(self.recorder, src, dst, filter, flip)
 
     def resolve(self, src: Texels | Sequence[Texels], dst: Texels | Sequence[Texels]) -> None:
         """Averages the samples of a multisampled image into a plain one."""
-        with self.turn:
+        with self.recorder:
             blits.resolve(self.recorder, src, dst)
 
     def clear(
@@ -146,14 +133,14 @@ class Commands:
         depth: SupportsFloat | None = None,
         stencil: SupportsIndex | None = None,
     ) -> None:
-        """Sets every mip of an image, a view, a region or a list of them. With no value, it reads as new again."""
-        with self.turn:
+        """Sets every mip of an image, a view, a region or a list of them. With no value, colour gets 0 and depth 1."""
+        with self.recorder:
             clears.clear(self.recorder, image, color, depth, stencil)
 
     def fill(self, buffer: Any, value: Any) -> None:
-        """Sets every 32-bit word to an int, or to a float's bits."""
-        with self.turn:
-            copies.fill(self.recorder, buffer, value)
+        """Sets every element to a number. In a buffer without a dtype, each 32-bit word gets an int or a float's bits."""
+        with self.recorder:
+            writes.fill(self.recorder, buffer, value)
 
     def write(
         self,
@@ -164,8 +151,8 @@ class Commands:
         rows: SupportsIndex | None = None,
     ) -> None:
         """Takes the data as it is now, and lands it at this point of the list."""
-        with self.turn:
-            copies.write(self.recorder, dst, data, row_pitch, rows)
+        with self.recorder:
+            writes.write(self.recorder, dst, data, row_pitch, rows)
 
     def generate_mips(self, image: View, *, alpha: Text | SupportsFloat | None = None) -> None:
         """Fills every mip after the first, in linear light.
@@ -173,21 +160,17 @@ class Commands:
         `alpha="weighted"` keeps the colour of transparent texels out. A number does so too, and keeps the share of
         texels whose alpha passes that cutoff.
         """
-        with self.turn:
+        with self.recorder:
             mips.generate_mips(self.recorder, image, alpha)
 
     def uniforms(self, /, **blocks: Any) -> None:
         """Values for uniform blocks that bindings leave out, for the rest of the list.
 
-        Each is a dict of members, an array for a block of one member, or `bytes`, which are fastest. It is packed by
-        the shader's layout, so that numpy's `M @ v` equals GLSL's `M * v`.
+        Each is a dict of members, a tuple of them in order, an array for a block of one member, or `bytes`. It is packed
+        by the shader's layout, so that numpy's `M @ v` equals GLSL's `M * v`.
         """
-        take(self.turn)
-        try:
-            self.recorder.ready()
+        with self.recorder:
             self.recorder.set_uniforms(blocks)
-        finally:
-            self.turn.users = 0
 
     def dispatch(
         self,
@@ -201,11 +184,12 @@ class Commands:
 
         `threads` instead rounds up by the shader's local size. `push` takes what `uniforms` does.
         """
-        take(self.turn)
+        self.recorder.begin()
         try:
-            self.recorder.dispatch(bindings, groups, threads, push)
+            compute.dispatch(self.recorder, bindings, groups, threads, push)
+            self.recorder.unfinished = False
         finally:
-            self.turn.users = 0
+            self.recorder.end()
 
     def render(
         self,
@@ -223,10 +207,13 @@ class Commands:
 
         `clear` is one colour, or a colour or None for each attachment. `viewport` is (x, y, width, height).
         """
-        self.recorder.ready()
-        self.recorder.need("graphics", "render")
-        attachments = Attachments(self.recorder.home, color, depth, clear, clear_depth, clear_stencil, resolve)
-        return Pass(self.recorder, attachments, viewport, check_name(name))
+        self.recorder.check_ready()
+        self.recorder.check_queue("graphics", "render")
+        attachments = Attachments(self.recorder.submitter, check_name(name))
+        attachments.attach(color, depth, clear, clear_depth, clear_stencil, resolve)
+        if viewport is not None:
+            attachments.viewport = check_viewport(self.recorder.context, check_sequence("viewport", viewport, 4, 6))
+        return Pass(self.recorder, attachments)
 
     def timer(self, name: Text = "timer") -> Timer:
         """A `with` block whose `seconds` is the GPU time of the commands in it."""
@@ -234,7 +221,7 @@ class Commands:
 
     def transition(self, resource: Buffer | View, state: State, *, queue: Text | None = None) -> None:
         """Makes a resource ready for untracked use in that state. With `queue`, hands it to that queue now."""
-        with self.turn:
+        with self.recorder:
             escape.transition(self.recorder, resource, state, queue)
 
     def barrier(
@@ -247,47 +234,47 @@ class Commands:
         by_region: Flag = False,
     ) -> None:
         """A barrier from `src` to `dst`, each (stages, accesses) by Vulkan's names: global, or for one resource."""
-        with self.turn:
+        with self.recorder:
             escape.barrier(self.recorder, src, dst, resource, layout, by_region)
 
     def raw(
         self, callback: Callable[[int], object], uses: Mapping[Any, State] | Sequence[tuple[Any, State]] = ()
     ) -> None:
         """Calls `callback(VkCommandBuffer)` at each submit, with each resource of `uses` in its state."""
-        with self.turn:
+        with self.recorder:
             escape.raw(self.recorder, callback, uses)
 
 
 @cython.ccall
-def submit(submitter: Submitter, lists: Any) -> Ticket:
-    streams: list[Any] = []
-    commands: Commands
-    shared: cython.Py_ssize_t = 0
+def submit(submitter: Submitter, lists: tuple[Any, ...]) -> Ticket:
+    streams: list[CommandStream] = []
+    taken: cython.Py_ssize_t = 0
     try:
         for given in lists:
-            commands = _submittable(submitter, given)
-            commands.turn.share()
-            shared += 1
-            streams += commands.recorder.streams
+            recorder: Recorder = _submittable(submitter, given)
+            recorder.users += 1  # any number of submits may run together
+            taken += 1
+            streams += recorder.streams
         ticket: Ticket = submitter.submit(streams) if streams else submitter.everything()
     finally:
-        for index in range(shared):
-            cast(Commands, lists[index]).turn.users -= 1
-    for commands in lists:
-        commands.recorder.receipt[0] = ticket
+        for index in range(taken):
+            cast(Commands, lists[index]).recorder.users -= 1
+    for given in lists:
+        cast(Commands, given).recorder.receipt[0] = ticket
     return ticket
 
 
 @cython.cfunc
-def _submittable(submitter: Submitter, given: Any) -> Commands:
+def _submittable(submitter: Submitter, given: Any) -> Recorder:
     if type(given) is not Commands:
         raise TypeError(f"submit takes lists from gpu.commands(), not {shown(given)}.")
-    commands: Commands = given
-    if commands.recorder.submitter is not submitter:
-        raise UsageError(f"{commands!r} belongs to another device.")
-    commands.recorder.ready()
-    if commands.thread is not None:
+    recorder: Recorder = cast(Commands, given).recorder
+    if recorder.submitter is not submitter:
+        raise UsageError(f"{given!r} belongs to another device.")
+    recorder.check_ready()
+    if cast(Commands, given).open_as:
         raise UsageError("A list in a `with` block is submitted when the block ends, so don't submit it inside.")
-    if commands.recorder.timers:
-        raise UsageError("A timer is still open in this list. Leave its `with` block first.")
-    return commands
+    if recorder.users < 0:
+        recorder.check_idle()
+    recorder.check_complete()
+    return recorder

@@ -1,40 +1,52 @@
 cimport cython
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
+from pumice.commands.transfer.builtins cimport Builtins
+from pumice.pipelines.bindings cimport Bindings
+from pumice.pipelines.program cimport Feed, Program
+from pumice.resources.buffer cimport Buffer
 from pumice.submission.submitter cimport Submitter
-from pumice.commands.turn cimport Turn
-from pumice.pipelines.bindings cimport Bindings, Feed
-from pumice.vulkan.context cimport Context
 from pumice.vulkan.command_stream cimport CommandStream
+from pumice.vulkan.context cimport Context
+from pumice.vulkan.queue cimport Queue
+
 
 @cython.final
 cdef class Uniform:
-    cdef object value, signature
+    cdef object value, spare
+    cdef str signature
     cdef uint32_t offset
     cdef uint64_t stream
 
+
 @cython.final
 cdef class Recorder:
-    cdef readonly object home, shop, role, queue, receipt
+    cdef readonly Builtins builtins
+    cdef readonly Submitter submitter
     cdef readonly Context context
+    cdef readonly Queue queue
+    cdef readonly str role
     cdef readonly CommandStream stream
-    cdef readonly Turn turn
     cdef readonly list streams
-    cdef public object refusal
-    cdef public int timers
-    cdef Submitter submitter
+    cdef list receipt
+    cdef str refusal
     cdef dict uniforms
-    cdef list watchers, marks
+    cdef int rank, users, timers, unentered
+    cdef Py_ssize_t streams_before, steps_before
+    cdef bint unfinished
 
-    cpdef ready(self)
-    cdef set_uniforms(self, dict blocks)
-    cdef set_uniform(self, name, value)
-    cdef Bindings checked(self, bindings)
-    cdef hold(self, Bindings bindings)
-    cdef bind(self, Bindings bindings, uint16_t point)
-    cdef uint32_t _feed(self, Bindings bindings, Feed feed) except 1
-    cdef push(self, Bindings bindings, value)
-    cpdef dispatch(self, bindings, groups, threads, push)
-    cdef _indirect(self, Bindings bindings, buffer, Py_ssize_t first_use)
-
-cdef uint32_t as_count(parameter, value) except? 0xFFFFFFFF
+    cdef int check_ready(self) except -1
+    cdef int check_queue(self, str role, str command) except -1
+    cdef int check_complete(self) except -1
+    cdef int check_idle(self) except -1
+    cdef int begin(self) except -1
+    cdef int end(self) except -1
+    cdef undo(self, Py_ssize_t streams, Py_ssize_t steps)
+    cdef close(self, str refusal)
+    cpdef next_stream(self)
+    cdef int set_uniforms(self, dict blocks) except -1
+    cdef Uniform uniform(self, name)
+    cdef int bind(self, Bindings bindings) except -1
+    cdef uint32_t _feed(self, Program program, Feed feed) except 1
+    cdef int push(self, Program program, value) except -1
+    cdef Buffer check_indirect(self, value, uint64_t size)

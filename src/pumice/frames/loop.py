@@ -16,7 +16,7 @@ from pumice.frames.presenter import Acquired, Presenter
 from pumice.frames.window import Window
 from pumice.resources.image import Image
 from pumice.streaming.streamer import Streamer
-from pumice.submission.submitter import Ticket
+from pumice.submission.retirement import Ticket
 
 MOST_IN_FLIGHT = 4
 
@@ -35,7 +35,7 @@ class Frame:
 
     def __init__(self, loop: _Loop, acquired: Acquired | None, index: int, time: float, delta: float) -> None:
         self._loop, self._acquired, self.index, self.time, self.delta = loop, acquired, index, time, delta
-        self.size = acquired.image.extent[:2] if acquired else None
+        self.size = (acquired.image.size[0], acquired.image.size[1]) if acquired else None
 
     @property
     def image(self) -> Image:
@@ -46,7 +46,7 @@ class Frame:
 
     def commands(self, queue: str = "graphics", *, name: str | None = None) -> Commands:
         """The same as `Device.commands`."""
-        return Commands(self._loop.streamer.shop, queue, name)
+        return Commands(self._loop.streamer.builtins, queue, name)
 
     def present(self) -> None:
         """Shows the image now, not when the loop moves on. It is for toolkits that ask for one frame at a time."""
@@ -64,7 +64,7 @@ def frames(streamer: Streamer, window: Any, count: Any, in_flight: Any) -> Itera
     streamer.context.ensure()
     if window is not None and not isinstance(window, Window):
         raise TypeError(f"frames takes a pumice.Window, not {shown(window)}. For a number of frames, use count=.")
-    if window is not None and window._presenter.home is not streamer.shop.home:
+    if window is not None and window._presenter.submitter is not streamer.submitter:
         raise UsageError(f"{window!r} belongs to another device.")
     indices = itertools.count() if count is None else range(check_int("count", count, 0, 1 << 62))
     loop = _Loop(streamer, window._presenter if window else None)
@@ -107,7 +107,5 @@ class _Loop:
     def _ticket(self) -> Ticket:
         """All that has been submitted, but not the queue that streams keep busy, which a frame must not wait for."""
         submitter = self.streamer.submitter
-        ticket: Ticket = submitter.everything()
-        if not self.streamer.progress.done and submitter.roles["transfer"] is not submitter.roles["graphics"]:
-            ticket.values.pop(submitter.roles["transfer"], None)
-        return ticket
+        streaming = not self.streamer.progress.done and submitter.roles["transfer"] is not submitter.roles["graphics"]
+        return submitter.everything(submitter.roles["transfer"] if streaming else None)

@@ -15,7 +15,6 @@ import logging
 import queue
 import sys
 import threading
-import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -23,9 +22,12 @@ from typing import NamedTuple
 from pumice import formats
 from pumice.errors import DeviceLostError, UnsupportedError
 from pumice.frames.panes import Pane
-from pumice.resources.image import Image
+from pumice.resources.image import Image, wrap_image
+from pumice.resources.resource import backing_of
+from pumice.resources.texels import KINDS
 from pumice.submission.crew import Crew
-from pumice.submission.host_access import Host
+from pumice.submission.implicit import implicit_stream
+from pumice.submission.submitter import Submitter
 from pumice.sync import access
 from pumice.vulkan.backing import borrowed_image
 from pumice.vulkan.command_stream import CommandStream
@@ -52,8 +54,8 @@ class Acquired(NamedTuple):
 
 
 class Presenter:
-    def __init__(self, home: Host, pane: Pane, surface: Callable[[], int], vsync: bool, srgb: bool) -> None:
-        self.home, self.pane, self.vsync, self.queue = home, pane, vsync, home.submitter.roles["graphics"]
+    def __init__(self, submitter: Submitter, pane: Pane, surface: Callable[[], int], vsync: bool, srgb: bool) -> None:
+        self.submitter, self.pane, self.vsync, self.queue = submitter, pane, vsync, submitter.roles["graphics"]
         self.acquired: Acquired | None = None
         self.wanted = True  # until it is asked to close
         self._acquiring = self._drawing = False
@@ -62,13 +64,13 @@ class Presenter:
         self._built_for: tuple[tuple[int, int], bool] | None = None
         with contextlib.ExitStack() as parts:
             parts.callback(pane.close)
-            made = parts.enter_context(contextlib.closing(Surface(home.context, surface())))
+            made = parts.enter_context(contextlib.closing(Surface(submitter.context, surface())))
             self.format = _choose_format(made.formats(self.queue), srgb)
-            usage = home.support.usage_of(self.format) & (RENDER | SAMPLED)
-            self.swapchain = Swapchain(made, self.queue, home.submitter.lock, self.format.value, usage)
+            usage = submitter.support.usage_of(self.format) & (RENDER | SAMPLED)
+            self.swapchain = Swapchain(made, self.queue, submitter.lock, self.format.value, usage)
             parts.callback(self.swapchain.close)
             self._parts: contextlib.ExitStack | None = parts.pop_all()
-        home.on_close[:] = [method for method in home.on_close if method()] + [weakref.WeakMethod(self._end)]
+        submitter.call_on_close(self._end)
 
     @property
     def closed(self) -> bool:
@@ -91,7 +93,7 @@ class Presenter:
                 resting()
             if not (self.wanted and self._thread.wait(0) and self.pane.poll(PAUSE if waiting else 0)):
                 break
-            self.home.context.ensure()
+            self.submitter.context.ensure()
             if self._fit() and self.swapchain.acquire():
                 self.pane.input.latch()
                 acquired, self._drawing = self._begin(), True
@@ -110,14 +112,16 @@ class Presenter:
 
     def _begin(self) -> Acquired:
         index, gate, ready = self.swapchain.held
-        backing = borrowed_image(self.home.context, self.swapchain.images[index], self.swapchain.shape, "frame.image")
+        backing = borrowed_image(
+            self.submitter.context, self.swapchain.images[index], self.swapchain.shape, "frame.image"
+        )
         backing.arrive()
-        closing = self.home.submitter.housekeeper.stream(self.queue)  # recorded now, in case the image gets closed
+        closing = implicit_stream(self.queue)  # recorded now, in case the image gets closed
         closing.use(backing, 0, 1, access.PRESENT, access.PRESENT_SRC)
         closing.step("present")
-        acquired = Acquired(Image(self.home, backing, self.format, "2d"), ready, closing)
-        with self.home.submitter.lock:
-            self.home.submitter.gates[backing], self.acquired = gate, acquired
+        acquired = Acquired(wrap_image(self.submitter, backing, KINDS["2d"], "rgba"), ready, closing)
+        with self.submitter.lock:
+            self.submitter.gates[backing], self.acquired = gate, acquired
         return acquired
 
     def present(self, acquired: Acquired | None) -> None:
@@ -129,10 +133,10 @@ class Presenter:
 
     def _finish(self, acquired: Acquired) -> None:
         self._thread.wait(None)  # only after Ctrl-C is there a present left, and it is this image's
-        with self.home.submitter.lock:
+        with self.submitter.lock:
             try:
                 if not acquired.closing.submitted:
-                    self.home.submitter.submit([acquired.closing], (), [(acquired.ready, 0, ALL_COMMANDS)])
+                    self.submitter.submit([acquired.closing], (), [(acquired.ready, 0, ALL_COMMANDS)])
             finally:
                 try:
                     if acquired.closing.submitted:
@@ -141,7 +145,7 @@ class Presenter:
                     self._drawing = False
 
     def _show(self, acquired: Acquired) -> None:
-        acquired.image.backing.expire(EXPIRED)
+        backing_of(acquired.image).expire(EXPIRED)
         if self.swapchain.held:
             self._thread.start(self.swapchain.present)
         self.acquired = None
@@ -168,7 +172,7 @@ class Presenter:
 
     def close(self) -> None:
         self.wanted = False
-        if self.home.context.instance.abandoned:
+        if self.submitter.context.instance.abandoned:
             return
         with self._using, contextlib.suppress(DeviceLostError):
             try:
@@ -186,20 +190,20 @@ class Presenter:
     def _end(self) -> None:
         """As the device closes."""
         self.close()
-        if self._thread.busy and not self.home.context.closed:
+        if self._thread.busy and not self.submitter.context.closed:
             logging.getLogger("pumice").warning("A hidden window is blocking the driver, so the device is not freed.")
             self.swapchain.abandon_device()
 
     def _abandon(self) -> None:
         """Lets go of an image that could not be presented, once the GPU has."""
         if acquired := self.acquired:
-            submitter, self.acquired = self.home.submitter, None
+            submitter, self.acquired = self.submitter, None
             try:
                 submitter.reclaim(True)
             finally:
                 with submitter.lock:
-                    submitter.gates.pop(acquired.image.backing, None)
-                    acquired.image.backing.expire(EXPIRED)
+                    submitter.gates.pop(backing_of(acquired.image), None)
+                    backing_of(acquired.image).expire(EXPIRED)
 
 
 class _PresentThread:

@@ -13,7 +13,7 @@ from pumice.errors import UsageError, choose, shown
 from pumice.formats import Format
 from pumice.frames.panes import GlfwPane, Pane
 from pumice.frames.presenter import Presenter, orphans
-from pumice.submission.host_access import Host
+from pumice.submission.submitter import Submitter
 from pumice.vulkan.swapchain import ensure_presents, native_surface
 
 HANDLES = {
@@ -28,7 +28,7 @@ HANDLES = {
 class Gpu(Protocol):
     """A `Device`, which lies in the layer above."""
 
-    home: Host
+    _submitter: Submitter
 
 
 class Window:
@@ -48,15 +48,15 @@ class Window:
         srgb: bool = True,
         resizable: bool = True,
     ) -> None:
-        home, options = _home_of(gpu), (check_bool("vsync", vsync), check_bool("srgb", srgb))
-        pane = GlfwPane(_size(home, size, 1), _title(title), check_bool("resizable", resizable))
-        self._start(Presenter(home, pane, partial(pane.surface, home.context), *options), title)
+        submitter, options = _submitter_of(gpu), (check_bool("vsync", vsync), check_bool("srgb", srgb))
+        pane = GlfwPane(_size(submitter, size, 1), _title(title), check_bool("resizable", resizable))
+        self._start(Presenter(submitter, pane, partial(pane.surface, submitter.context), *options), title)
 
     @classmethod
     def headless(cls, gpu: Gpu, size: Sequence[int] = (1280, 720), *, vsync: bool = True, srgb: bool = True) -> Self:
         """A real swapchain that shows nothing, for tests. It needs VK_EXT_headless_surface."""
-        home = _home_of(gpu)
-        return cls._around(home, size, partial(native_surface, home.context, "headless"), vsync, srgb)
+        submitter = _submitter_of(gpu)
+        return cls._around(submitter, size, partial(native_surface, submitter.context, "headless"), vsync, srgb)
 
     @classmethod
     def from_handles(
@@ -67,17 +67,17 @@ class Window:
         `system` is "xlib" (Display*, Window), "xcb" (connection, window), "wayland" (display, surface), "win32"
         (HINSTANCE, HWND) or "metal" (CAMetalLayer*), and the handles are ints. Call `resize` when its size changes.
         """
-        home, names = _home_of(gpu), choose("system", system, HANDLES)
+        submitter, names = _submitter_of(gpu), choose("system", system, HANDLES)
         if len(handles) != len(names):
             raise TypeError(f"{system!r} takes {' and '.join(names)} as ints, not {shown(handles)}.")
-        values = [check_int(name, handle, 1, (1 << 64) - 1) for name, handle in zip(names, handles, strict=True)]
-        return cls._around(home, size, partial(native_surface, home.context, system, *values), vsync, srgb)
+        values = [check_int(name, handle, 1, (1 << 63) - 1) for name, handle in zip(names, handles, strict=True)]
+        return cls._around(submitter, size, partial(native_surface, submitter.context, system, *values), vsync, srgb)
 
     @classmethod
-    def _around(cls, home: Host, size: Any, surface: Callable[[], int], vsync: Any, srgb: Any) -> Self:
+    def _around(cls, submitter: Submitter, size: Any, surface: Callable[[], int], vsync: Any, srgb: Any) -> Self:
         window = cls.__new__(cls)
-        pane = Pane(_size(home, size, 0))
-        window._start(Presenter(home, pane, surface, check_bool("vsync", vsync), check_bool("srgb", srgb)), "")
+        pane = Pane(_size(submitter, size, 0))
+        window._start(Presenter(submitter, pane, surface, check_bool("vsync", vsync), check_bool("srgb", srgb)), "")
         return window
 
     def _start(self, presenter: Presenter, title: str) -> None:
@@ -161,7 +161,7 @@ class Window:
 
     def resize(self, size: Sequence[int]) -> None:
         """Asks for that many pixels, from the next frame on. Frames pause while a side is 0."""
-        self._pane().resize(_size(self._presenter.home, size, 0))
+        self._pane().resize(_size(self._presenter.submitter, size, 0))
 
     def close(self) -> None:
         """Ends its frame loop. A frame that has begun can still be finished."""
@@ -179,7 +179,7 @@ class Window:
         return f"<Window {title}{state}>"
 
     def _pane(self) -> Pane:
-        self._presenter.home.context.ensure()
+        self._presenter.submitter.context.ensure()
         if self._presenter.closed:
             raise UsageError("This window is closed.")
         return self._presenter.pane
@@ -187,21 +187,21 @@ class Window:
 
 def _dropped(presenter: Presenter) -> None:
     """The collector can run on any thread, and in the middle of a submit. Then closing is left for later."""
-    if threading.current_thread() is threading.main_thread() and not presenter.home.submitter.lock._is_owned():
+    if threading.current_thread() is threading.main_thread() and not presenter.submitter.lock._is_owned():
         presenter.close()
     elif not presenter.closed:
         orphans.append(presenter)
 
 
-def _home_of(gpu: Any) -> Host:
-    if not hasattr(gpu, "frames") or not isinstance(home := getattr(gpu, "home", None), Host):
+def _submitter_of(gpu: Any) -> Submitter:
+    if not hasattr(gpu, "frames") or not isinstance(submitter := getattr(gpu, "_submitter", None), Submitter):
         raise TypeError(f"A window takes a Device first, not {shown(gpu)}.")
-    ensure_presents(home.context)
-    return home
+    ensure_presents(submitter.context)
+    return submitter
 
 
-def _size(home: Host, size: Any, least: int) -> tuple[int, int]:
-    most = home.context.limits["maxImageDimension2D"]
+def _size(submitter: Submitter, size: Any, least: int) -> tuple[int, int]:
+    most = submitter.context.limits["maxImageDimension2D"]
     width, height = (check_int("A window's size", side, least, most) for side in check_sequence("size", size, 2, 2))
     return width, height
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from pumice import files
 from pumice.arrays import Array
 from pumice.commands.command_list import Commands
-from pumice.commands.transfer.builtins import Shop
+from pumice.commands.transfer.builtins import Builtins
 from pumice.files.texels import SLOTS, fields
 from pumice.formats import info
+from pumice.pipelines.factory import PipelineFactory
 from pumice.resources.image import View
-from pumice.resources.images import new_image
-from pumice.resources.texels import Texels
+from pumice.resources.image_creation import ImageOptions, new_image
+from pumice.resources.resource import box_of, submitter_of
+from pumice.resources.texels import Texels, texture_of
 
 LARGEST, SMALLEST = 2048, 128  # pixels along the picture's longer side
 STRIP = 16  # rows for a 1D image
@@ -25,14 +26,15 @@ MOST_TILES = 64
 
 def png(texels: Texels) -> bytes:
     """The first mip, with layers, faces or slices side by side. Of very many, it shows an even choice."""
-    texels.ensure()
-    count = texels.grid[0]
+    count = box_of(texels).grid[0]
     tiles = min(count, MOST_TILES)
     columns = 1 if len(texels.size) == 1 else 3 if tiles == 6 else math.ceil(math.sqrt(tiles))
     side = LARGEST // columns
-    while isinstance(texels, View) and texels.mips > 1 and max(texels.extent[:2]) > side and texels.extent[2] == 1:
+    while (
+        isinstance(texels, View) and texels.mips > 1 and max(texels.size[:2]) > side and texels.size[2:] in ((), (1,))
+    ):
         texels = texels.view(mip=slice(1, None))
-    texture = replace(_resolved(texels).texture(everything=False), swizzle=texels.swizzle, cube=False)
+    texture = replace(texture_of(_resolved(texels), everything=False), swizzle=texels.swizzle, cube=False)
     texture.levels = [texture.levels[0][np.linspace(0, count - 1, tiles).round().astype(int)]]
     texture = _stretched(files.decode(replace(texture, size=(*texture.size[:2], 1), dimensions=2, layers=tiles)))
     if (scale := side / max(texture.size)) < 1:
@@ -46,9 +48,9 @@ def png(texels: Texels) -> bytes:
 def _resolved(texels: Texels) -> Texels:
     if texels.samples == 1:
         return texels
-    home: Any = texels.home
-    plain = new_image(home, texels.size, texels.format, layers=texels.layers)
-    with Commands(Shop(home), "graphics", None) as cmd:
+    submitter = submitter_of(texels)
+    plain = new_image(submitter, texels.size, texels.format, ImageOptions(layers=texels.layers))
+    with Commands(Builtins(PipelineFactory(submitter)), "graphics", None) as cmd:
         cmd.resolve(texels, plain)
     return plain
 

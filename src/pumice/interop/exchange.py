@@ -1,8 +1,7 @@
-"""What a device's resources call, through their home, to meet other libraries."""
+"""What resources call to meet other libraries."""
 
 from __future__ import annotations
 
-import weakref
 from typing import Any
 
 import numpy as np
@@ -14,91 +13,86 @@ from pumice.interop import dlpack, driver, tensors
 from pumice.interop.loan import Loan
 from pumice.interop.share import Share
 from pumice.resources.buffer import Buffer
+from pumice.resources.resource import backing_of, box_of, label_of, submitter_of
 from pumice.resources.texels import Texels
-from pumice.submission.submitter import Submitter
 from pumice.vulkan import external
 from pumice.vulkan.adapter import Adapter
-from pumice.vulkan.backing import Backing
+from pumice.vulkan.context import Context
 
 
-class Exchange:
-    def __init__(self, submitter: Submitter) -> None:
-        self._submitter = submitter
-        self._shares: weakref.WeakSet[Share] = weakref.WeakSet()
+def find_cuda(context: Context, usage: int) -> driver.Cuda:
+    """This device as CUDA knows it, if it can share a buffer of that usage."""
+    try:
+        if not is_nvidia(context.adapter):
+            raise UnsupportedError("that takes an NVIDIA GPU with NVIDIA's driver")
+        found = driver.find(context.adapter.uuid)
+        if not (external.exports_buffers(context, usage) and external.exports_timelines(context)):
+            raise UnsupportedError("its Vulkan driver can't export memory and timeline semaphores")
+    except Error as error:
+        raise UnsupportedError(
+            f"{context.adapter.name} can't share a buffer with CUDA: {error}. Leave cuda=True out, and go through "
+            "the host with buffer.write(tensor.cpu()) and torch.from_dlpack(buffer)."
+        ) from None
+    return found
 
-    def cuda(self, usage: int) -> driver.Cuda:
-        """This device as CUDA knows it, if it can share a buffer of that usage."""
-        context = self._submitter.context
-        try:
-            if not is_nvidia(context.adapter):
-                raise UnsupportedError("that takes an NVIDIA GPU with NVIDIA's driver")
-            found = driver.find(context.adapter.uuid)
-            if not (external.exports_buffers(context, usage) and external.exports_timelines(context)):
-                raise UnsupportedError("its Vulkan driver can't export memory and timeline semaphores")
-        except Error as error:
-            raise UnsupportedError(
-                f"{context.adapter.name} can't share a buffer with CUDA: {error}. Leave cuda=True out, and go through "
-                "the host with buffer.write(tensor.cpu()) and torch.from_dlpack(buffer)."
-            ) from None
-        return found
 
-    def share(self, backing: Backing, cuda: driver.Cuda) -> None:
-        backing.share = Share(cuda, backing)
-        self._shares.add(backing.share)
+def share(buffer: Buffer, cuda: driver.Cuda) -> None:
+    backing = backing_of(buffer)
+    backing.share = Share(cuda, backing)
+    submitter_of(buffer).call_on_close(backing.share.drain)
 
-    def lend(self, buffer: Buffer, stream: Any) -> Loan:
-        return Loan(self._submitter, buffer, stream)
 
-    def contents(self, tensor: Any, cuda: driver.Cuda) -> np.ndarray[Any, Any]:
-        """An array of a CUDA tensor's shape and dtype that takes no memory."""
-        found = tensors.packed(tensor, cuda.ordinal)[0]
-        if found.dtype not in np.sctypeDict:
-            raise UsageError(f"numpy has no {found.dtype}. Make the buffer from a size in bytes, and write the tensor.")
-        return np.broadcast_to(np.zeros((), as_dtype(found.dtype)), found.shape)
+def placeholder(tensor: Any, cuda: driver.Cuda) -> np.ndarray[Any, Any]:
+    """An array of a CUDA tensor's shape and dtype that takes no memory."""
+    found = tensors.packed(tensor, cuda.ordinal)[0]
+    if found.dtype not in np.sctypeDict:
+        raise UsageError(f"numpy has no {found.dtype}. Make the buffer from a size in bytes, and write the tensor.")
+    return np.broadcast_to(np.zeros((), as_dtype(found.dtype)), found.shape)
 
-    def write(self, buffer: Buffer, tensor: Any) -> None:
-        cuda = buffer.backing.share.cuda
-        source, stream = tensors.packed(tensor, cuda.ordinal)
-        loan = Loan(self._submitter, buffer, driver.LEGACY_STREAM if stream is None else stream, "write")
-        if buffer.element is not None and source.dtype != loan.dtype.name:
-            raise UsageError(f"{buffer.label} takes {loan.dtype}, but the tensor is {source.dtype}. Convert it first.")
-        if source.size != buffer.size:
-            raise UsageError(
-                f"{buffer.label} has {buffer.size:,} bytes, but the tensor has {source.size:,}, of shape "
-                f"{source.shape}. To write a part, take a range: buffer[a:b]."
-            )
-        if len(source.shape) > 1 and len(loan.shape) > 1 and not same_shape(source.shape, loan.shape):
-            raise UsageError(f"{buffer.label} has shape {loan.shape}, but the tensor has shape {source.shape}.")
-        if 0 < abs(source.pointer - buffer.backing.share.pointer - buffer.begin) < buffer.size:
-            raise UsageError(f"That tensor overlaps {buffer.label}. Write a copy of it.")
-        with loan, cuda as api:
-            api.cuMemcpyDtoDAsync_v2(loan.pointer, source.pointer, source.size, loan.stream)
-            if stream is None:  # its library may change or free it on a stream that we don't know
-                api.cuStreamSynchronize(loan.stream)
 
-    def device_of(self, buffer: Buffer) -> tuple[int, int]:
-        return loan.__dlpack_device__() if (loan := _open_loan(buffer)) else (dlpack.CPU, 0)
+def write(buffer: Buffer, typed: bool, tensor: Any) -> None:
+    share, label = box_of(buffer).backing.share, label_of(buffer)
+    cuda = share.cuda
+    source, stream = tensors.packed(tensor, cuda.ordinal)
+    loan = Loan(buffer, driver.LEGACY_STREAM if stream is None else stream, "write")
+    if typed and source.dtype != loan.dtype.name:
+        raise UsageError(f"{label} takes {loan.dtype}, but the tensor is {source.dtype}. Convert it first.")
+    if source.size != buffer.size:
+        raise UsageError(
+            f"{label} has {buffer.size:,} bytes, but the tensor has {source.size:,}, of shape "
+            f"{source.shape}. To write a part, take a range: buffer[a:b]."
+        )
+    if len(source.shape) > 1 and len(loan.shape) > 1 and not same_shape(source.shape, loan.shape):
+        raise UsageError(f"{label} has shape {loan.shape}, but the tensor has shape {source.shape}.")
+    if 0 < abs(source.pointer - share.pointer - buffer.offset) < buffer.size:
+        raise UsageError(f"That tensor overlaps {label}. Write a copy of it.")
+    with loan, cuda as api:
+        api.cuMemcpyDtoDAsync_v2(loan.pointer, source.pointer, source.size, loan.stream)
+        if stream is None:  # its library may change or free it on a stream that we don't know
+            api.cuStreamSynchronize(loan.stream)
 
-    def capsule(self, buffer: Buffer, stream: Any, max_version: Any, dl_device: Any, copy: Any) -> Any:
-        max_version, dl_device = _pair("max_version", max_version), _pair("dl_device", dl_device)
-        if loan := _open_loan(buffer):
-            return loan.export(buffer, stream, max_version, dl_device, copy)
-        if copy is False or dl_device not in (None, (dlpack.CPU, 0)):
-            raise BufferError(
-                f"{buffer.label} can only be copied to the host here. To share it, make it with cuda=True and export "
-                "it inside `with buffer.cuda():`."
-            )
-        dtype, shape = dlpack.plain(buffer.dtype, buffer.shape)
-        return dlpack.from_copy(buffer.read(dtype=dtype).reshape(shape), max_version)
 
-    def picture(self, texels: Texels) -> bytes:
-        from pumice.interop import display
+def device_of(buffer: Buffer) -> tuple[int, int]:
+    return loan.__dlpack_device__() if (loan := _open_loan(buffer)) else (dlpack.CPU, 0)
 
-        return display.png(texels)
 
-    def close(self) -> None:
-        for share in list(self._shares):
-            share.drain()
+def capsule(buffer: Buffer, stream: Any, max_version: Any, dl_device: Any, copy: Any) -> Any:
+    max_version, dl_device = _pair("max_version", max_version), _pair("dl_device", dl_device)
+    if loan := _open_loan(buffer):
+        return loan.export(buffer, stream, max_version, dl_device, copy)
+    if copy is False or dl_device not in (None, (dlpack.CPU, 0)):
+        raise BufferError(
+            f"{label_of(buffer)} can only be copied to the host here. To share it, make it with cuda=True and export "
+            "it inside `with buffer.cuda():`."
+        )
+    dtype, shape = dlpack.plain(buffer.dtype, buffer.shape)
+    return dlpack.from_copy(buffer.read(dtype=dtype).reshape(shape), max_version)
+
+
+def picture(texels: Texels) -> bytes:
+    from pumice.interop import display
+
+    return display.png(texels)
 
 
 def is_nvidia(adapter: Adapter) -> bool:
@@ -112,6 +106,6 @@ def _pair(parameter: str, value: Any) -> tuple[int, ...] | None:
 
 
 def _open_loan(buffer: Buffer) -> Loan | None:
-    buffer.ensure()
-    loan: Loan | None = buffer.backing.share and buffer.backing.share.loan()
+    share = box_of(buffer).backing.share
+    loan: Loan | None = share and share.loan()
     return loan

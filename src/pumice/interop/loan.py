@@ -12,14 +12,14 @@ from pumice.interop import dlpack, tensors
 from pumice.interop.driver import LEGACY_STREAM
 from pumice.interop.share import Share
 from pumice.resources.buffer import Buffer
-from pumice.submission.submitter import Submitter
+from pumice.resources.resource import backing_of, box_of, label_of, submitter_of
 
 
 class Loan:
     """A buffer while CUDA has it. The first stream waits and signals; any other follows it, and joins it at the end."""
 
-    def __init__(self, submitter: Submitter, buffer: Buffer, stream: Any, action: str = "cuda() block") -> None:
-        self._submitter, self._buffer, self._stream, self._action = submitter, buffer, stream, action
+    def __init__(self, buffer: Buffer, stream: Any, action: str = "cuda() block") -> None:
+        self._submitter, self._buffer, self._stream, self._action = submitter_of(buffer), buffer, stream, action
         self._share: Share | None = None
         self._streams: list[int] = []
         self._owners: list[Any] = []  # CuPy destroys a stream with its object
@@ -27,11 +27,10 @@ class Loan:
         self.dtype, self.shape = dlpack.plain(buffer.dtype, buffer.shape)
 
     def __enter__(self) -> Loan:
-        self._buffer.ensure()
-        share: Share = self._buffer.backing.share
+        share: Share = box_of(self._buffer).backing.share
         owners = tensors.current_streams(share.cuda.ordinal) if self._stream is None else [self._stream]
         first, *others = [tensors.handle_of(owner) for owner in owners] or [LEGACY_STREAM]
-        share.lend(self._submitter, self._buffer.backing, first, self._action)
+        share.lend(self._submitter, backing_of(self._buffer), first, self._action)
         self._share, self._streams, self._owners, share.loan = share, [first], owners, weakref.ref(self)
         try:
             for other in others:
@@ -48,12 +47,12 @@ class Loan:
             for other in others:
                 share.order(other, first)
         finally:
-            share.give_back(self._buffer.backing, first)
+            share.give_back(backing_of(self._buffer), first)
             self._owners = []
 
     def _open(self) -> Share:
         if self._share is None:
-            raise UsageError(f"{self._buffer.label} is CUDA's only inside `with buffer.cuda() as memory:`.")
+            raise UsageError(f"{label_of(self._buffer)} is CUDA's only inside `with buffer.cuda() as memory:`.")
         return self._share
 
     def _follow(self, share: Share, stream: int) -> None:
@@ -63,7 +62,7 @@ class Loan:
 
     @property
     def pointer(self) -> int:
-        return int(self._open().pointer + self._buffer.begin)
+        return int(self._open().pointer + self._buffer.offset)
 
     @property
     def stream(self) -> int:
@@ -86,16 +85,18 @@ class Loan:
         """A capsule of any range of the buffer."""
         share = self._open()
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
-            raise BufferError(f"{part.label} is lent to cuda:{share.cuda.ordinal} as it is. Copy the tensor instead.")
+            raise BufferError(
+                f"{label_of(part)} is lent to cuda:{share.cuda.ordinal} as it is. Copy the tensor instead."
+            )
         if stream != tensors.UNORDERED and (handle := tensors.handle_of(stream or 0)) not in self._streams:
             self._owners += tensors.current_streams(share.cuda.ordinal)
             self._follow(share, handle)
-        interface = _interface(share.pointer + part.begin, *dlpack.plain(part.dtype, part.shape))
+        interface = _interface(share.pointer + part.offset, *dlpack.plain(part.dtype, part.shape))
         return dlpack.from_cuda(interface, share, share.cuda.ordinal, max_version)
 
     def __repr__(self) -> str:
         state = f"on cuda:{self._share.cuda.ordinal}" if self._share else "outside its block"
-        return f"<CudaArray of {self._buffer.label}: {self.shape} of {self.dtype}, {state}>"
+        return f"<CudaArray of {label_of(self._buffer)}: {self.shape} of {self.dtype}, {state}>"
 
 
 def _interface(pointer: int, dtype: np.dtype[Any], shape: tuple[int, ...]) -> dict[str, Any]:

@@ -21,11 +21,12 @@ from pumice.sync.access import ANY_WRITE, UNDEFINED
 from pumice.sync.planner import EXTERNAL_QUEUE
 from pumice.vulkan import external
 from pumice.vulkan.backing import Backing
+from pumice.vulkan.box import buffer_box
 from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.context import Handle
 from pumice.vulkan.queue import ALL_COMMANDS
 
-_BARRED = "is with CUDA, so Vulkan can't use it. Leave the `with buffer.cuda()` block first."
+_LENT = "is with CUDA, so Vulkan can't use it. Leave the `with buffer.cuda()` block first."
 
 
 class Timeline:
@@ -67,17 +68,17 @@ class Share:
     def lend(self, submitter: Submitter, backing: Backing, stream: int, action: str) -> None:
         """Bars the buffer, and holds a stream back until Vulkan has finished with it."""
         with submitter.lock:
-            submitter.check_order(action, backing, 0, backing.length, ANY_WRITE)
+            submitter.check_order(action, buffer_box(backing, 0, backing.length), ANY_WRITE)
             ready = self._release(submitter, backing)
             with self.cuda as api:
                 api.cuWaitExternalSemaphoresAsync(ready.imported, SemaphoreValue(ready.value), 1, stream)
-            backing.barred = _BARRED
+            backing.unavailable = _LENT
 
     def _release(self, submitter: Submitter, backing: Backing) -> Timeline:
         length = backing.length
-        if (uses := backing.busy_until(0, length, True)) == self._untouched:
+        if (uses := backing.busy_until()) == self._untouched:
             submitter.flush()
-            if (uses := backing.busy_until(0, length, True)) == self._untouched:
+            if (uses := backing.busy_until()) == self._untouched:
                 return self.returned  # Vulkan never took it back
         queue = next((queue for queue in submitter.queues if uses[queue.index]), submitter.queues[0])
         release = CommandStream(backing.context, queue)
@@ -85,7 +86,7 @@ class Share:
         release.step("cuda")
         self.lent.value += 1
         submitter.submit([release], (), [(self.lent.semaphore, self.lent.value, ALL_COMMANDS)])
-        self._released = backing.busy_until(0, length, True)
+        self._released = backing.busy_until()
         return self.lent
 
     def order(self, first: int, then: int) -> None:
@@ -103,7 +104,7 @@ class Share:
                     api.cuSignalExternalSemaphoresAsync(self.returned.imported, value, 1, stream)
                 self.returned.value, self._untouched = value.value, self._released
         finally:
-            backing.barred = None
+            backing.unavailable = None
 
     def drain(self) -> None:
         """Before the device closes. If a kernel has faulted, CUDA will never signal, and the queues would hang."""

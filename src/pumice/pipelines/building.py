@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from pumice import formats
-from pumice.arguments import check_name
 from pumice.errors import UnsupportedError, UsageError
-from pumice.pipelines.bindings import Variant
 from pumice.pipelines.fixed_state import blend_state, raster_state, reads_source_alpha, writes_stencil
 from pumice.pipelines.layout import Linked
-from pumice.pipelines.pipeline import Pipeline
-from pumice.pipelines.slots import Filled
-from pumice.pipelines.vertex_input import Element, vertex_layout
+from pumice.pipelines.program import Feed, Program, Variant
+from pumice.pipelines.slots import Slot
+from pumice.pipelines.vertex_input import Row, vertex_layout
 from pumice.resources.sampler import Samplers
 from pumice.vulkan import pipelines
 from pumice.vulkan.context import Handle
@@ -25,38 +21,52 @@ from pumice.vulkan.pipelines import Targets
 _ALPHA = 1 << "rgba".index("a")
 
 
-class ComputeProgram:
-    """What a compute `Pipeline` and its bindings share. They hold this, and not each other."""
-
-    def __init__(self, linked: Linked) -> None:
-        self.linked = linked
-        self.command = "dispatch" if linked.label == "the compute shader" else f"dispatch {linked.label}"
-        module, limits = linked.modules[0], linked.home.context.limits
-        self.local_size = size = module.local_size(linked.constants["compute"])
-        largest, total = tuple(limits["maxComputeWorkGroupSize"]), limits["maxComputeWorkGroupInvocations"]
-        if not min(size) or math.prod(size) > total or any(n > most for n, most in zip(size, largest, strict=True)):
-            raise UnsupportedError(
-                f"{linked.label} has a local size of {size}. This device allows {largest}, and {total} in all."
-            )
-        if module.shared_bytes > limits["maxComputeSharedMemorySize"]:
-            raise UnsupportedError(
-                f"{linked.label} has {module.shared_bytes:,} bytes of shared memory, and this device allows "
-                f"{limits['maxComputeSharedMemorySize']:,}."
-            )
-        self.compute = linked.compile(
-            "compute", lambda cache: pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], linked.name)
+def compute_program(linked: Linked, samplers: Samplers) -> Program:
+    module, limits = linked.modules[0], linked.context.limits
+    size = module.local_size(linked.constants["compute"])
+    largest, total = tuple(limits["maxComputeWorkGroupSize"]), limits["maxComputeWorkGroupInvocations"]
+    if not min(size) or math.prod(size) > total or any(n > most for n, most in zip(size, largest, strict=True)):
+        raise UnsupportedError(
+            f"{linked.label} has a local size of {size}. This device allows {largest}, and {total} in all."
         )
+    if module.shared_bytes > limits["maxComputeSharedMemorySize"]:
+        raise UnsupportedError(
+            f"{linked.label} has {module.shared_bytes:,} bytes of shared memory, and this device allows "
+            f"{limits['maxComputeSharedMemorySize']:,}."
+        )
+    handle = linked.compile(
+        "compute", lambda cache: pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], linked.name)
+    )
+    program = _program("compute", linked, samplers)
+    program.set_compute(Variant("compute", handle, linked.layout), size)
+    return program
 
 
-class GraphicsProgram:
-    """The same for a graphics `Pipeline`."""
+def graphics_program(linked: Linked, samplers: Samplers, **state: Any) -> Program:
+    program = _program("graphics", linked, samplers)
+    program.set_graphics(GraphicsVariants(linked, **state).variant)
+    return program
 
-    compute = command = local_size = None
 
+def _program(kind: str, linked: Linked, samplers: Samplers) -> Program:
+    slots: list[Slot] = []
+    feeds: list[Feed] = []
+    first = 0
+    for name, binding in linked.bindings.items():
+        block = binding.resource.block if binding.dynamic else None
+        slot = Slot(linked.context, binding, first, -1 if block is None else len(feeds))
+        # Storage images go first, since they decide the layout in which the same image is sampled.
+        slots.insert(0 if binding.resource.kind == "storage_image" else len(slots), slot)
+        feeds += [] if block is None else [Feed(name, block)]
+        first += binding.resource.count
+    return Program(kind, linked, samplers, slots, feeds)
+
+
+class GraphicsVariants:
     def __init__(self, linked: Linked, blend: Any, **state: Any) -> None:
         self.linked = linked
         stages = {module.stage: module for module in linked.modules}
-        self.raster = raster_state(linked.home.context, stages, **state)
+        self.raster = raster_state(linked.context, stages, **state)
         self.per_attachment = isinstance(blend, tuple | list)
         self.blends = [blend_state(one) for one in (blend if self.per_attachment else [blend])]
         outputs = stages["fragment"].outputs if "fragment" in stages else ()
@@ -67,15 +77,15 @@ class GraphicsProgram:
                 self.written[output.location + slot] |= ((1 << output.components) - 1) << output.component
         self.variants: dict[object, Variant] = {}
 
-    def variant(self, targets: Targets, per_vertex: tuple[Element, ...], per_instance: tuple[Element, ...]) -> Variant:
+    def variant(self, targets: Targets, per_vertex: tuple[Row, ...], per_instance: tuple[Row, ...]) -> Variant:
         key = (targets, per_vertex, per_instance)
         if (found := self.variants.get(key)) is None:
             found = self.variants.setdefault(key, self._compile(targets, per_vertex, per_instance))
         return found
 
-    def _compile(self, targets: Targets, per_vertex: tuple[Element, ...], per_instance: tuple[Element, ...]) -> Variant:
+    def _compile(self, targets: Targets, per_vertex: tuple[Row, ...], per_instance: tuple[Row, ...]) -> Variant:
         linked, raster = self.linked, self.raster
-        layout = vertex_layout(linked.home, linked.modules[0], per_vertex, per_instance)
+        layout = vertex_layout(linked.context, linked.support, linked.modules[0], per_vertex, per_instance)
         blends = self._blends(targets)
         if raster.stencil and not targets.stencil:
             raise UsageError(f"{linked.label} tests stencil, but the pass has no stencil attachment.")
@@ -88,10 +98,16 @@ class GraphicsProgram:
             made: Handle = pipelines.graphics_pipeline(cache, linked.layout, stages, *state, linked.name)
             return made
 
-        return Variant(linked.compile(state, make), layout.steps, raster.depth_write or writes_stencil(raster))
+        return Variant(
+            "graphics",
+            linked.compile(state, make),
+            linked.layout,
+            layout.steps,
+            raster.depth_write or writes_stencil(raster),
+        )
 
     def _blends(self, targets: Targets) -> list[dict[str, int]]:
-        label, home = self.linked.label, self.linked.home
+        label = self.linked.label
         if self.per_attachment and len(self.blends) != len(targets.colors):
             raise UsageError(
                 f"{label} has blends for {len(self.blends)} attachments, but the pass has {len(targets.colors)}."
@@ -111,24 +127,11 @@ class GraphicsProgram:
                 raise UsageError(
                     f"The type of the output `{output.name}` of {label} doesn't suit an attachment of {format}."
                 )
-            if blend["blendEnable"] and not home.support.allows(format, "blend"):
+            if blend["blendEnable"] and not self.linked.support.allows(format, "blend"):
                 raise UnsupportedError(
                     f"{label} blends into {format}, which this device can't do. Give that attachment blend=None."
                 )
             blends.append(blend)
-        if any(blend != blends[0] for blend in blends) and "independentBlend" not in home.context.features:
+        if any(blend != blends[0] for blend in blends) and "independentBlend" not in self.linked.context.features:
             raise UnsupportedError(f"{label} treats its attachments differently, which this device can't do.")
         return blends
-
-
-def compute_pipeline(samplers: Samplers, shader: Any, constants: Any, name: Any) -> Pipeline:
-    linked = Linked(samplers.home, {"compute": shader}, constants, check_name(name))
-    return Pipeline(ComputeProgram(linked), partial(Filled, linked, samplers))
-
-
-def graphics_pipeline(
-    samplers: Samplers, shaders: Mapping[str, Any], constants: Any, name: Any, **state: Any
-) -> Pipeline:
-    given = {stage: shader for stage, shader in shaders.items() if shader is not None or stage == "vertex"}
-    linked = Linked(samplers.home, given, constants, check_name(name))
-    return Pipeline(GraphicsProgram(linked, **state), partial(Filled, linked, samplers))

@@ -16,17 +16,17 @@ from typing import Any
 
 import numpy as np
 
-from pumice.arguments import check_float, check_int
+from pumice.arguments import check_bits, check_float
 from pumice.errors import ShaderError, UnsupportedError, UsageError, shown, suggest
 from pumice.pipelines.requirements import check_requirements, stores_feature
-from pumice.resources.home import Home
 from pumice.shaders import cache, compiler, edits
 from pumice.shaders.blocks import Block, merge
 from pumice.shaders.module import Constant, Module, Resource
 from pumice.stages import STAGES
+from pumice.submission.submitter import Submitter
 from pumice.vulkan import pipelines
 from pumice.vulkan.context import Context, Handle
-from pumice.vulkan.descriptors import MAX_DYNAMIC, Layout, Slot
+from pumice.vulkan.descriptors import MAX_DYNAMIC, LayoutBinding, PipelineLayout, SetLayout
 
 _COUNTED_AS = {
     "sampler": ["Samplers"],
@@ -48,17 +48,17 @@ class Binding:
     stages: dict[str, Resource]
     dynamic: bool = False  # a uniform block that the ring can feed
 
-    def slot(self) -> Slot:
+    def layout(self) -> LayoutBinding:
         kind = "dynamic_uniform" if self.dynamic else self.resource.kind
-        return Slot(kind, self.resource.count, sum(STAGES[stage].bit for stage in self.stages))
+        return LayoutBinding(kind, self.resource.count, sum(STAGES[stage].bit for stage in self.stages))
 
 
 class Linked:
     """A pipeline's shaders, joined and checked, with their layout: all of it but the fixed state."""
 
-    def __init__(self, home: Home, shaders: Mapping[str, Any], constants: Any, name: str | None) -> None:
-        self.home, self.name, self.closed = home, name, False
-        context = home.context
+    def __init__(self, submitter: Submitter, shaders: Mapping[str, Any], constants: Any, name: str | None) -> None:
+        self.context, self.support, self.name = submitter.context, submitter.support, name
+        context = self.context
         context.ensure()
         if not isinstance(constants, Mapping | None):
             raise TypeError(f"constants takes a dict by name or id, not {shown(constants)}.")
@@ -84,19 +84,15 @@ class Linked:
                 f"{self.label} has {size} bytes of push constants, and this device allows "
                 f"{context.limits['maxPushConstantsSize']}. 128 works everywhere; put the rest in a uniform block."
             )
-        slots = [binding.slot() for binding in self.bindings.values()]
         context.collect()
-        self.layout = Layout(context, slots, pushing, size)
+        self.layout = PipelineLayout(
+            context, [SetLayout(context, [binding.layout() for binding in self.bindings.values()])], pushing, size
+        )
         numbers = {name: number for number, name in enumerate(dict.fromkeys([*self.bindings, *self.names]))}
         codes = [_code(context, module, numbers) for module in self.modules]
         self.stages = [self._stage(module, code) for module, code in zip(self.modules, codes, strict=True)]
         self._last_code = codes[-1]
         self._digest = hashlib.sha256(b"".join(codes) + repr(self.constants).encode()).hexdigest()
-
-    def ensure(self) -> None:
-        self.home.context.ensure()
-        if self.closed:
-            raise UsageError(f"The pipeline {self.label} is closed. Close it after its last use.")
 
     def stages_for(self, attachments: int) -> list[pipelines.Stage]:
         """The stages for a pass with that many colour attachments."""
@@ -107,7 +103,7 @@ class Linked:
 
     def compile(self, state: object, make: Callable[[Handle], Handle]) -> Handle:
         """Makes a VkPipeline through a cache of its own on disk, which no other pipeline makes larger."""
-        context = self.home.context
+        context = self.context
         key = f"pipeline {context.adapter.uuid.hex()} {context.adapter.driver} {self._digest} {state}"
         stored = cache.fetch(key)
         compiled = pipelines.pipeline_cache(context, stored or b"")
@@ -122,11 +118,11 @@ class Linked:
             if (value := self.constants[module.stage].get(constant.id)) is not None:
                 entries += struct.pack("IIN", constant.id, len(values), constant.dtype.itemsize)
                 values += np.array(value, constant.dtype).tobytes()
-        shader = pipelines.shader_module(self.home.context, code, self.name)
+        shader = pipelines.shader_module(self.context, code, self.name)
         return pipelines.Stage(STAGES[module.stage].bit, shader, module.entry.encode(), entries, values)
 
     def _check_counts(self) -> None:
-        limits = self.home.context.limits
+        limits = self.context.limits
         counts: Counter[tuple[str, str]] = Counter()
         for binding in self.bindings.values():
             resource = binding.resource
@@ -213,8 +209,12 @@ def _constant(parameter: str, value: Any, constant: Constant) -> float:
     if constant.dtype.kind == "f":
         largest = float(np.finfo(constant.dtype).max)
         return check_float(parameter, value, -largest, largest)
-    limits = np.iinfo(constant.dtype)
-    return check_int(parameter, int(value) if isinstance(value, np.bool_) else value, limits.min, limits.max)
+    return check_bits(
+        parameter,
+        int(value) if isinstance(value, np.bool_) else value,
+        8 * constant.dtype.itemsize,
+        constant.dtype.kind == "i",
+    )
 
 
 def _check_interface(producer: Module, consumer: Module) -> None:

@@ -1,288 +1,374 @@
-"""Checks what a user binds against what the shaders declare, and turns it into descriptors and uses."""
+"""The plan that `bind` follows. A slot holds all that the shaders ask of one binding, worked out when they are linked.
+
+Binding then only compares a resource with its slot, and copies it into a descriptor and some uses.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import sys
+from typing import TYPE_CHECKING, Any
 
+import cython
+from cython import address, cast, pointer
+from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
+from cython.cimports.pumice.arguments import check_name
+from cython.cimports.pumice.resources.buffer import Buffer
+from cython.cimports.pumice.resources.resource import check_resource
+from cython.cimports.pumice.resources.texel_view import TexelView
+from cython.cimports.pumice.sync.records import PLAIN, Run, Use
+from cython.cimports.pumice.sync.resource_state import ResourceState
+from cython.cimports.pumice.sync.support import extend, resize
+from cython.cimports.pumice.vulkan import vk
+from cython.cimports.pumice.vulkan.descriptors import new_set
+from cython.cimports.pumice.vulkan.structs import Descriptor
+
+from pumice._flag_table import FORMAT_FEATURES
 from pumice.errors import UnsupportedError, UsageError, suggest
-from pumice.pipelines.layout import Binding, Linked
-from pumice.resources.buffer import Buffer
-from pumice.resources.home import own
+from pumice.formats import FormatInfo
+from pumice.pipelines.bindings import Bindings
+from pumice.pipelines.buffer_layout import check_buffer_layout
+from pumice.pipelines.program import Program
 from pumice.resources.image import View
-from pumice.resources.sampler import Sampler, Samplers
-from pumice.resources.texel_view import TexelView
-from pumice.shaders.blocks import Block, Member
+from pumice.resources.resource import Resource
+from pumice.resources.sampler import Sampler
+from pumice.resources.texels import KIND_NAMES, KINDS
 from pumice.sync import access
-from pumice.sync.resource_state import DEPTH, STENCIL
-from pumice.vulkan.backing import Backing
-from pumice.vulkan.descriptors import Descriptor
-from pumice.vulkan.format_support import SAMPLED, STORAGE
+from pumice.vulkan.backing import BUFFER_USAGES
+from pumice.vulkan.box import Box
+from pumice.vulkan.context import Context
+from pumice.vulkan.descriptors import TYPES
 
+if TYPE_CHECKING:
+    from pumice.pipelines.layout import Binding
+
+WRITES = cython.declare(uint64_t, access.WRITES)
+STORAGE = cython.declare(uint64_t, access.STORAGE)
+MISSING = cython.declare(object, object())
 _NUMBERS = {"f": "floats", "i": "signed integers", "u": "unsigned integers"}
-_READS = {
-    "uniform": access.UNIFORM_READ,
-    "storage": access.STORAGE_READ,
-    "storage_image": access.STORAGE_READ,
-    "storage_texel": access.STORAGE_READ,
-}
+_IMAGE_USAGES = {"storage_image": vk.IMAGE_USAGE_STORAGE_BIT} | dict.fromkeys(
+    ["combined", "sampled_image"], vk.IMAGE_USAGE_SAMPLED_BIT
+)
 
 
-class BoundUse(NamedTuple):
-    name: str
-    backing: Backing
-    begin: int
-    end: int
-    access: int
-    layout: int
+def bind(program: Program, given: dict[str, Any]) -> Bindings:
+    program.check_open()
+    bindings: Bindings = Bindings.__new__(Bindings)
+    bindings.program, bindings.descriptors, bindings.roles = program, new_set(program.set_layout), []
+    resize(address(bindings.uses), program.set_layout.count)
+    bindings.uses.count = 0
+    draft: Draft = Draft.__new__(Draft)
+    draft.bindings, draft.program = bindings, program
+
+    found: cython.Py_ssize_t = 0
+    slot: Slot
+    for slot in program.slots:
+        value = given.get(slot.name, MISSING)
+        found += value is not MISSING
+        if value is MISSING and slot.feed < 0:
+            _check_names(program, given)
+            missing = [cast(Slot, other).name for other in program.slots if cast(Slot, other).feed < 0]
+            quoted = ", ".join([f"`{name}`" for name in missing if name not in given])
+            raise UsageError(f"{program.label} needs {quoted}. Use pipeline.bind({slot.name}=...).")
+        slot.fill(draft, None if value is MISSING else value)
+    if found < len(given):
+        _check_names(program, given)
+        bindings.name = None if "name" in program.names else check_name(given.get("name"))
+    if draft.unfilterable is not None and draft.has_linear and not draft.has_nearest:
+        raise UsageError(f"{draft.unfilterable}. Bind gpu.sampler(filter='nearest').")
+    if draft.writes and bindings.uses.count > 1:
+        draft.check_overlaps()
+    return bindings
 
 
-class Filled:
-    """The slots of one pipeline, filled."""
+@cython.cfunc
+def _check_names(program: Program, given: dict[str, Any]) -> None:
+    """What the shaders declare but never use may be given too."""
+    for name in given:
+        if name not in program.names and name != "name":
+            raise UsageError(f"{program.label} has no binding {name!r}.{suggest(name, program.linked.names)}")
 
-    def __init__(self, linked: Linked, samplers: Samplers, given: Mapping[str, Any]) -> None:
-        self.home, self.samplers = linked.home, samplers
-        self.uses: list[BoundUse] = []
-        self.keep: list[object] = []
-        self.feeds: list[tuple[str, Block] | None] = []  # for each dynamic offset, the block that the ring feeds
-        self._unfilterable: list[str] = []
-        self._linear: list[bool] = []
-        for name in given:
-            if name not in linked.names:
-                raise UsageError(f"{linked.label} has no binding {name!r}.{suggest(name, linked.names)}")
-        if missing := [name for name, binding in linked.bindings.items() if not binding.dynamic and name not in given]:
-            raise UsageError(
-                f"{linked.label} needs {', '.join(f'`{name}`' for name in missing)}. "
-                f"Use pipeline.bind({missing[0]}=...)."
-            )
-        # An image that is also bound for storage must be sampled in the layout that storage needs.
-        self._stored = {
-            item.backing
-            for name, binding in linked.bindings.items()
-            if binding.resource.kind == "storage_image"
-            for item in _items(binding, given[name])
-            if isinstance(item, View) and not any(stage.writes for stage in binding.stages.values())
-        }
-        self.contents = [self._fill(binding, given.get(name)) for name, binding in linked.bindings.items()]
-        if self._unfilterable and self._linear and all(self._linear):
-            raise UsageError(f"{self._unfilterable[0]}. Bind gpu.sampler(filter='nearest').")
-        self._settle_overlaps()
 
-    def _fill(self, binding: Binding, value: Any) -> list[Descriptor]:
-        resource = binding.resource
-        if binding.dynamic and resource.block:
-            self.feeds.append((resource.name, resource.block) if value is None else None)
-            if value is None:
-                return [Descriptor(size=max(resource.block.size, 1))]
-        items = _items(binding, value)
-        if len(items) != resource.count:
-            raise UsageError(f"`{resource.name}` is an array of {resource.count}, but was given {len(items)}.")
-        describe = {
-            "uniform": self._buffer,
-            "storage": self._buffer,
-            "uniform_texel": self._texels,
-            "storage_texel": self._texels,
-            "storage_image": self._storage_image,
-            "sampler": self._sampler,
-        }.get(resource.kind, self._sampled_image)
-        names = [f"{resource.name}[{index}]" for index in range(len(items))] if resource.is_array else [resource.name]
-        return [describe(binding, name, item) for name, item in zip(names, items, strict=True)]
+@cython.freelist(4)
+@cython.cclass
+class Draft:
+    """Bindings while they are filled in, with what the rules between slots need."""
 
-    def _use(self, binding: Binding, name: str, backing: Backing, runs: list[tuple[int, int]], layout: int) -> None:
-        reading = _READS.get(binding.resource.kind, access.SAMPLED_READ)
-        pairs = 0
-        for stage, resource in binding.stages.items():
-            if resource.writes:
-                pairs |= access.STORAGE_WRITE[stage]
-            # Asking for a size touches no texel, but the image must still be there, and in its layout.
-            if resource.reads or not resource.writes:
-                pairs |= reading[stage]
-        self.uses += [BoundUse(name, backing, begin, end, pairs, layout) for begin, end in runs]
+    bindings: Bindings
+    program: Program
+    read_as_storage: set[object] | None  # images, which must be sampled in the layout that storage needs
+    unfilterable: str | None  # a message about an image that is bound apart from its sampler
+    has_linear: bool  # among such samplers
+    has_nearest: bool
+    writes: bool
 
-    def _buffer(self, binding: Binding, name: str, value: Any) -> Descriptor:
-        kind, block = binding.resource.kind, binding.resource.block
-        hint = " (for values, leave it unbound and call uniforms)" if binding.dynamic else ""
-        buffer: Buffer = own(self.home, f"`{name}`", value, Buffer, f"a buffer{hint}")
-        buffer.need(kind)
-        limits = self.home.context.limits
-        alignment, largest = limits[f"min{kind.title()}BufferOffsetAlignment"], limits[f"max{kind.title()}BufferRange"]
-        needed = block.size if block else 0
-        size = buffer.size if kind == "storage" else min(buffer.size, largest, max(16, -(-needed // 16) * 16))
-        if buffer.begin % alignment:
-            raise UsageError(
-                f"{buffer.label} can't be bound as `{name}`: on this device, a {kind} range starts at a multiple of "
-                f"{alignment} bytes. 256 works everywhere."
-            )
-        if size < needed:
-            raise UsageError(f"`{name}` takes at least {needed:,} bytes, but {buffer.label} has {buffer.size:,}.")
-        if size > largest:
-            raise UsageError(
-                f"{buffer.label} has {size:,} bytes, and this device binds {largest:,} at most. Bind a range."
-            )
-        if block and block.runtime and not block.members:
-            _check_elements(name, block.runtime, buffer)
-        self._use(binding, name, buffer.backing, [(buffer.begin, buffer.begin + size)], access.UNDEFINED)
-        return Descriptor(buffer.backing.handle, buffer.backing.offset + buffer.begin, size)
+    def use(self, slot: Slot, role: str, box: Box, layout: int32_t) -> cython.int:
+        bindings: Bindings = self.bindings
+        bindings.descriptors.resources.append(box.backing)
+        self.writes |= slot.writes
+        for index in range(box.count_runs()):
+            run: Run = box.run(index)
+            bindings.roles.append(role)
+            last: cython.Py_ssize_t = extend(address(bindings.uses), 1)
+            use: pointer[Use] = bindings.uses.at + last
+            use.ledger, use.begin, use.end = address(box.backing.ledger), run.begin, run.end
+            use.access, use.layout, use.kind = slot.access, layout, PLAIN
+        return 0
 
-    def _texels(self, binding: Binding, name: str, value: Any) -> Descriptor:
-        view: TexelView = own(self.home, f"`{name}`", value, TexelView, "a texel view, from buffer.view(format)")
-        kind, buffer = binding.resource.kind, view.buffer
-        buffer.need(kind)
-        if kind not in view.kinds:
-            raise UnsupportedError(f"This device has no {kind.replace('_', ' ')} buffers of {view.facts}.")
-        self._check_texels(binding, name, view, view.facts.sample_kind, "STORAGE_TEXEL_BUFFER_ATOMIC")
-        self._use(binding, name, buffer.backing, [(buffer.begin, buffer.begin + buffer.size)], access.UNDEFINED)
-        self.keep.append(view.ensure())
-        return Descriptor(view=view.ensure().value)
-
-    def _storage_image(self, binding: Binding, name: str, value: Any) -> Descriptor:
-        view: View = own(self.home, f"`{name}`", value, View, "an image or a view")
-        view.need("storage")
-        if view.mips > 1:
-            raise UsageError(
-                f"`{name}` is a storage image, which is one mip, but {view.label} has {view.mips}. Bind .view(mip=0)."
-            )
-        return self._image(binding, name, view, STORAGE, access.GENERAL)
-
-    def _sampled_image(self, binding: Binding, name: str, value: Any) -> Descriptor:
-        combined, sampler = binding.resource.kind == "combined", None
-        if combined and _is_pair(value):
-            value, sampler = value
-        wanted = "an image, a view, or (view, sampler)" if combined else "an image, a view"
-        view: View = own(self.home, f"`{name}`", value, View, wanted)
-        view.need("sampled")
-        support, stages = self.home.support, binding.stages.values()
-        compares = any(stage.compare for stage in stages)
-        if compares and not (view.aspect == DEPTH and support.has(view.facts, "SAMPLED_IMAGE_DEPTH_COMPARISON")):
-            raise UsageError(f"`{name}` compares depths, but {view.label} is {view.plane}.")
-        filterable = compares or (view.aspect != STENCIL and support.has(view.facts, "SAMPLED_IMAGE_FILTER_LINEAR"))
-        problem = f"{view.label}, bound as `{name}`, is {view.plane}, which can't be filtered linearly here"
-        layout = access.GENERAL if view.backing in self._stored else access.READ_ONLY
-        descriptor = self._image(binding, name, view, SAMPLED, layout)
-        filtered = any(stage.filtered for stage in stages)
-        if not combined:
-            if filtered and not filterable:
-                self._unfilterable.append(problem)
-            return descriptor
-        if sampler is None:
-            sampler = self.samplers.get(
-                "linear" if filterable else "nearest", compare="less_or_equal" if compares else None
-            )
-        own(self.home, f"`{name}`", sampler, Sampler, "a sampler")
-        if sampler.linear and not filterable and filtered:
-            raise UsageError(f"{problem}. Use gpu.sampler(filter='nearest').")
-        _check_compare(binding, name, sampler)
-        sampler = self.samplers.for_integers(sampler) if view.plane.is_integer else sampler
-        self.keep.append(sampler)
-        return descriptor._replace(sampler=sampler.handle)
-
-    def _sampler(self, binding: Binding, name: str, value: Any) -> Descriptor:
-        sampler: Sampler = own(self.home, f"`{name}`", value, Sampler, "a sampler")
-        _check_compare(binding, name, sampler)
-        if sampler.state.compare is None:
-            self._linear.append(sampler.linear)
-        self.keep.append(sampler)
-        return Descriptor(sampler=sampler.handle)
-
-    def _image(self, binding: Binding, name: str, view: View, usage: int, layout: int) -> Descriptor:
-        resource = binding.resource
-        kind = resource.view_kind or view.kind
-        if view.kind_given and view.kind != kind:
-            raise UsageError(f"`{name}` is {kind!r} in the shader, but {view.label} is viewed as {view.kind!r}.")
-        try:
-            view.check_kind(kind)
-        except UsageError as error:
-            raise UsageError(f"`{name}` is {kind!r} in the shader, but {error}") from None
-        if resource.multisampled != (view.samples > 1):
-            raise UsageError(
-                f"`{name}` is {'' if resource.multisampled else 'not '}multisampled, "
-                f"but {view.label} has samples={view.samples}."
-            )
-        self._check_texels(binding, name, view, view.plane.sample_kind, "STORAGE_IMAGE_ATOMIC")
-        handle = view.vulkan_view(usage, kind)
-        self.keep.append(handle)
-        self._use(binding, name, view.backing, view.ranges(view.aspect), layout)
-        return Descriptor(view=handle.value, layout=layout)
-
-    def _check_texels(self, binding: Binding, name: str, view: View | TexelView, held: str, atomic: str) -> None:
-        wanted = binding.resource.sample_kind or "f"
-        if held != wanted:
-            raise UsageError(
-                f"`{name}` holds {_NUMBERS[wanted]}, but {view.label} is {view.facts}, which gives {_NUMBERS[held]}."
-            )
-        if view.facts.components[0][1] == 64:
-            raise UnsupportedError(f"`{name}` can't be {view.facts}, since shaders see texels of 32 bits at most.")
-        if not binding.resource.kind.startswith("storage"):
-            return
-        for stage in binding.stages.values():
-            if stage.format not in (None, view.format):
-                raise UsageError(
-                    f"`{name}` is declared as {stage.format}, but {view.label} is {view.facts}. Make the two agree."
-                )
-            needs = {
-                atomic: stage.atomic,
-                "STORAGE_READ_WITHOUT_FORMAT": stage.reads and stage.format is None,
-                "STORAGE_WRITE_WITHOUT_FORMAT": stage.writes and stage.format is None,
-            }
-            for need, applies in needs.items():
-                if applies and not self.home.support.has(view.facts, need, in_buffers=isinstance(view, TexelView)):
-                    raise UnsupportedError(f"`{name}` needs {need}, which {view.facts} lacks on this device.")
-
-    def _settle_overlaps(self) -> None:
+    def check_overlaps(self) -> cython.int:
         """One range may be bound twice for storage, to work in place. Anything else beside a write is a mistake."""
-        by_resource: dict[Backing, list[int]] = {}
-        for index, use in enumerate(self.uses):
-            by_resource.setdefault(use.backing, []).append(index)
-        for written in [use for use in self.uses if use.access & access.WRITES]:
-            for index in by_resource[written.backing]:
-                other = self.uses[index]
-                begin, end = max(written.begin, other.begin), min(written.end, other.end)
-                if begin < end and other.access & ~access.STORAGE:
-                    fix = "another mip, layer or image" if other.backing.is_image else "another range or buffer"
-                    raise UsageError(
-                        f"{other.backing.describe(begin, end)} is {access.verb(other.access)} as `{other.name}` while "
-                        f"it is written as `{written.name}`. Bind {fix} to one of them."
-                    )
-                if begin < end:
-                    self.uses[index] = other._replace(access=other.access | (written.access & access.WRITES))
+        uses: pointer[Use] = self.bindings.uses.at
+        writes = self.program.writes
+        try:
+            for index in range(self.bindings.uses.count):
+                if uses[index].access & WRITES:
+                    writes.add(uses + index, index)
+            for index in range(self.bindings.uses.count):
+                if not uses[index].access & WRITES and (writer := writes.find(uses + index, True)) >= 0:
+                    if uses[index].access & ~STORAGE:
+                        raise _overlap(
+                            uses + index, self.bindings.roles[index], uses + writer, self.bindings.roles[writer]
+                        )
+                    uses[index].access |= uses[writer].access & WRITES
+        finally:
+            writes.clear()
+        return 0
 
 
-def _check_elements(name: str, array: Member, buffer: Buffer) -> None:
-    """Refuses numpy's layouts that look like the shader's and aren't. Other types may be meant as plain bits."""
-    dtype, stride = buffer.dtype, array.strides[0]
-    halves = array.dtype != "float32" and array.shape[-1] == 2  # a uvec2 often stands for 64 bits
-    if dtype in ("float64", "int64") and array.dtype in ("float32", "int32", "uint32") and not halves:
-        raise UsageError(
-            f"`{name}` holds {array.dtype}, but {buffer.label} holds {dtype}. Make the buffer from "
-            f"array.astype(np.{array.dtype}), or from array.view(np.{array.dtype}) if you mean its bits."
+class Slot:
+    roles: tuple[str, ...]  # how messages name each element
+    first: int  # of its descriptors in the set
+    feed: int  # its place among the dynamic offsets, or -1
+    features: int  # that the format needs
+    fitting: set[object]  # the rows of typed buffers that are known to suit its block
+
+    def __init__(self, context: Context, binding: Binding, first: uint32_t, feed: int32_t) -> None:
+        resource, stages = binding.resource, list(binding.stages.values())
+        self.name, self.kind, self.block, self.is_array = (
+            sys.intern(resource.name),
+            resource.kind,
+            resource.block,
+            resource.is_array,
         )
-    rows_of_three = dtype == array.dtype and len(buffer.shape) > 1 and buffer.shape[-1] == 3
-    if array.shape == (1, 3) and rows_of_three and stride != 3 * dtype.itemsize:
-        raise UsageError(
-            f"The vectors of `{name}` lie {stride} bytes apart, but {buffer.label} has rows of three numbers. "
-            "Pad them to four, or declare the block with layout(scalar)."
+        elements = [f"{self.name}[{index}]" for index in range(resource.count)] if self.is_array else [self.name]
+        self.roles, self.first, self.feed = tuple([f"`{name}`" for name in elements]), first, feed
+        self.descriptor_type = TYPES[self.kind]
+        self.usage = BUFFER_USAGES.get(self.kind) or _IMAGE_USAGES.get(self.kind, 0)
+        self.view_type = KINDS.get(resource.view_kind or "", -1)
+        self.multisampled, self.sample_kind = resource.multisampled, resource.sample_kind or "f"
+        self.compares = any([stage.compare for stage in stages])  # noqa: C419
+        self.filtered = any([stage.filtered for stage in stages])  # noqa: C419
+        self.writes = any([stage.writes for stage in stages])  # noqa: C419
+
+        is_storage = self.kind.startswith("storage")
+        reads = (
+            access.STORAGE_READ
+            if is_storage
+            else access.UNIFORM_READ
+            if self.kind == "uniform"
+            else access.SAMPLED_READ
         )
-    offsets = {member.name: array.offset + member.offset for member in array.members}
-    if array.shape == (1,) and dtype.fields and dtype.fields.keys() == offsets.keys():
-        given = {field: place[1] for field, place in dtype.fields.items()}
-        if (given, dtype.itemsize) != (offsets, stride):
+        self.formats = tuple({stage.format for stage in stages if is_storage and stage.format})
+        for name, stage in binding.stages.items():
+            self.access |= access.STORAGE_WRITE[name] if stage.writes else 0
+            # Asking for a size touches no texel, but the image must still be there, and in its layout.
+            self.access |= reads[name] if stage.reads or not stage.writes else 0
+            atomic = "STORAGE_IMAGE_ATOMIC" if self.kind == "storage_image" else "STORAGE_TEXEL_BUFFER_ATOMIC"
+            for feature, needed in (
+                (atomic, stage.atomic),
+                ("STORAGE_READ_WITHOUT_FORMAT", stage.reads and stage.format is None),
+                ("STORAGE_WRITE_WITHOUT_FORMAT", stage.writes and stage.format is None),
+            ):
+                self.features |= FORMAT_FEATURES[feature] if is_storage and needed else 0
+
+        if self.kind in ("uniform", "storage"):
+            self.alignment = context.limits[f"min{self.kind.title()}BufferOffsetAlignment"]
+            self.most = context.limits[f"max{self.kind.title()}BufferRange"]
+            self.least, self.fitting = self.block.size if self.block else 0, set()
+
+    def fill(self, draft: Draft, value: Any) -> cython.int:
+        descriptor: pointer[Descriptor] = draft.bindings.descriptors.descriptors() + self.first
+        if value is None and self.feed >= 0:
+            descriptor.info.buffer.range = max(self.least, 1)
+            draft.bindings.fed |= 1 << self.feed
+            draft.bindings.descriptors.in_ring = True
+            return 0
+
+        kind: int32_t = self.descriptor_type
+        is_pair: cython.bint = kind == vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER and _is_pair(value)
+        items = tuple(value) if self.is_array and isinstance(value, (tuple, list)) and not is_pair else (value,)
+        if len(items) != len(self.roles):
+            raise UsageError(f"`{self.name}` is an array of {len(self.roles)}, but was given {len(items)}.")
+        for index in range(len(items)):
+            role: str = self.roles[index]
+            if kind in (vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, vk.DESCRIPTOR_TYPE_SAMPLED_IMAGE):
+                self._sampled_image(draft, role, items[index], descriptor + index)
+            elif kind in (vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_BUFFER):
+                self._buffer(draft, role, items[index], descriptor + index)
+            elif kind == vk.DESCRIPTOR_TYPE_STORAGE_IMAGE:
+                self._storage_image(draft, role, items[index], descriptor + index)
+            elif kind in (vk.DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER):
+                self._texel_buffer(draft, role, items[index], descriptor + index)
+            elif kind == vk.DESCRIPTOR_TYPE_SAMPLER:
+                sampler: Sampler = draft.program.samplers.check(role, items[index])
+                draft.has_linear |= sampler.linear and not sampler.compares
+                draft.has_nearest |= not sampler.linear and not sampler.compares
+                self._sampler(draft, role, sampler, descriptor + index)
+            else:
+                raise SystemError(f"Nothing binds a descriptor of type {kind}.")
+        return 0
+
+    def _buffer(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
+        wanted = "a buffer" if self.feed < 0 else "a buffer (for values, leave it unbound and call uniforms)"
+        buffer = cast(Buffer, check_resource(draft.program.submitter, role, value, Buffer, wanted))
+        buffer.backing.check_buffer_usage(self.usage)
+        box: Box = buffer.box()
+        if self.descriptor_type == vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER:
+            box.size[0] = min(buffer.size, self.most, max(16, (self.least + 15) // 16 * 16))
+        if buffer.offset & (self.alignment - 1):
             raise UsageError(
-                f"The structs of `{name}` have {stride} bytes, with members at {offsets}, but those of {buffer.label} "
-                f"have {dtype.itemsize}, with fields at {given}. Give the dtype those offsets and that itemsize."
+                f"{buffer.label()} can't be bound as {role}: on this device, a {self.kind} range starts at a multiple of "
+                f"{self.alignment} bytes. 256 works everywhere."
             )
+        if buffer.row is not None and self.block is not None and buffer.row not in self.fitting:
+            check_buffer_layout(role, self.block, buffer.row, buffer.label())
+            if len(self.fitting) > 64:
+                self.fitting.clear()
+            self.fitting.add(buffer.row)
+        if box.size[0] < self.least:
+            raise UsageError(f"{role} takes at least {self.least:,} bytes, but {buffer.label()} has {buffer.size:,}.")
+        if box.size[0] > self.most:
+            raise UsageError(
+                f"{buffer.label()} has {buffer.size:,} bytes, and this device binds {self.most:,} at most. Bind a range."
+            )
+        ledger = address(buffer.backing.ledger)
+        descriptor.info.buffer = vk.DescriptorBufferInfo(ledger.handle, ledger.offset + buffer.offset, box.size[0])
+        descriptor.serial = buffer.backing.serial
+        return draft.use(self, role, box, 0)
+
+    def _texel_buffer(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
+        wanted = "a texel view, from buffer.view(format)"
+        view = cast(TexelView, check_resource(draft.program.submitter, role, value, TexelView, wanted))
+        view.backing.check_buffer_usage(self.usage)
+        if not view.usage & self.usage:
+            raise UnsupportedError(f"This device has no {self.kind.replace('_', ' ')} buffers of {view.format_info}.")
+        self._check_texels(role, view, view.format_info, draft.program.submitter.support.of(view.format_info).buffer)
+        descriptor.info.texels, descriptor.serial = view.owned.value, view.owned.serial
+        draft.bindings.descriptors.keep.append(view.owned)
+        return draft.use(self, role, view.box(), 0)
+
+    def _storage_image(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
+        view = cast(View, check_resource(draft.program.submitter, role, value, View, "an image or a view"))
+        view.check_usage(self.usage)
+        if view.part.mips > 1:
+            raise UsageError(
+                f"{role} is a storage image, which is one mip, but {view.label()} has {view.mips}. Bind .view(mip=0)."
+            )
+        if not self.writes:
+            draft.read_as_storage = draft.read_as_storage or set()
+            draft.read_as_storage.add(view.backing)
+        return self._image(draft, role, view, vk.IMAGE_LAYOUT_GENERAL, descriptor)
+
+    def _sampled_image(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
+        combined: cython.bint = self.descriptor_type == vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER
+        samplers, given = draft.program.samplers, None
+        if combined and _is_pair(value):
+            value, given = value
+        wanted = "an image, a view, or (view, sampler)" if combined else "an image or a view"
+        view = cast(View, check_resource(draft.program.submitter, role, value, View, wanted))
+        view.check_usage(self.usage)
+        format: FormatInfo = view.format_info.plane(view.part.aspects)
+        features: uint64_t = draft.program.submitter.support.of(view.format_info).image
+        if self.compares and not (
+            format.has_depth and features & vk.FORMAT_FEATURE_2_SAMPLED_IMAGE_DEPTH_COMPARISON_BIT
+        ):
+            raise UsageError(f"{role} compares depths, but {view.label()} is {format}.")
+        stored: cython.bint = draft.read_as_storage is not None and view.backing in draft.read_as_storage
+        self._image(
+            draft, role, view, vk.IMAGE_LAYOUT_GENERAL if stored else vk.IMAGE_LAYOUT_READ_ONLY_OPTIMAL, descriptor
+        )
+
+        linear: cython.bint = features & vk.FORMAT_FEATURE_2_SAMPLED_IMAGE_FILTER_LINEAR_BIT and not format.has_stencil
+        linear |= self.compares
+        if not combined:
+            if self.filtered and not linear and draft.unfilterable is None:
+                draft.unfilterable = _unfilterable(role, view, format)
+            return 0
+        sampler: Sampler = samplers.default(linear, self.compares) if given is None else samplers.check(role, given)
+        if self.filtered and sampler.linear and not linear:
+            raise UsageError(f"{_unfilterable(role, view, format)}. Use gpu.sampler(filter='nearest').")
+        return self._sampler(
+            draft, role, samplers.with_integer_border(sampler) if format.is_integer else sampler, descriptor
+        )
+
+    def _image(
+        self, draft: Draft, role: str, view: View, layout: int32_t, descriptor: pointer[Descriptor]
+    ) -> cython.int:
+        kind: int32_t = view.view_type if self.view_type < 0 else self.view_type
+        if kind != view.view_type:
+            if view.kind_given:
+                raise UsageError(
+                    f"{role} is {KIND_NAMES[kind]!r} in the shader, but {view.label()} is viewed as {view.kind!r}."
+                )
+            try:
+                view.check_kind(kind)
+            except UsageError as error:
+                raise UsageError(f"{role} is {KIND_NAMES[kind]!r} in the shader, but {error}") from None
+        elif kind == vk.IMAGE_VIEW_TYPE_CUBE_ARRAY:
+            view.check_kind(kind)
+        if self.multisampled != (view.backing.shape.samples > 1):
+            raise UsageError(
+                f"{role} is {'' if self.multisampled else 'not '}multisampled, but {view.label()} has samples={view.samples}."
+            )
+        box: Box = view.box()
+        if box.format.has_depth:
+            box.part.aspects = vk.IMAGE_ASPECT_DEPTH_BIT
+        self._check_texels(role, view, box.format, draft.program.submitter.support.of(view.format_info).image)
+        handle = view.image_view(self.usage, kind, view.part.mips)
+        descriptor.info.image.imageView, descriptor.info.image.imageLayout = handle.value, layout
+        descriptor.serial = handle.serial
+        return draft.use(self, role, box, layout)
+
+    def _sampler(self, draft: Draft, role: str, sampler: Sampler, descriptor: pointer[Descriptor]) -> cython.int:
+        if self.filtered and self.compares != sampler.compares:
+            need = "a sampler made with compare=" if self.compares else "a sampler without compare="
+            raise UsageError(f"{role} is {'a' if self.compares else 'no'} shadow sampler, so it takes {need}.")
+        descriptor.info.image.sampler, descriptor.sampler_serial = sampler.owned.value, sampler.owned.serial
+        draft.bindings.descriptors.keep.append(sampler)
+        return 0
+
+    def _check_texels(self, role: str, view: Resource, format: FormatInfo, features: uint64_t) -> cython.int:
+        if format.sample_kind != self.sample_kind:
+            raise UsageError(
+                f"{role} holds {_NUMBERS[self.sample_kind]}, but {view.label()} is {format}, which gives "
+                f"{_NUMBERS[format.sample_kind]}."
+            )
+        if format.bits[0] == 64:
+            raise UnsupportedError(f"{role} can't be {format}, since shaders see texels of 32 bits at most.")
+        for declared in self.formats:
+            if declared != format.format:
+                raise UsageError(
+                    f"{role} is declared as {declared}, but {view.label()} is {format}. Make the two agree."
+                )
+        if self.features & ~features:
+            lacking = " and ".join([name for name, bit in FORMAT_FEATURES.items() if bit & self.features & ~features])
+            raise UnsupportedError(f"{role} needs {lacking}, which {format} lacks on this device.")
+        return 0
 
 
-def _check_compare(binding: Binding, name: str, sampler: Sampler) -> None:
-    compares = any(stage.compare for stage in binding.stages.values())
-    if any(stage.filtered for stage in binding.stages.values()) and compares != (sampler.state.compare is not None):
-        need = "a sampler made with compare=" if compares else "a sampler without compare="
-        raise UsageError(f"`{name}` is {'a' if compares else 'no'} shadow sampler, so it takes {need}.")
+@cython.cfunc
+def _is_pair(value: object) -> cython.bint:
+    return isinstance(value, (tuple, list)) and len(value) == 2 and type(value[1]) is Sampler
 
 
-def _is_pair(value: Any) -> bool:
-    return isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[1], Sampler)
+@cython.cfunc
+def _unfilterable(role: str, view: View, format: FormatInfo) -> str:
+    return f"{view.label()}, bound as {role}, is {format}, which can't be filtered linearly here"
 
 
-def _items(binding: Binding, value: Any) -> list[Any]:
-    several = isinstance(value, tuple | list) and not (binding.resource.kind == "combined" and _is_pair(value))
-    return list(value) if binding.resource.is_array and several else [value]
+@cython.cfunc
+def _overlap(use: pointer[Use], role: str, write: pointer[Use], writer: str) -> UsageError:
+    place = cast(ResourceState, use.ledger.track).describe(max(use.begin, write.begin), min(use.end, write.end))
+    fix = "another mip, layer or image" if use.ledger.mips else "another range or buffer"
+    return UsageError(
+        f"{place} is {access.verb(use.access)} as {role} while it is written as {writer}. Bind {fix} to one of them."
+    )

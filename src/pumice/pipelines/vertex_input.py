@@ -15,11 +15,12 @@ import numpy as np
 
 from pumice import formats
 from pumice.errors import UnsupportedError, UsageError
-from pumice.resources.home import Home
 from pumice.shaders.module import Module, Varying
+from pumice.vulkan.context import Context
+from pumice.vulkan.format_support import FormatSupport
 from pumice.vulkan.pipelines import MAX_VERTEX_INPUTS
 
-Element = np.dtype[Any] | None
+Row = np.dtype[Any] | None
 _KINDS = {"f": "float", "i": "int", "u": "uint"}
 
 
@@ -46,11 +47,11 @@ class VertexLayout(NamedTuple):
 
 
 def vertex_layout(
-    home: Home, shader: Module, per_vertex: Sequence[Element], per_instance: Sequence[Element]
+    context: Context, support: FormatSupport, shader: Module, per_vertex: Sequence[Row], per_instance: Sequence[Row]
 ) -> VertexLayout:
     elements = [*per_vertex, *per_instance]
     inputs = sorted(shader.inputs, key=lambda varying: varying.location)
-    limits = home.context.limits
+    limits = context.limits
     if len(elements) > (most := min(MAX_VERTEX_INPUTS, limits["maxVertexInputBindings"])):
         raise UsageError(f"A draw can have {most} vertex buffers, not {len(elements)}.")
     strides = [0 if element is None else element.itemsize for element in elements]
@@ -66,7 +67,7 @@ def vertex_layout(
     for varying, field in zip(inputs, fields, strict=False):
         if not varying.used:
             continue
-        format = _format(home, varying, field)
+        format = _format(support, varying, field)
         if field.offset % field.dtype.itemsize or strides[field.source] % field.dtype.itemsize:
             raise UsageError(
                 f"The {field.dtype} values for `{varying.name}` are not aligned. Make the dtype with align=True."
@@ -77,15 +78,15 @@ def vertex_layout(
             extents[field.source] = max(extents[field.source], place["offset"] + format.block_bytes)
         alignments[field.source] = max(alignments[field.source], field.dtype.itemsize)
     used = [index for index, extent in enumerate(extents) if extent]
-    _check_limits(home, shader, attributes, [strides[index] for index in used])
+    _check_limits(context, shader, attributes, [strides[index] for index in used])
     buffers = [
         {"binding": index, "stride": strides[index], "inputRate": int(index >= len(per_vertex))} for index in used
     ]
     return VertexLayout(list(map(Stepping, strides, extents, alignments)), buffers, attributes)
 
 
-def _check_limits(home: Home, shader: Module, attributes: list[dict[str, int]], strides: list[int]) -> None:
-    limits, locations = home.context.limits, [attribute["location"] for attribute in attributes]
+def _check_limits(context: Context, shader: Module, attributes: list[dict[str, int]], strides: list[int]) -> None:
+    limits, locations = context.limits, [attribute["location"] for attribute in attributes]
     for limit, values in (
         (min(MAX_VERTEX_INPUTS, limits["maxVertexInputAttributes"]) - 1, locations),
         (limits["maxVertexInputAttributeOffset"], [attribute["offset"] for attribute in attributes]),
@@ -96,20 +97,20 @@ def _check_limits(home: Home, shader: Module, attributes: list[dict[str, int]], 
                 f"The vertices of {shader.label} have a location, an offset or a size of {max(values)}, and this "
                 f"device allows {limit}. Use several buffers, or read a storage buffer."
             )
-    if "VK_KHR_portability_subset" in home.context.extensions and any(stride % 4 for stride in strides):
+    if "VK_KHR_portability_subset" in context.extensions and any(stride % 4 for stride in strides):
         raise UnsupportedError(f"On Metal, a vertex has a multiple of 4 bytes. Pad those of {shader.label}.")
     if len(set(locations)) < len(locations):
         raise UnsupportedError(f"Two inputs of {shader.label} share a location. Give each its own.")
 
 
-def _fields(source: int, element: Element) -> list[Field]:
+def _fields(source: int, element: Row) -> list[Field]:
     if element is None or not element.names or not element.fields:
         return []
     parts = [(name, *element.fields[name][:2]) for name in element.names]
     return [Field(source, name, offset, dtype.base, math.prod(dtype.shape)) for name, dtype, offset in parts]
 
 
-def _in_order(shader: Module, inputs: list[Varying], elements: list[Element], strides: list[int]) -> list[Field]:
+def _in_order(shader: Module, inputs: list[Varying], elements: list[Row], strides: list[int]) -> list[Field]:
     """A field for each input. It settles the strides of flat arrays, which only the shader can tell."""
     structured = [_fields(index, element) for index, element in enumerate(elements)]
     plain = structured.count([])
@@ -154,7 +155,7 @@ def _numbers(inputs: list[Varying]) -> int:
     return sum(varying.components * varying.slots for varying in inputs)
 
 
-def _format(home: Home, varying: Varying, field: Field) -> formats.FormatInfo:
+def _format(support: FormatSupport, varying: Varying, field: Field) -> formats.FormatInfo:
     dtype = field.dtype
     feeds = f"`{varying.name}` is {_KINDS[varying.kind]}, but it is fed {field.length} of {dtype}"
     if field.name:
@@ -167,6 +168,6 @@ def _format(home: Home, varying: Varying, field: Field) -> formats.FormatInfo:
     if rest or not 1 <= channels <= 4:
         raise UsageError(f"{feeds}, and it takes {varying.components * varying.slots}.")
     format = formats.for_array(dtype, channels, {"i": "sint", "u": "uint"}.get(varying.kind))
-    if not home.support.allows(format, "vertex"):
+    if not support.allows(format, "vertex"):
         raise UnsupportedError(f"{feeds}, and this device has no {format} vertices. Pad them to four.")
     return format

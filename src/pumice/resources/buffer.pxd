@@ -1,18 +1,26 @@
-cimport cython
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
+from pumice.resources.resource cimport Resource
+from pumice.submission.submitter cimport Submitter
 from pumice.vulkan.backing cimport Backing
+from pumice.vulkan.box cimport Box
 
-@cython.final
-cdef class Buffer:
-    cdef readonly object home, dtype, element
-    cdef readonly Backing backing
-    cdef readonly uint64_t begin, size
-    cdef object _shape
-    cdef bint is_range, shut
+
+cdef class Buffer(Resource):
+    cdef readonly object dtype
+    cdef readonly uint64_t offset, size
+    cdef object row
+    cdef tuple given_shape
+    cdef uint64_t item_size, row_size
+    cdef bint is_range
     cdef uint64_t as_vertices, as_indices
-    cdef object __weakref__
 
-    cpdef ensure(self)
-    cdef Buffer of_whole(self, uint64_t begin, uint64_t end)
-    cdef tuple _result(self, out, dtype)
+    cdef str label(self)
+    cdef Box box(self)
+    cdef Buffer part(self, uint64_t offset, uint64_t size)
+    cdef set_type(self, dtype, tuple shape)
+    cdef check_data(self, data)
+    cdef _result(self, out, dtype)
+
+cdef Buffer wrap_buffer(Submitter submitter, Backing backing)
+cpdef Buffer new_buffer(Submitter submitter, source, dtype, memory, usage, shared, cuda, name)

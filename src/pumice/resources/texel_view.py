@@ -4,72 +4,87 @@ from __future__ import annotations
 
 from typing import Any
 
-from pumice import formats
-from pumice._flag_table import BUFFER_USAGE
+import cython
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.arguments import check_name
+from cython.cimports.pumice.formats import info
+from cython.cimports.pumice.submission import host_access
+from cython.cimports.pumice.vulkan import vk
+
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import Format
+from pumice.resources.resource import Resource
+from pumice.vulkan.box import Box
 from pumice.vulkan.context import Handle
 
-_USAGE = {"uniform_texel": BUFFER_USAGE["UNIFORM_TEXEL_BUFFER"], "storage_texel": BUFFER_USAGE["STORAGE_TEXEL_BUFFER"]}
 
-
-class TexelView:
+class TexelView(Resource):
     """A buffer's bytes as texels, for a `samplerBuffer` or an `imageBuffer`. Made by `Buffer.view`."""
 
-    def __init__(self, buffer: Any, format: str, name: str | None) -> None:
-        buffer.ensure()
-        self.buffer, self.home, self.name = buffer, buffer.home, name
-        self.facts = facts = formats.info(format)
-        limits = self.home.context.limits
-        self.kinds = [kind for kind in _USAGE if self.home.support.allows(facts, kind)]
-        if not self.kinds:
-            raise UnsupportedError(f"This device has no texel buffers of {facts}.")
-        if not any(buffer.backing.usage & _USAGE[kind] for kind in self.kinds):
-            buffer.need(self.kinds[0])
-        if buffer.size % facts.block_bytes:
-            raise UsageError(f"{buffer.label} has {buffer.size:,} bytes, which is no whole number of {facts} texels.")
-        if buffer.size // facts.block_bytes > limits["maxTexelBufferElements"]:
+    name: str | None
+    usage: int  # the kinds of texel buffer that its format allows
+    owned: Handle
+
+    def __cinit__(self, buffer: Resource, format: Any, name: Any) -> None:
+        self.format_info, self.name = info(format), check_name(name)
+        buffer.check_open()
+        self.buffer, self.submitter, self.backing = buffer, buffer.submitter, buffer.backing
+        box: Box = buffer.box()
+        features: uint64_t = self.submitter.support.of(self.format_info).buffer
+        if features & vk.FORMAT_FEATURE_2_UNIFORM_TEXEL_BUFFER_BIT:
+            self.usage |= vk.BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT
+        if features & vk.FORMAT_FEATURE_2_STORAGE_TEXEL_BUFFER_BIT:
+            self.usage |= vk.BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT
+        if not self.usage:
+            raise UnsupportedError(f"This device has no texel buffers of {self.format_info}.")
+        self.backing.check_buffer_usage(self.usage)
+
+        size: uint64_t = box.size[0]
+        texel: uint32_t = self.format_info.block_bytes
+        limits = self.backing.context.limits
+        if size % texel:
             raise UsageError(
-                f"{buffer.label} holds {buffer.size // facts.block_bytes:,} texels of {facts}, and this device's "
+                f"{buffer.label()} has {size:,} bytes, which is no whole number of {self.format_info} texels."
+            )
+        if size // texel > limits["maxTexelBufferElements"]:
+            raise UsageError(
+                f"{buffer.label()} holds {size // texel:,} texels of {self.format_info}, and this device's "
                 f"maxTexelBufferElements is {limits['maxTexelBufferElements']:,}. View a range of it."
             )
-        if buffer.begin % limits["minTexelBufferOffsetAlignment"]:
+        if box.offset[0] % limits["minTexelBufferOffsetAlignment"]:
             raise UsageError(
-                f"{buffer.label} can't be a texel view: on this device, one starts at a multiple of "
+                f"{buffer.label()} can't be a texel view: on this device, one starts at a multiple of "
                 f"{limits['minTexelBufferOffsetAlignment']} bytes. 256 works everywhere."
             )
-        usage = buffer.backing.usage & sum(_USAGE[kind] for kind in self.kinds)
-        self.owned: Handle | None = buffer.backing.texel_view(facts.value, usage, buffer.begin, buffer.size, name)
+        usage: uint32_t = self.usage & self.backing.usage
+        self.owned = self.backing.texel_view(self.format_info.value, usage, box.offset[0], size, self.name)
 
     @property
     def format(self) -> Format:
-        return self.facts.format
-
-    @property
-    def label(self) -> str:
-        return f'"{self.name}"' if self.name else f"the {self.facts} view of {self.buffer.label}"
+        return self.format_info.format
 
     @property
     def handle(self) -> int:
         """The VkBufferView."""
-        self.home.settle(self.buffer.backing)
-        return self.ensure().value
-
-    def ensure(self) -> Handle:
-        self.buffer.ensure()
-        if self.owned is None:
-            raise UsageError(f"{self.label} is closed. Close it after its last use.")
-        return self.owned
+        self.check_open()
+        host_access.initialise(self.submitter, self.backing)
+        self.check_open()
+        return self.owned.value
 
     def close(self) -> None:
         """Leaves the buffer open."""
-        self.owned = None
-
-    def __enter__(self) -> TexelView:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        self.closed, self.owned = True, cython.cast(Handle, None)
 
     def __repr__(self) -> str:
-        return f"<TexelView {self.buffer.size // self.facts.block_bytes:,} × {self.facts} of {self.buffer.label}>"
+        count = self.box().size[0] // self.format_info.block_bytes
+        return f"<TexelView {count:,} × {self.format_info} of {self.buffer.label()}>"
+
+    def label(self) -> str:
+        return f'"{self.name}"' if self.name else f"the {self.format_info} view of {self.buffer.label()}"
+
+    def box(self) -> Box:
+        return self.buffer.box()
+
+    def check_open(self) -> cython.int:
+        self.buffer.check_open()
+        return Resource.check_open(self)

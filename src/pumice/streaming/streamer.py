@@ -10,24 +10,23 @@ A future completes once the last part is submitted, because every later use is o
 from __future__ import annotations
 
 import traceback
-import weakref
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pumice.commands.transfer.builtins import Shop
+from pumice.commands.transfer.builtins import Builtins
 from pumice.commands.transfer.loading import Load
 from pumice.errors import UsageError
 from pumice.resources.image import Image
+from pumice.resources.image_creation import ImageOptions
+from pumice.resources.resource import backing_of, box_of
 from pumice.streaming.loaders import Loaders
 from pumice.streaming.pacer import Pacer
 from pumice.streaming.progress import Streaming
 from pumice.submission.crew import Crew
-from pumice.submission.pieces import pieces
-from pumice.submission.submitter import Ticket
+from pumice.submission.retirement import Ticket
 from pumice.sync import access
-from pumice.sync.resource_state import COLOR
 from pumice.vulkan import copier, transfers
 from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.format_support import SAMPLED
@@ -49,21 +48,21 @@ class Shipment(NamedTuple):
 
 
 class Streamer:
-    def __init__(self, shop: Shop, staging: int) -> None:
-        self.shop, self.context, self.submitter = shop, shop.home.context, shop.home.submitter
+    def __init__(self, builtins: Builtins, staging: int) -> None:
+        self.builtins, self.submitter, self.context = builtins, builtins.submitter, builtins.submitter.context
         self.pacer = Pacer(staging // 2)
         self.progress = Streaming(self.pacer)
         self._loaders, self._lander = Loaders(self.pacer), Crew("pumice lander", 1)
         self._shipments: deque[Shipment] = deque()
         self._closed = False
-        shop.home.on_close.append(weakref.WeakMethod(self.close))
+        self.submitter.call_on_close(self.close)
 
-    def stream(self, given: Any, **options: Any) -> Item:
+    def stream(self, given: Any, srgb: Any, format: Any, options: ImageOptions) -> Item:
         from pumice.streaming.item import Item
         from pumice.streaming.sources import source_of
 
         self.context.ensure()
-        source = source_of(self.shop, given, **options)
+        source = source_of(self.builtins, given, srgb, format, options)
         item = Item(self.progress, self._loaders, f'"{source.name}"' if source.name else "an image", source.size)
         try:
             self.progress._begin(item)
@@ -107,9 +106,9 @@ class Streamer:
             self._settle(item, error)
 
     def _upload(self, item: Item, load: Load) -> None:
-        left = sum(texels.nbytes for _, texels in load.parts)
+        left = sum(box.nbytes() for box, _ in load.parts)
         self.progress._measure(item, left)
-        queue = self.submitter.roles["transfer" if load.image.aspects == COLOR else "graphics"]
+        queue = self.submitter.roles["transfer" if load.parts[0][0].format.is_color else "graphics"]
         for copies, size in self._copies(load, queue):
             left -= size
             arrival = [] if left else [self._hand_over(load, copies), *load.mips]
@@ -128,29 +127,28 @@ class Streamer:
 
     def _copies(self, load: Load, queue: Queue) -> Iterator[tuple[CommandStream, int]]:
         """Streams that each fit through staging and into one frame's budget, with the bytes of their texels."""
-        limit = min(self.submitter.staging.piece, self.pacer.budget)
+        limit = min(self.submitter.piece, self.pacer.budget)
         stream, size = CommandStream(self.context, queue), 0
         for box, texels in load.parts:
-            for piece, index in pieces(box, limit):
-                part = texels[index]
-                if size and stream.staged_size + part.nbytes > limit:
+            for piece, part in box.split(texels, limit, True):
+                if size and stream.staged_size + piece.nbytes() > limit:
                     yield stream, size
                     stream, size = CommandStream(self.context, queue), 0
-                transfers.copy_texels(stream, piece, (0, stream.stage(part)), True)
+                transfers.copy_staged(stream, piece, 0, stream.stage(piece, part), True)
                 stream.step("stream")
-                size += part.nbytes
+                size += piece.nbytes()
         yield stream, size
 
     def _hand_over(self, load: Load, copies: CommandStream) -> CommandStream:
         """Ends the copies with a release, and returns the first use on the graphics queue, which acquires."""
-        image, graphics = load.image.backing, self.submitter.roles["graphics"]
+        image, graphics = backing_of(load.image), self.submitter.roles["graphics"]
         if load.mips or not image.usage & SAMPLED:
             use = access.BLIT_READ, access.TRANSFER_SRC
         else:
             use = access.SAMPLED_READ["fragment"], access.READ_ONLY
         arrival = CommandStream(self.context, graphics)
         releasing = copies.queue is not graphics and not image.shared
-        for begin, end in image.ranges(load.image.aspects, 0, load.parts[-1][0].mip + 1, 0, load.image.layers):
+        for begin, end in box_of(load.image.view(mip=slice(load.parts[-1][0].part["mip"] + 1))).runs():
             arrival.use(image, begin, end, *use)
             if releasing:
                 copies.release(image, begin, end, *use, graphics.index)

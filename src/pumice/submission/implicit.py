@@ -1,112 +1,122 @@
-"""The work that a batch implies: zeroing what it finds blank, and fetching what another queue owns."""
+"""The work that a batch implies: zeroing what is uninitialised, and taking over what another queue owns.
+
+It is recorded as ordinary steps, from the planner's survey.
+"""
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Sequence
-from typing import Any
+import cython
+import numpy as np
+from cython import address
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.sync.records import EXTERNAL, Rectangle
+from cython.cimports.pumice.sync.resource_state import take_rectangle
+from cython.cimports.pumice.vulkan import transfers, vk
+from cython.cimports.pumice.vulkan.backing import own_buffer
+from cython.cimports.pumice.vulkan.box import buffer_box, image_box
 
-from pumice.formats import mip_size
-from pumice.submission.pieces import format_of, pieces
 from pumice.sync import access
-from pumice.sync.planner import EXTERNAL_QUEUE, Chores
-from pumice.sync.resource_state import COLOR, Handover
-from pumice.vulkan import transfers
+from pumice.sync.planner import Survey
+from pumice.sync.resource_state import Handover
 from pumice.vulkan.allocator import Allocator
-from pumice.vulkan.backing import Backing, own_buffer
+from pumice.vulkan.backing import Backing
+from pumice.vulkan.box import Box
 from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.memory import ALL_BUFFER_USAGE
-from pumice.vulkan.queue import Queue
-from pumice.vulkan.transfers import Box
+from pumice.vulkan.queue import Queue, Signal
 
 ZEROS = 1 << 20  # bytes in the buffer that is copied where no clear is legal
-_FAR = struct.pack("fI8x", 1, 0)  # a depth of 1 and a stencil of 0
 
 
-class Housekeeper:
-    """Turns the planner's `Chores` into ordinary steps."""
+def implicit_stream(queue: Queue) -> CommandStream:
+    stream = CommandStream(queue.context, queue)
+    stream.implied = True
+    return stream
 
-    def __init__(self, allocator: Allocator, queues: Sequence[Queue]) -> None:
+
+class ImplicitWork:
+    zeros: Backing | None
+
+    def __init__(self, allocator: Allocator, queues: list[Queue]) -> None:
         self.allocator, self.queues = allocator, queues
-        self._zeros: Backing | None = None
 
-    def stream(self, queue: Queue) -> CommandStream:
-        stream = CommandStream(self.allocator.context, queue)
-        stream.implied = True
-        return stream
-
-    def elsewhere(self, chores: Chores, queue: Queue) -> list[CommandStream]:
-        """What other queues must do first. It changes the state, so the batch is surveyed again afterwards."""
-        errands: dict[Queue, CommandStream] = {}
-
-        def on(index: int) -> CommandStream:
-            other = self.queues[index]
-            if other not in errands:
-                errands[other] = self.stream(other)
-            return errands[other]
-
-        for track in chores.handed:
-            for handover in track.handovers:
+    def on_other_queues(self, survey: Survey, queue: Queue) -> list[CommandStream]:
+        """What must be submitted elsewhere first. It changes the state, so the batch is surveyed again afterwards."""
+        streams: dict[object, CommandStream] = {}
+        for resource in survey.handed:
+            for handover in resource.handovers:
                 if handover.dst_queue != queue.index:
-                    on(handover.dst_queue).acquire(track, handover)
-                    on(handover.dst_queue).step("acquire")
-        if not errands:
-            for owner, wanted in chores.foreign.items():
-                if owner != EXTERNAL_QUEUE:
+                    stream = self._stream_on(streams, handover.dst_queue)
+                    stream.acquire(resource, handover)
+                    stream.step("acquire")
+        if not streams:
+            for owner, wanted in survey.foreign.items():
+                if owner != EXTERNAL:
+                    stream = self._stream_on(streams, owner)
                     for use in wanted:
-                        on(owner).release(*use, queue.index)
-                    on(owner).step("release")
-        if not errands and queue.role != "graphics":
-            blank: Any
-            for blank, begin, end in chores.blank:
-                if blank.is_image and (blank.shape.aspects != COLOR or blank.shape.samples > 1):
-                    self.zero(on(0), blank, begin, end)
-        return list(errands.values())
+                        stream.release(*use, queue.index)
+                    stream.step("release")
+        if not streams and queue.role != "graphics":
+            blank: Backing
+            for blank, begin, end in survey.blank:
+                if blank.ledger.mips and (not blank.shape.format.is_color or blank.shape.samples > 1):
+                    self.zero(self._stream_on(streams, 0), blank, begin, end)
+        return list(streams.values())
 
-    def prelude(self, chores: Chores, queue: Queue, acquired: set[object]) -> CommandStream | None:
-        """What goes at the front of the batch itself."""
-        stream = self.stream(queue)
-        for track in chores.handed:
-            if track not in acquired:
-                acquired.add(track)
-                for handover in track.handovers:
-                    stream.acquire(track, handover)
+    def prelude(self, survey: Survey, queue: Queue, acquired: set[object]) -> CommandStream | None:
+        """The acquires and zero-fills that go at the front of the batch itself."""
+        stream = implicit_stream(queue)
+        for resource in survey.handed:
+            if resource not in acquired:
+                acquired.add(resource)
+                for handover in resource.handovers:
+                    stream.acquire(resource, handover)
                 stream.step("acquire")
-        for lent in _from_cuda(chores):
+        for lent in _from_cuda(survey):
             everything = access.ANY_READ | access.ANY_WRITE
-            stream.acquire(lent, Handover(0, lent.length, everything, 0, 0, EXTERNAL_QUEUE, queue.index))
+            stream.acquire(lent, Handover(0, lent.length, everything, 0, 0, EXTERNAL, queue.index))
             stream.step("acquire")
-        blank: Any
-        for blank, begin, end in chores.blank:
+        for blank, begin, end in survey.blank:
             self.zero(stream, blank, begin, end)
-        return stream if len(stream) else None
+        return stream if stream.steps.count else None
 
-    def waits(self, chores: Chores) -> list[Any]:
+    def waits(self, survey: Survey) -> list[Signal]:
         """The semaphores that the prelude needs."""
-        return [lent.share.wait() for lent in _from_cuda(chores)]
+        return [lent.share.wait() for lent in _from_cuda(survey)]
 
-    def zero(self, stream: CommandStream, resource: Backing, begin: int, end: int) -> None:
-        if not resource.is_image:
-            transfers.fill(stream, resource, begin, end - begin, 0, "zero")
+    def zero(self, stream: CommandStream, resource: Backing, begin: uint64_t, end: uint64_t) -> None:
+        """Clears colour and stencil to 0, and depth to 1."""
+        if not resource.ledger.mips:
+            transfers.fill(stream, buffer_box(resource, begin, end - begin), 0, "zero")
             return
-        for part in resource.rectangles(begin, end):
-            aspects, mip, mips, layer, layers = part
-            format = format_of(resource)
+        format = resource.shape.format
+        value = vk.new_ClearValue()
+        value.depthStencil.depth = not format.is_color
+        part = cython.declare(Rectangle)
+        while begin < end:
+            begin = take_rectangle(address(resource.ledger), begin, end, address(part))
+            box: Box = image_box(resource, format, part)
             if format.compression or format.block_bytes > 16 or stream.queue.role == "transfer":  # no clear is legal
-                for level in range(mip, mip + mips):
-                    size = mip_size(resource.shape.size, level)
-                    self._copy_zeros(stream, Box(resource, aspects, level, layer, layers, (0, 0, 0), size, True))
+                for mip in range(part.mips):
+                    self._copy_zeros(stream, box.at_mip(mip))
             else:
-                transfers.clear(stream, resource, part, bytes(16) if aspects == COLOR else _FAR, "zero")
+                transfers.clear(stream, box, value, "zero")
+
+    def _stream_on(self, streams: dict[object, CommandStream], index: cython.int) -> CommandStream:
+        if index not in streams:
+            streams[index] = implicit_stream(self.queues[index])
+        return streams[index]
 
     def _copy_zeros(self, stream: CommandStream, box: Box) -> None:
-        self._zeros = self._zeros or own_buffer(self.allocator, ZEROS, ALL_BUFFER_USAGE, "device", True, False, "zeros")
-        stream.use(self._zeros, 0, ZEROS, access.COPY_READ)
-        for piece, _ in pieces(box, ZEROS):
-            transfers.copy_texels(stream, piece, (self._zeros.handle, 0), True)
-        stream.step("zero")
+        if self.zeros is None:
+            self.zeros = own_buffer(self.allocator, ZEROS, ALL_BUFFER_USAGE, "device", True, False, "zeros")
+        stream.use(self.zeros, 0, ZEROS, access.COPY_READ)
+        for piece, _ in box.split(np.broadcast_to(0, box.grid), ZEROS, True):
+            transfers.copy_staged(stream, piece, self.zeros.ledger.handle, 0, True)
+        stream.end_step("zero")
 
 
-def _from_cuda(chores: Chores) -> list[Any]:
+@cython.cfunc
+def _from_cuda(survey: Survey) -> list[Backing]:
     """The buffers that CUDA had last. It takes and returns them whole."""
-    return list(dict.fromkeys([use.track for use in chores.foreign.get(EXTERNAL_QUEUE, ())]))
+    return list(dict.fromkeys([use.track for use in survey.foreign.get(EXTERNAL, ())])) if survey.foreign else []

@@ -7,73 +7,79 @@ in three steps, so that small programs stay small.
 from __future__ import annotations
 
 import threading
-import time
-from collections.abc import Callable
 from functools import partial
 
+import cython
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.arrays import count_bytes
+from cython.cimports.pumice.vulkan.structs import STAGED_ALIGNMENT
+
+from pumice.arrays import Array
 from pumice.errors import OutOfMemoryError
 from pumice.vulkan.allocator import SMALLEST_BLOCK, Allocator
-from pumice.vulkan.command_stream import STAGED_ALIGNMENT
+from pumice.vulkan.box import Box
 from pumice.vulkan.memory import ALIGNMENT, Pool, Span
 
 SMALLEST_BUDGET, LARGEST_BUDGET = 1 << 16, 4 << 30
+LARGEST_IDLE_RING = 64 << 20
 _STEPS = (1, 15, 48)  # sixty-fourths of the budget
 
 
 class Staging:
     def __init__(self, allocator: Allocator, kind: str, budget: int) -> None:
         self.allocator = allocator
-        self.pool = allocator.private_pool(kind)
-        self.piece = budget // 8 // ALIGNMENT * ALIGNMENT
-        """The most bytes that one copy should carry, so that the host fills some while the GPU drains others."""
-        self._steps = [budget * step // 64 // ALIGNMENT * ALIGNMENT for step in _STEPS]
-        self._growing = threading.RLock()
+        self.pool: Pool = allocator.private_pool(kind)
+        self.steps = [budget * step // 64 // ALIGNMENT * ALIGNMENT for step in _STEPS]
+        self.growing = threading.RLock()
 
-    def try_take(self, size: int) -> Span | None:
-        """A span with `size` bytes after `aligned(span)`, unless that takes waiting."""
+    def take(self, size: uint64_t) -> Span | None:
+        """A span with `size` bytes after its padding, unless that takes waiting."""
         size += STAGED_ALIGNMENT
-        if span := self.pool.take(size, ALIGNMENT, "staging"):
+        if (span := self.pool.take(size, 1, "staging")) is not None:
             return span
         self.allocator.reclaim(False)
-        with self._growing:
-            while not (span := self.pool.take(size, ALIGNMENT, "staging")):
-                step = next((step for step in self._steps if step > size * 9 // 8), None)
-                if step is None:
+        with self.growing:
+            while (span := self.pool.take(size, 1, "staging")) is None:
+                if not (enough := [step for step in self.steps if step > size * 9 // 8]):
                     break
-                self.allocator.insist(self.pool, step, "staging", partial(self.allocator.grow, self.pool, step))
-                self._steps.remove(step)
+                self.allocator.insist(
+                    self.pool, enough[0], "staging", partial(self.allocator.grow, self.pool, enough[0])
+                )
+                self.steps.remove(enough[0])
         return span
-
-    def take(self, size: int, make_room: Callable[[], bool]) -> Span:
-        """`make_room` waits for some work to finish, or says that there is none."""
-        while not (span := self.try_take(size)):
-            if not make_room():
-                time.sleep(0.0002)  # another thread is filling the rest
-        return span
-
-
-def aligned(span: Span) -> int:
-    """The first offset in a span that suits every texel size."""
-    return -span.offset % STAGED_ALIGNMENT
 
 
 class UniformRing:
     """Uniforms of all the submissions in flight, in one VkBuffer, which is replaced by a larger one when it is full."""
 
+    pool: Pool | None
+
     def __init__(self, allocator: Allocator) -> None:
         self.allocator = allocator
-        self.pool: Pool | None = None
 
-    def take(self, size: int) -> Span:
-        if self.pool and (span := self.pool.take(size, ALIGNMENT, "uniforms")):
+    def take(self, size: uint64_t) -> Span:
+        if self.pool is not None and (span := self.pool.take(size, 1, "uniforms")) is not None:
             return span
-        pool = self.allocator.private_pool("upload")
-        doubled = 2 * self.pool.size if self.pool else 0
-        wanted = min(1 << 31, max(SMALLEST_BLOCK, doubled, 1 << (3 * size).bit_length()))
+        pool: Pool = self.allocator.private_pool("upload")
+        doubled = 0 if self.pool is None else 2 * self.pool.size
         try:
-            self.allocator.grow(pool, wanted)
+            self.allocator.grow(pool, min(1 << 31, max(SMALLEST_BLOCK, doubled, _power_above(3 * size))))
         except OutOfMemoryError:
-            least = 1 << (size * 9 // 8 + ALIGNMENT).bit_length()
+            least = _power_above(size * 9 // 8 + ALIGNMENT)
             self.allocator.insist(pool, least, "uniforms", partial(self.allocator.grow, pool, least))
         self.pool = pool
-        return pool.take(size, ALIGNMENT, "uniforms")
+        return pool.take(size, 1, "uniforms")
+
+    def trim(self) -> None:
+        if self.pool is not None and not self.pool.used and self.pool.size > LARGEST_IDLE_RING:
+            self.pool = None
+
+
+def store(span: Span, offset: uint64_t, box: Box, array: Array) -> None:
+    """Stages the new contents of a box. An array of RGB gains opaque alpha."""
+    lacks_alpha: cython.bint = box.format is not None and count_bytes(array) < box.nbytes()
+    span.store(span.padding() + offset, array, box.format.opaque if lacks_alpha else 0)
+
+
+def _power_above(size: int) -> int:
+    return 1 << size.bit_length()

@@ -1,50 +1,63 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
+from pumice.submission.implicit cimport ImplicitWork
+from pumice.submission.pending_writes cimport PendingWrites
+from pumice.submission.retirement cimport Retirement, Submission, Ticket
+from pumice.submission.staging cimport Staging, UniformRing
 from pumice.sync.planner cimport Planner
-from pumice.vulkan.context cimport Context
+from pumice.sync.records cimport Use
+from pumice.vulkan.allocator cimport Allocator
+from pumice.vulkan.backing cimport Backing
 from pumice.vulkan.batch cimport BatchEncoder
+from pumice.vulkan.box cimport Box
+from pumice.vulkan.command_stream cimport CommandStream
+from pumice.vulkan.context cimport Context, Handle
+from pumice.vulkan.format_support cimport FormatSupport
 from pumice.vulkan.memory cimport Span
 from pumice.vulkan.queue cimport Queue
-from pumice.vulkan.command_stream cimport CommandStream
 
-@cython.final
-cdef class Submission:
-    cdef readonly uint64_t value
-    cdef list buffers, keep
-
-@cython.final
-cdef class Ticket:
-    cdef Submitter submitter
-    cdef readonly dict values
 
 @cython.final
 cdef class Submitter:
     cdef readonly Context context
-    cdef readonly object allocator, lock, staging, housekeeper, ring
-    cdef readonly list queues, observers
-    cdef readonly dict roles, gates, open_lists
-    cdef readonly uint64_t submits, barriers
-    cdef list flights, pending
-    cdef set pending_buffers
-    cdef CommandStream writes
-    cdef uint64_t pending_bytes, pending_steps, piece
+    cdef readonly Allocator allocator
+    cdef readonly FormatSupport support
+    cdef readonly Retirement retirement
     cdef readonly Planner planner
+    cdef readonly Staging staging
+    cdef Staging readback
+    cdef UniformRing ring
+    cdef PendingWrites pending
+    cdef ImplicitWork implicit
     cdef BatchEncoder encoder
+    cdef readonly object lock
+    cdef object unclaimed, waiter
+    cdef readonly list queues, observers, on_close
+    cdef readonly dict roles, gates
+    cdef dict open_lists
+    cdef readonly uint64_t submits, barriers, piece
+    cdef uint64_t batches
+    cdef int waiting
     cdef bint busy
     cdef object __weakref__
 
-    cpdef Ticket submit(self, streams, waits=*, signals=*)
-    cpdef check_order(self, action, track, uint64_t begin, uint64_t end, uint64_t access)
-    cpdef CommandStream gathering(self, resource)
-    cpdef gathered(self, uint64_t size)
+    cpdef check_order(self, str action, Box box, uint64_t access)
+    cdef _check_open_lists(self, str action, Use *use)
+    cdef check_not_busy(self)
+    cdef bint claim(self, Backing resource) except -1
+    cdef unclaim(self, Backing resource)
+    cdef wait_for_claim(self, Backing resource)
+    cdef Span take_staging(self, Staging staging, uint64_t size)
+    cpdef Ticket submit(self, list[CommandStream] streams, waits=*, signals=*)
+    cpdef defer(self, list[CommandStream] streams)
     cpdef flush(self)
-    cpdef retire(self)
-    cdef _check_nesting(self, streams)
-    cdef _send(self, list batch, waits, signals, Ticket ticket)
-    cdef _enter(self)
-    cdef _run(self, Queue queue, list streams, Span staged, waits, signals)
+    cpdef Ticket everything(self, Queue but=*)
+    cdef _send(self, list[CommandStream] batch, waits, signals, Ticket ticket)
+    cdef Span _stage(self, list[CommandStream] batch)
+    cdef Backing _run_with_pending(self, Queue queue, list[CommandStream] batch, Span staged, waits, signals)
+    cdef Backing _run(self, Queue queue, list[CommandStream] streams, Span staged, waits, signals)
     cdef _execute(self, Queue queue, Span staged, waits, signals)
-    cdef list _locate(self, list lists, Span staged)
-    cdef Span _uniforms(self, list lists)
-    cdef _forget_pending(self)
+    cdef Span _write_descriptors(self, list[CommandStream] streams, Submission submission)
+    cdef _wait_for_queues(self, Queue queue, waits)
+    cdef _commit(self, list[CommandStream] streams)

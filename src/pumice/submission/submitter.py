@@ -1,9 +1,10 @@
-"""Takes recorded streams to the queues, and lets go of them when the GPU has.
+"""Takes recorded streams to the queues.
 
-A submit is cut into batches: runs of streams for one queue. Each is planned, encoded and submitted under one lock.
-Waiting, and copying into staging, happen outside it.
+A submit is cut into batches: runs of streams for one queue. Under the one lock, each is surveyed for implicit work,
+scheduled, tracked, encoded and submitted. Waiting, and copying into staging, happen outside the lock.
 
-Writes from the host count as submitted when they are made. They are gathered, and go out in front of the next batch.
+A write or a read that takes several batches, or that touches mapped memory, *claims* its resource. Other threads'
+work on that resource waits for the claim to end, so the transfer acts as one command.
 """
 
 from __future__ import annotations
@@ -11,31 +12,39 @@ from __future__ import annotations
 import threading
 import time
 import weakref
-from collections import deque
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import cython
-from cython import cast
+from cython import address, pointer
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.pumice.sync.records import QUEUES
+from cython.cimports.pumice.submission.retirement import new_ticket
+from cython.cimports.pumice.submission.staging import store
+from cython.cimports.pumice.sync.planner import Survey
+from cython.cimports.pumice.sync.records import QUEUES, Run, Use
+from cython.cimports.pumice.vulkan.command_stream import CommandStream
+from cython.cimports.pumice.vulkan.descriptors import Allocation, DescriptorSet
+from cython.cimports.pumice.vulkan.structs import MOST_SETS, MOST_UNIFORMS
 
-from pumice.arguments import check_timeout
 from pumice.errors import UsageError
-from pumice.submission.implicit import Housekeeper
-from pumice.submission.staging import Staging, UniformRing, aligned
+from pumice.submission.implicit import ImplicitWork
+from pumice.submission.pending_writes import PendingWrites
+from pumice.submission.retirement import Retirement, Submission, Ticket
+from pumice.submission.staging import Staging, UniformRing
 from pumice.sync import access as accesses
 from pumice.sync.planner import PlannedStep, Planner, Reason
+from pumice.vulkan.allocator import Allocator
+from pumice.vulkan.backing import Backing
 from pumice.vulkan.batch import BatchEncoder
-from pumice.vulkan.command_stream import CommandStream
+from pumice.vulkan.box import Box
 from pumice.vulkan.context import Context, Handle
-from pumice.vulkan.memory import Span
-from pumice.vulkan.queue import ALL_COMMANDS, CommandBuffer, Queue, timestamp_pool
+from pumice.vulkan.format_support import FormatSupport
+from pumice.vulkan.memory import ALIGNMENT, Span
+from pumice.vulkan.queue import ALL_COMMANDS, WAIT_SLICE, Queue, Signal, timestamp_pool
 
-MOST_IN_FLIGHT = cython.declare(cython.Py_ssize_t, 256)  # a loop that never waits is held back here
-MOST_GATHERED = cython.declare(uint64_t, 4096)  # writes
-MOST_UNIFORMS = cython.declare(uint64_t, 1 << 30)  # bytes in one batch
+if TYPE_CHECKING:
+    from pumice.submission.futures import Waiter
 
 
 class Batch(NamedTuple):
@@ -44,7 +53,7 @@ class Batch(NamedTuple):
     queue: Queue
     value: int
     waits: dict[Queue, int]
-    gates: list[Any]  # the swapchain images that it waits for
+    gates: list[Backing]  # the swapchain images that it waits for
     waits_outside: bool  # for a semaphore of the caller's
     steps: list[PlannedStep]
     reasons: list[Reason]
@@ -53,253 +62,279 @@ class Batch(NamedTuple):
     times: Handle | None  # a timestamp before each level; the last level holds only the barrier for the host
 
 
-class Submission:
-    """A batch in flight, with all that must live until its queue's timeline reaches `value`."""
-
-    value: int
-    buffers: list[CommandBuffer]
-    keep: list[Any]
-
-
-class Ticket:
-    """Work that has been submitted."""
-
-    submitter: Submitter
-    values: dict[Queue, int]
-
-    def __init__(self, submitter: Submitter, values: dict[Queue, int]) -> None:
-        self.submitter, self.values = submitter, values
-
-    @property
-    def done(self) -> bool:
-        """Whether the GPU has finished it."""
-        self.submitter.context.ensure()
-        return all([queue.poll() >= value for queue, value in self.values.items()])  # noqa: C419 (no closure)
-
-    def wait(self, timeout: Any = None) -> None:
-        """Waits until it is done, or raises `TimeoutError` after `timeout` seconds."""
-        limit = None if timeout is None else check_timeout(timeout)
-        deadline = None if limit is None else time.monotonic() + limit
-        for queue, value in self.values.items():
-            queue.wait(value, deadline)
-        self.submitter.retire()
-        self.submitter.context.instance.raise_messages()
-
-    def __repr__(self) -> str:
-        return f"<Ticket {', '.join([f'{queue.role} #{value}' for queue, value in self.values.items()]) or 'done'}>"
-
-
 class Submitter:
-    context: Context
+    """One for each device. Whatever users hold refers to it, and it refers to none of that."""
+
     submits: int
     barriers: int  # calls of vkCmdPipelineBarrier2
-    writes: CommandStream  # the last of `pending`, while it can take more
-    pending_bytes: int
-    pending_steps: int
-    busy: bool
+    batches: int  # counting those that failed
+    busy: bool  # a batch is being planned or encoded
+    waiting: int  # threads that wait for a claim to end
+    waiter: Waiter | None
 
-    def __init__(self, allocator: Any, reorder: cython.bint, budget: uint64_t) -> None:
-        self.allocator, self.context = allocator, allocator.context
-        self.queues = [Queue(self.context, role) for role in self.context.families]
+    def __init__(self, context: Context, reorder: cython.bint, budget: uint64_t) -> None:
+        self.context, self.allocator, self.support = context, Allocator(context), FormatSupport(context)
+        self.queues = [Queue(context, role) for role in context.families]
         own = {queue.role: queue for queue in self.queues}
         self.roles = {"graphics": self.queues[0], "compute": own.get("compute", self.queues[0])}
         self.roles["transfer"] = own.get("transfer", self.roles["compute"])
-        self.flights: list[deque[Submission]] = [deque() for _ in self.queues]
         self.lock = threading.RLock()
-        self.planner, self.encoder = Planner(reorder), BatchEncoder(self.context)
-        self.staging, self.ring = Staging(allocator, "upload", budget), UniformRing(allocator)
-        self.piece: int = self.staging.piece
-        self.housekeeper = Housekeeper(allocator, self.queues)
-        self.pending: list[CommandStream] = []
-        self.pending_buffers: set[object] = set()
-        self.open_lists: dict[int, list[Any]] = {}  # by thread, the recorders of `with` blocks
-        self.gates: dict[Any, Handle] = {}  # swapchain images, and the binary semaphore that their first batch waits on
-        self.observers: list[Any] = []  # each is called with a Batch, under the lock
-        allocator.reclaim = _Reclaimer(self)
+        self.unclaimed = threading.Condition(self.lock)
+
+        self.staging, self.readback = (
+            Staging(self.allocator, "upload", budget),
+            Staging(self.allocator, "readback", budget),
+        )
+        # The most bytes that one copy carries, so that the host fills some staging while the GPU drains the rest.
+        self.piece: int = budget // 8 // ALIGNMENT * ALIGNMENT
+        self.ring = UniformRing(self.allocator)
+        self.pending = PendingWrites(self.queues[0])
+        self.planner, self.implicit = Planner(reorder), ImplicitWork(self.allocator, self.queues)
+        self.encoder = BatchEncoder(context)
+        self.retirement = Retirement(self.allocator, self.ring, self.queues, self.lock)
+        self.allocator.reclaim = _Reclaimer(self)
+
+        self.open_lists: dict[int, tuple[int, list[CommandStream]]] = {}  # the thread and streams of each `with` block
+        self.gates: dict[Backing, Handle] = {}  # swapchain images, and the semaphore that their first batch waits on
+        self.observers: list[Callable[[Batch], None]] = []  # called under the lock
+        self.on_close: list[weakref.WeakMethod[Callable[[], None]]] = []  # to stop threads and free windows
 
     # Order
 
-    def check_order(self, action: Any, track: Any, begin: uint64_t, end: uint64_t, access: uint64_t) -> None:
+    def check_order(self, action: str, box: Box, access: uint64_t) -> None:
         """Raises if an access made now would overtake a use in a `with` block that is open on this thread."""
-        if track.barred is not None:
-            raise UsageError(f"{track.label} {track.barred}")
-        if self.open_lists:
-            for recorder in self.open_lists.get(PyThread_get_thread_ident(), ()):
-                for overlaps in recorder.overlaps():
-                    if use := overlaps.conflict(track, begin, end, access):
-                        raise _overtaking(action, use)
+        if box.backing.unavailable is not None:
+            raise UsageError(f"{box.backing.label} {box.backing.unavailable}")
+        use = cython.declare(Use)
+        use.ledger, use.access, use.layout = address(box.backing.ledger), access, 0
+        for index in range(box.count_runs() if self.open_lists else 0):
+            run: Run = box.run(index)
+            use.begin, use.end = run.begin, run.end
+            self._check_open_lists(action, address(use))
 
-    def _check_nesting(self, streams: Any) -> None:
-        for recorder in self.open_lists.get(PyThread_get_thread_ident(), ()):
-            for overlaps in recorder.overlaps():
-                for stream in streams:
-                    if use := overlaps.conflict_with(stream):
-                        raise _overtaking("submit", use)
+    def _check_open_lists(self, action: str, use: pointer[Use]) -> None:
+        thread: cython.ulong
+        streams: list[CommandStream]
+        for thread, streams in self.open_lists.values():
+            for stream in streams:
+                if thread == PyThread_get_thread_ident() and (other := stream.conflict(use)) is not None:
+                    raise UsageError(
+                        f"{other.track.describe(other.begin, other.end)} is {accesses.verb(other.access)} by a `with "
+                        f"gpu.commands()` block that is still open, and this {action} would run before it, against the "
+                        "order of the lines. Use cmd.write or cmd.copy in the block, or move this line out of it."
+                    )
 
-    # Gathering
-
-    def gathering(self, resource: Any) -> CommandStream:
-        """The stream for a write from the host. Hold the lock while adding to it, and call `gathered` afterwards."""
-        self._enter()
-        if resource.barred is not None:
-            raise UsageError(f"{resource.label} {resource.barred}")
-        if self.writes is None:
-            self.writes = CommandStream(self.context, self.queues[0])
-            self.pending.append(self.writes)
-        if resource.host_visible:
-            self.pending_buffers.add(resource)
-        return self.writes
-
-    def gathered(self, size: uint64_t) -> None:
-        self.pending_bytes += size
-        self.pending_steps += 1
-        if self.pending_bytes >= self.piece or self.pending_steps >= MOST_GATHERED:
-            self.flush()
-
-    def defer(self, streams: Sequence[Any]) -> None:
-        """Gathers graphics streams that stage nothing, as if they were writes."""
-        with self.lock:
-            self._enter()
-            self.pending += streams
-            self.writes = cast(CommandStream, None)
-
-    def flush(self) -> None:
-        if self.pending:
-            self._send([], (), (), None)
-
-    def _forget_pending(self) -> None:
-        self.pending, self.writes = [], cast(CommandStream, None)
-        self.pending_buffers.clear()
-        self.pending_bytes = self.pending_steps = 0
-
-    # Submitting
-
-    def submit(self, streams: Sequence[Any], waits: Sequence[Any] = (), signals: Sequence[Any] = ()) -> Ticket:
-        """The first batch waits for `waits` and the last signals `signals`, which are (semaphore, value, stages)."""
-        self.context.ensure()
-        if self.open_lists:
-            self._check_nesting(streams)
-        ticket: Ticket = Ticket.__new__(Ticket)
-        ticket.submitter, ticket.values = self, {}
-        batch: list[Any] = []
-        staged: uint64_t = 0
-        uniforms: uint64_t = 0
-        last: CommandStream = cast(CommandStream, None)
-        stream: CommandStream
-        for stream in streams:
-            staged += stream.staged_size
-            uniforms += stream.uniform_size
-            full: cython.bint = staged > 2 * self.piece or uniforms >= MOST_UNIFORMS
-            if batch and (full or stream.queue is not last.queue or last.ends_batch):
-                self._send(batch, waits, (), ticket)
-                batch, waits, staged, uniforms = [], (), stream.staged_size, stream.uniform_size
-            batch.append(stream)
-            last = stream
-        self._send(batch, waits, signals, ticket)
-        self.context.instance.raise_messages()
-        return ticket
-
-    def everything(self) -> Ticket:
-        """A ticket for all that has been submitted or gathered."""
-        self.context.ensure()
-        self.flush()
-        return Ticket(self, {queue: queue.submitted for queue in self.queues})
-
-    def _enter(self) -> None:
+    def check_not_busy(self) -> None:
         if self.busy:
             raise UsageError("A raw callback runs in the middle of a submit, so it can't submit, write or read.")
 
-    def _send(self, batch: list[Any], waits: Any, signals: Any, ticket: Ticket | None) -> None:
-        graphics: Queue = self.queues[0]
-        queue: Queue = batch[0].queue if batch else graphics
+    def claim(self, resource: Backing) -> cython.bint:
+        """Returns False if this thread has the claim already."""
+        with self.lock:
+            self.check_not_busy()
+            # Pending writes never touch a claimed resource, so flushing them never waits for a claim.
+            self.wait_for_claim(resource)
+            if not resource.ledger.host_visible or resource in self.pending.mappable:
+                self.flush()
+            if resource.claimed_by:
+                return False
+            resource.claimed_by = PyThread_get_thread_ident()
+            return True
+
+    def unclaim(self, resource: Backing) -> None:
+        resource.claimed_by = 0
+        if self.waiting:
+            with self.lock:
+                self.unclaimed.notify_all()
+
+    def wait_for_claim(self, resource: Backing) -> None:
+        """The caller holds the lock, which is given up meanwhile."""
+        while resource.is_claimed_elsewhere():
+            self.waiting += 1
+            try:
+                self.unclaimed.wait(WAIT_SLICE)
+            finally:
+                self.waiting -= 1
+
+    # Submitting
+
+    def submit(
+        self, streams: list[CommandStream], waits: Sequence[Signal] = (), signals: Sequence[Signal] = ()
+    ) -> Ticket:
+        """The first batch waits for `waits`, and the last signals `signals`."""
+        self.context.ensure()
         stream: CommandStream
-        size: uint64_t = 0
+        for stream in streams if self.open_lists else ():
+            for index in range(stream.uses.count):
+                self._check_open_lists("submit", stream.uses.at + index)
+
+        ticket: Ticket = new_ticket(self.retirement)
+        claimed: Backing | None = None
+        try:
+            batch: list[CommandStream]
+            batches: list[list[CommandStream]] = _batches(streams, 2 * self.piece)
+            for batch in batches:
+                wanted: Backing | None = batch[0].claims
+                if wanted is not claimed:
+                    if claimed is not None:
+                        self.unclaim(claimed)
+                        claimed = None
+                    claimed = wanted if wanted is not None and self.claim(wanted) else None
+                self._send(batch, waits if batch is batches[0] else (), signals if batch is batches[-1] else (), ticket)
+        finally:
+            if claimed is not None:
+                self.unclaim(claimed)
+        self.context.instance.raise_messages()
+        return ticket
+
+    def defer(self, streams: list[CommandStream]) -> None:
+        """Counts graphics streams that stage nothing as submitted, and sends them with the next batch."""
+        with self.lock:
+            self.check_not_busy()
+            self.pending.extend(streams)
+
+    def flush(self) -> None:
+        if self.pending.streams:
+            self._send([], (), (), None)
+
+    def everything(self, but: Queue | None = None) -> Ticket:
+        """A ticket for all that has been submitted."""
+        self.context.ensure()
+        self.flush()
+        ticket: Ticket = new_ticket(self.retirement)
+        queue: Queue
+        for queue in self.queues:
+            ticket.values[queue.index] = 0 if queue is but else queue.submitted
+        return ticket
+
+    def _send(
+        self, batch: list[CommandStream], waits: Sequence[Signal], signals: Sequence[Signal], ticket: Ticket | None
+    ) -> None:
+        queue: Queue = batch[0].queue if batch else self.queues[0]
+        stream: CommandStream
         for stream in batch:
             stream.submits += 1  # from here on, nothing can be added to it
-            size += stream.staged_size
         try:
-            staged: Span = _stage(self, batch, size) if size else cast(Span, None)
-            if len(self.flights[queue.index]) >= MOST_IN_FLIGHT:
-                queue.wait(queue.submitted - MOST_IN_FLIGHT // 2)
-            with self.lock:
-                self._enter()
-                self.retire()
-                self.context.ensure()
-                self.busy = True
-                self.context.calls += 1
-                try:
-                    if self.pending and queue is not graphics:
-                        self._run(graphics, self.pending, None, (), ())
-                    if batch or self.pending:
-                        self._run(queue, self.pending + batch if self.pending else batch, staged, waits, signals)
-                    if ticket is not None:
-                        ticket.values[queue] = queue.submitted
-                finally:
-                    self.busy = False
-                    self.context.calls -= 1
-                    self.planner.unload()
+            while True:
+                staged = self._stage(batch)
+                self.retirement.throttle(queue)
+                with self.lock:
+                    if (claimed := self._run_with_pending(queue, batch, staged, waits, signals)) is None:
+                        if ticket is not None:
+                            ticket.values[queue.index] = queue.submitted
+                        return
+                    staged = None  # the thread with the claim may need that room
+                    self.wait_for_claim(claimed)
         finally:
             for stream in batch:
                 stream.submits -= 1
 
-    def _run(self, queue: Queue, streams: list[Any], staged: Span | None, waits: Any, signals: Any) -> None:
-        """Does the batch's chores, on other queues and at its own front, and then the batch."""
+    def _stage(self, batch: list[CommandStream]) -> Span | None:
+        size: uint64_t = 0
+        stream: CommandStream
+        for stream in batch:
+            size += stream.staged_size
+        if not size:
+            return None
+        span: Span = self.take_staging(self.staging, size)
+        start: uint64_t = 0
+        for stream in batch:
+            for offset, box, array in stream.staged:
+                store(span, start + offset, box, array)
+            start += stream.staged_size
+        return span
+
+    def _run_with_pending(
+        self,
+        queue: Queue,
+        batch: list[CommandStream],
+        staged: Span | None,
+        waits: Sequence[Signal],
+        signals: Sequence[Signal],
+    ) -> Backing | None:
+        self.check_not_busy()
+        self.retirement.retire()
+        self.context.ensure()
+        self.busy = True
+        self.context.calls += 1
+        try:
+            if self.pending.streams and queue is not self.pending.queue:
+                self._run(self.pending.queue, self.pending.streams, None, (), ())
+            streams = self.pending.streams + batch if self.pending.streams else batch
+            return self._run(queue, streams, staged, waits, signals) if streams else None
+        finally:
+            self.busy = False
+            self.context.calls -= 1
+            self.planner.lists = []
+
+    def _run(
+        self,
+        queue: Queue,
+        streams: list[CommandStream],
+        staged: Span | None,
+        waits: Sequence[Signal],
+        signals: Sequence[Signal],
+    ) -> Backing | None:
+        """Submits ownership releases, prepends acquires and zero-fills, and then submits the batch.
+
+        If another thread has claimed a resource that it uses, it returns that instead.
+        """
         explain: cython.bint = len(self.observers) > 0
         lists = streams
-        acquired: Any = None
-        while chores := self.planner.load(lists, queue.index, queue.allowed, queue.submitted + 1, explain):
-            if errands := self.housekeeper.elsewhere(chores, queue):
-                for errand in errands:
-                    other: Queue = errand.queue
-                    self.planner.load([errand], other.index, other.allowed, other.submitted + 1, explain)
+        acquired: set[object] | None = None
+        survey: Survey | None
+        while (
+            survey := self.planner.load(lists, queue.index, queue.allowed, queue.submitted + 1, explain)
+        ) is not None:
+            if survey.claimed is not None:
+                return survey.claimed
+            if elsewhere := self.implicit.on_other_queues(survey, queue):
+                stream: CommandStream
+                for stream in elsewhere:
+                    other: Queue = stream.queue
+                    self.planner.load([stream], other.index, other.allowed, other.submitted + 1, explain)
                     self._execute(other, None, (), ())
                 lists, acquired = streams, None
                 continue
             acquired = set() if acquired is None else acquired
-            if (prelude := self.housekeeper.prelude(chores, queue, acquired)) is None:
+            if (prelude := self.implicit.prelude(survey, queue, acquired)) is None:
                 break
-            lists, waits = [prelude, *lists], [*waits, *self.housekeeper.waits(chores)]
+            lists, waits = [prelude, *lists], [*waits, *self.implicit.waits(survey)]
         self._execute(queue, staged, waits, signals)
+        return None
 
-    def _execute(self, queue: Queue, staged: Span | None, waits: Any, signals: Any) -> None:
-        """Encodes and submits what the planner has loaded. If that fails, no state has changed."""
-        planner: Planner = self.planner
+    def _execute(self, queue: Queue, staged: Span | None, waits: Sequence[Signal], signals: Sequence[Signal]) -> None:
+        """Submits what the planner has loaded. If that fails, no state has changed."""
+        planner, encoder = self.planner, self.encoder
         if self.context.instance.messenger:
             planner.plan.settled = queue.completed
-        lists: list[Any] = planner.lists
-        uniforms = self._uniforms(lists)
+        streams: list[CommandStream] = planner.lists
         levels = planner.count_levels() if self.observers else 0
         times = timestamp_pool(self.context, levels) if levels and queue.timestamp_bits else None
         submission: Submission = Submission.__new__(Submission)
-        submission.keep = [lists, staged, uniforms, times, waits, signals]
-        submission.buffers = []
-        other: Queue
+        submission.keep, submission.buffers = [streams, staged, times, waits, signals], []
+        uniforms = self._write_descriptors(streams, submission)
         try:
-            places = self._locate(lists, staged)
-            calls = self.encoder.encode(planner, queue, submission.buffers, uniforms, places, times)
-            outside, waits, opened = bool(waits), list(waits), []
-            for index in range(QUEUES):
-                if planner.plan.waits[index]:
-                    other = self.queues[index]
-                    waits.append((other.timeline, planner.plan.waits[index], ALL_COMMANDS))
-                    queue.follow(other, planner.plan.waits[index])
+            encoder.prepare(planner, queue, submission.buffers, uniforms, staged, times)
+            with cython.nogil:
+                planner.schedule()
+                planner.track()
+                encoder.encode()
+            calls = encoder.finish()
+            all_waits, opened = self._wait_for_queues(queue, waits), []
             for image, semaphore in self.gates.items():
                 if stages := planner.entry_stages(image):
-                    waits.append((semaphore, 0, stages))
+                    all_waits = [*all_waits, (semaphore, 0, stages)]
                     opened.append(image)
             explained = planner.explain() if levels else None
-            submission.value = queue.submit(submission.buffers, waits, signals)
+            submission.value = queue.submit(submission.buffers, all_waits, signals)
         except BaseException:
             for commands in submission.buffers:
                 queue.recycle(commands)
             raise
-        self.flights[queue.index].append(submission)
-        planner.commit([other.completed for other in self.queues])  # before any Python code, which Ctrl-C could end
-        if self.pending and self.pending[0] in lists:
-            self._forget_pending()
-        stream: CommandStream
-        for stream in lists:
-            stream.submitted_steps = stream.steps.count
+
+        self.retirement.add(queue, submission)
+        self._commit(streams)  # before any Python code, which Ctrl-C could end
         for image in opened:
             submission.keep.append(self.gates.pop(image))
         self.submits += 1
@@ -309,71 +344,60 @@ class Submitter:
                 other: planner.plan.waits[other.index] for other in self.queues if planner.plan.waits[other.index]
             }
             for observer in self.observers:
-                observer(Batch(queue, submission.value, waited, opened, outside, *explained, calls, levels, times))
+                observer(Batch(queue, submission.value, waited, opened, bool(waits), *explained, calls, levels, times))
 
-    def _locate(self, lists: list[Any], staged: Span | None) -> list[Any]:
-        """The (VkBuffer, offset) of each list's staged bytes, in the order that `_stage` laid them out."""
-        places: list[Any] = []
-        if staged is not None:
-            offset = staged.offset + aligned(staged)
-            stream: CommandStream
-            for stream in lists:
-                places.append((staged.block.buffer.value, offset))
-                offset += stream.staged_size
-        return places
-
-    def _uniforms(self, lists: list[Any]) -> Span | None:
+    def _write_descriptors(self, streams: list[CommandStream], submission: Submission) -> Span | None:
+        """Gives each set its VkDescriptorSet, and returns the room in the uniform ring that some of them point at."""
         size: uint64_t = 0
         stream: CommandStream
-        for stream in lists:
+        for stream in streams:
             size += stream.uniform_size
-        if not size:
-            return None
-        span: Span = self.ring.take(size)
-        former: list[object] = []
-        for flight in self.flights:  # a descriptor set that is replaced may be in use on any queue
-            if flight:
-                cast(Submission, flight[-1]).keep.append(former)
-        for stream in lists:
-            for descriptors in stream.ring_sets:
-                descriptors.point_at(span.block, former)
-        return span
+        uniforms: Span | None = self.ring.take(size) if size else None
+        ring: Handle | None = None if uniforms is None else uniforms.block.buffer
+        submission.keep.append(uniforms)
+        self.batches += 1
+        descriptors: DescriptorSet
+        for stream in streams:
+            for descriptors in stream.sets:
+                found: Allocation | None = descriptors.layout.find(descriptors, ring, self.batches)
+                if found is not None:
+                    descriptors.handle = found.handle
+                    if found.batch != self.batches:
+                        found.batch = self.batches
+                        submission.keep.append(found)
+                        submission.sets += 1
+        return uniforms
 
-    # Retiring
+    def _wait_for_queues(self, queue: Queue, waits: Sequence[Signal]) -> Sequence[Signal]:
+        for index in range(QUEUES):
+            if value := self.planner.plan.waits[index]:
+                other: Queue = self.queues[index]
+                waits = [*waits, (other.timeline, value, ALL_COMMANDS)]
+                queue.follow(other, value)
+        return waits
 
-    def retire(self) -> None:
-        """Lets go of all that the GPU has finished with."""
+    def _commit(self, streams: list[CommandStream]) -> None:
+        completed = cython.declare(uint64_t[3], [0, 0, 0])
         queue: Queue
-        self.context.ensure()  # in a forked child, the lock may be held by a thread that isn't there
-        with self.lock:
-            for queue in self.queues:
-                flight = self.flights[queue.index]
-                if flight and cast(Submission, flight[0]).value > queue.completed:
-                    queue.poll()
-                while flight and cast(Submission, flight[0]).value <= queue.completed:
-                    for commands in cast(Submission, flight.popleft()).buffers:
-                        queue.recycle(commands)
-        if self.context.emptied:
-            self.context.emptied = False
-            self.allocator.trim()
-        self.context.collect()
+        for queue in self.queues:
+            completed[queue.index] = queue.completed
+        self.planner.commit(completed)
+        if self.pending.streams and self.pending.streams[0] in streams:
+            self.pending.clear()
+        stream: CommandStream
+        for stream in streams:
+            stream.submitted_steps = stream.steps.count
 
-    def make_room(self) -> bool:
-        """Waits for some work that may hold staging, and tells whether there was any."""
-        self.flush()
-        with self.lock:
-            self._enter()
-            oldest = [
-                (queue, flight[0].value) for queue, flight in zip(self.queues, self.flights, strict=True) if flight
-            ]
-        for queue, value in oldest:
-            try:  # with several queues, a slow one must not hide the progress of the others
-                queue.wait(value, None if len(oldest) == 1 else time.monotonic() + 0.0005)
-                break
-            except TimeoutError:
-                pass
-        self.retire()
-        return bool(oldest)
+    # Making room
+
+    def take_staging(self, staging: Staging, size: uint64_t) -> Span:
+        while (span := staging.take(size)) is None:
+            self.flush()
+            with self.lock:
+                self.check_not_busy()
+            if not self.retirement.wait_for_oldest():
+                time.sleep(0.0002)  # another thread is filling the rest
+        return span
 
     def reclaim(self, wait: cython.bint) -> None:
         if wait:
@@ -382,42 +406,63 @@ class Submitter:
                     self.flush()
             for queue in self.queues:
                 queue.wait(queue.submitted)
-        self.retire()
+        self.retirement.retire()
 
-    def forget(self) -> None:
-        """Drops everything, once the device is closed."""
-        self._forget_pending()
+    def close(self) -> None:
+        """Stops the device's threads, waits for the GPU, and destroys everything."""
+        if self.context.instance.abandoned:
+            return
+        with self.lock:
+            self.check_not_busy()
+        while self.on_close:
+            if method := self.on_close.pop()():
+                method()
+        if self.waiter is not None:
+            self.waiter.join()
+        self.context.close()
+        self.pending.clear()
         self.gates.clear()
-        for flight in self.flights:
-            flight.clear()
+        self.retirement.clear()
+
+    def call_on_close(self, method: Callable[[], None]) -> None:
+        """Holds the method's object weakly. The last that was given is called first."""
+        if len(self.on_close).bit_count() == 1:  # now and then
+            self.on_close[:] = [other for other in self.on_close if other()]
+        self.on_close.append(weakref.WeakMethod(method))
+
+
+@cython.cfunc
+def _batches(streams: list[CommandStream], most_staged: uint64_t) -> list[list[CommandStream]]:
+    batches: list[list[CommandStream]] = []
+    staged: uint64_t = 0
+    uniforms: uint64_t = 0
+    sets: cython.Py_ssize_t = 0
+    last: CommandStream | None = None
+    for stream in streams:
+        if not stream.steps.count and (batches or stream is not streams[-1]):
+            continue
+        staged, uniforms, sets = staged + stream.staged_size, uniforms + stream.uniform_size, sets + stream.set_count
+        full: cython.bint = staged > most_staged or uniforms > MOST_UNIFORMS or sets > MOST_SETS
+        if (
+            last is None
+            or full
+            or stream.queue is not last.queue
+            or stream.claims is not last.claims
+            or last.ends_batch
+        ):
+            batches.append([])
+            staged, uniforms, sets = stream.staged_size, stream.uniform_size, stream.set_count
+        batches[-1].append(stream)
+        last = stream
+    return batches
 
 
 class _Reclaimer:
     """Holds the submitter weakly, so that a device that is dropped is freed at once."""
 
-    def __init__(self, submitter: Any) -> None:
+    def __init__(self, submitter: Submitter) -> None:
         self.submitter = weakref.ref(submitter)
 
-    def __call__(self, wait: Any) -> None:
-        if submitter := self.submitter():
+    def __call__(self, wait: bool) -> None:
+        if (submitter := self.submitter()) is not None:
             submitter.reclaim(wait)
-
-
-@cython.cfunc
-def _stage(submitter: Submitter, batch: list[Any], size: uint64_t) -> Span:
-    span: Span = submitter.staging.take(size, submitter.make_room)
-    start: uint64_t = aligned(span)
-    stream: CommandStream
-    for stream in batch:
-        for offset, array in stream.staged:
-            span.store(start + offset, array)
-        start += stream.staged_size
-    return span
-
-
-def _overtaking(action: str, use: Any) -> UsageError:
-    return UsageError(
-        f"{use.track.describe(use.begin, use.end)} is {accesses.verb(use.access)} by a `with gpu.commands()` block "
-        f"that is still open, and this {action} would run before it, against the order of the lines. Use cmd.write "
-        "or cmd.copy in the block, or move this line out of it."
-    )

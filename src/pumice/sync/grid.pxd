@@ -14,7 +14,7 @@ cdef int _collect_bounds(Plan *plan) except -1 nogil
 cdef void _add_bound(Plan *plan, Lane *lane, uint64_t at, uint32_t *slot) noexcept nogil
 cdef void _number_slots(Plan *plan) noexcept nogil
 cdef void _place_claims(Plan *plan) noexcept nogil
-cdef Bound *_sorted(Bound *bounds, Bound *spare, Py_ssize_t count) noexcept nogil
+cdef Bound *sort_bounds(Bound *bounds, Bound *spare, Py_ssize_t count) noexcept nogil
 cdef int _load_cells(Plan *plan) except -1 nogil
 cdef void _mark(Plan *plan, uint32_t slot) noexcept nogil
 cdef void _split(Plan *plan, uint32_t slot) noexcept nogil

@@ -108,7 +108,7 @@ def _number_slots(plan: pointer[Plan]) -> None:
     slots: uint32_t = 0
     for index in range(plan.lanes.count):
         lane: pointer[Lane] = plan.lanes.at + index
-        bounds: pointer[Bound] = _sorted(plan.bounds.at + start, spare, lane.cursor - start)
+        bounds: pointer[Bound] = sort_bounds(plan.bounds.at + start, spare, lane.cursor - start)
         lane.first = slots
         for rank in range(lane.cursor - start):
             if rank == 0 or bounds[rank].at != bounds[rank - 1].at:
@@ -119,7 +119,7 @@ def _number_slots(plan: pointer[Plan]) -> None:
     plan.edges.count = slots
 
 
-def _sorted(bounds: pointer[Bound], spare: pointer[Bound], count: cython.Py_ssize_t) -> pointer[Bound]:
+def sort_bounds(bounds: pointer[Bound], spare: pointer[Bound], count: cython.Py_ssize_t) -> pointer[Bound]:
     """Sorts into either array: a few by insertion, and many by radix, skipping the bits that are 0 in all."""
     if count <= 48:
         for index in range(1, count):

@@ -1,12 +1,25 @@
 cimport cython
+from libc.stdint cimport uint8_t, uint64_t
+
 from pumice.sync.records cimport Claim, Plan
+from pumice.sync.steps cimport StepList
+
+
+@cython.final
+cdef class Survey:
+    cdef list blank, handed
+    cdef dict foreign
+    cdef object claimed
 
 @cython.final
 cdef class Planner:
     cdef Plan plan
-    cdef readonly list lists
+    cdef list lists
     cdef readonly double seconds
 
-    cdef _chores(self)
-    cdef _survey(self, Claim *claim, chores)
-    cdef int solve(self) except -1 nogil
+    cdef Survey load(self, list[StepList] lists, uint8_t queue, uint64_t allowed, uint64_t value, bint explain)
+    cdef commit(self, uint64_t *completed)
+    cdef Survey _survey_lanes(self)
+    cdef _survey(self, Claim *claim, Survey survey)
+    cdef int schedule(self) except -1 nogil
+    cdef int track(self) except -1 nogil

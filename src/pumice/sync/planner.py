@@ -1,43 +1,44 @@
 """Plans one batch: the lists of one submit that run on one queue.
 
-`load` lays the batch on the grid and names the chores that must come first. Once those are steps of the batch too,
-`solve` schedules and tracks it, and after the queue has taken it, `commit` makes the new state real.
+`load` lays the batch on the grid, and surveys it for implicit work that must come first. Once that is among its steps,
+`schedule` and `track` plan it, and after the queue has taken it, `commit` makes the new state real.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cython
 from cython import address, cast, pointer
 from cython.cimports.cpython.time import perf_counter
-from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
-from cython.cimports.pumice.sync import grid
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.pumice.sync import grid, tracker
 from cython.cimports.pumice.sync import records as sync
+from cython.cimports.pumice.sync import schedule as scheduler
 from cython.cimports.pumice.sync.records import Barrier, Cell, Claim, Entry, Lane, Plan, Use
 from cython.cimports.pumice.sync.resource_state import ResourceState
-from cython.cimports.pumice.sync.schedule import schedule
 from cython.cimports.pumice.sync.steps import StepList
 from cython.cimports.pumice.sync.support import extend, free_all
-from cython.cimports.pumice.sync.tracker import track
 
 from pumice.errors import UsageError
+from pumice.sync import access as accesses
 from pumice.sync.access import ANY_READ, UNDEFINED
 from pumice.sync.resource_state import Handover
 from pumice.sync.steps import Origin, UseRecord
 
 EXTERNAL_QUEUE = sync.EXTERNAL
+WRITES = cython.declare(uint64_t, accesses.WRITES)
 HAZARDS = ("read after write", "write after read", "write after write", "layout change", "ownership transfer")
 
 
-class Chores:
+class Survey:
     """What a batch needs done before it can run."""
 
     def __init__(self) -> None:
         self.blank: list[tuple[ResourceState, int, int]] = []  # ranges to zero
         self.foreign: dict[int, list[UseRecord]] = {}  # by the queue that owns them, ranges and their first use here
         self.handed: list[ResourceState] = []  # resources with a release that has no acquire yet
+        self.claimed: ResourceState | None = None  # one that another thread is in the middle of writing or reading
 
 
 class PlannedStep(NamedTuple):
@@ -64,11 +65,11 @@ class Reason(NamedTuple):
 
 class Planner:
     plan: Plan
-    seconds: float  # spent in load, solve and commit
+    seconds: float  # spent planning
 
     def __init__(self, reorder: cython.bint) -> None:
         self.plan.reorder = reorder
-        self.lists: list[Any] = []
+        self.lists: list[StepList] = []
 
     def __dealloc__(self) -> None:
         plan: pointer[Plan] = address(self.plan)
@@ -77,41 +78,48 @@ class Planner:
         free_all(plan.barriers.at, plan.reasons.at)
 
     def load(
-        self, lists: Sequence[Any], queue: uint8_t, allowed: uint64_t, value: uint64_t, explain: cython.bint
-    ) -> Chores | None:
+        self, lists: list[StepList], queue: uint8_t, allowed: uint64_t, value: uint64_t, explain: cython.bint
+    ) -> Survey | None:
         start: cython.double = perf_counter()
         plan: pointer[Plan] = address(self.plan)
         plan.queue, plan.allowed, plan.value, plan.explain = queue, allowed, value, explain
         plan.settled = value
         plan.entries.count = plan.claims.count = plan.host_reads = 0
-        self.lists = list(lists)
-        for source, steps in enumerate(self.lists):
-            _enter(plan, steps, source)
+        self.lists = lists
+        groups: uint32_t = 0
+        source: uint32_t
+        steps: StepList
+        for source, steps in enumerate(lists):
+            _enter(plan, steps, source, groups)
+            groups += steps.groups
         grid.build(plan)
-        chores = self._chores()
+        survey = self._survey_lanes()
         self.seconds += perf_counter() - start
-        return chores
+        return survey
 
-    def _chores(self) -> Chores | None:
+    def _survey_lanes(self) -> Survey | None:
         plan: pointer[Plan] = address(self.plan)
-        chores = None
+        survey: Survey | None = None
         for index in range(plan.lanes.count):
             resource: ResourceState = cast(ResourceState, plan.lanes.at[index].ledger.track)
-            if resource.barred is not None:
-                raise UsageError(f"{resource.label} {resource.barred}")
-            if plan.lanes.at[index].unsettled or resource.handovers:
-                chores = chores or Chores()
+            if resource.unavailable is not None:
+                raise UsageError(f"{resource.label} {resource.unavailable}")
+            claimed: cython.bint = resource.is_claimed_elsewhere()
+            if plan.lanes.at[index].unsettled or resource.handovers or claimed:
+                survey = Survey() if survey is None else survey
                 if resource.handovers:
-                    chores.handed.append(resource)
-        if chores is None:
-            return None
+                    survey.handed.append(resource)
+                if claimed:
+                    survey.claimed = resource
+        if survey is None or survey.claimed is not None:
+            return survey
         for index in range(plan.claims.count):
             if plan.lanes.at[plan.claims.at[index].lane].unsettled:
-                self._survey(plan.claims.at + index, chores)
-        return chores if chores.blank or chores.foreign or chores.handed else None
+                self._survey(plan.claims.at + index, survey)
+        return survey if survey.blank or survey.foreign or survey.handed else None
 
-    def _survey(self, claim: pointer[Claim], chores: Any) -> None:
-        """Notes what a claim finds blank or foreign, and settles those cells so that later claims don't."""
+    def _survey(self, claim: pointer[Claim], survey: Survey) -> None:
+        """Records ranges that are uninitialised or owned by another queue, and marks them so that each counts once."""
         plan: pointer[Plan] = address(self.plan)
         lane: pointer[Lane] = plan.lanes.at + claim.lane
         use: pointer[Use] = claim.use
@@ -119,7 +127,7 @@ class Planner:
         if not use.ledger.mips and not plan.cells.at[lane.first].defined:
             # A buffer is zeroed whole, which spares fills any unaligned edges.
             if use.kind != sync.OVERWRITE or use.end - use.begin < use.ledger.length:
-                chores.blank.append((resource, 0, use.ledger.length))
+                survey.blank.append((resource, 0, use.ledger.length))
             plan.cells.at[lane.first].defined = True
             lane.unsettled = False
             return
@@ -131,7 +139,7 @@ class Planner:
             begin: uint64_t = plan.edges.at[slot]
             slot = grid.next_run(plan, slot)
             if not cell.defined and use.kind != sync.OVERWRITE:
-                chores.blank.append((resource, begin, plan.edges.at[slot]))
+                survey.blank.append((resource, begin, plan.edges.at[slot]))
             if cell.owner != sync.NOBODY and cell.owner != plan.queue:
                 if use.kind == sync.OVERWRITE and cell.owner != sync.EXTERNAL:
                     cell.layout = UNDEFINED  # contents that don't matter need no transfer
@@ -140,20 +148,25 @@ class Planner:
                     layout = cell.layout if use.layout < 0 or passing else use.layout
                     access = ANY_READ if passing else use.access
                     wanted = UseRecord(resource, begin, plan.edges.at[slot], access, layout)
-                    chores.foreign.setdefault(cell.owner, []).append(wanted)
+                    survey.foreign.setdefault(cell.owner, []).append(wanted)
                 cell.owner = plan.queue
             cell.defined = True
         grid.rejoin(plan, lane, claim.first, claim.last)
 
-    def solve(self) -> cython.int:
+    def schedule(self) -> cython.int:
         start: cython.double = perf_counter()
-        schedule(address(self.plan))
-        track(address(self.plan))
+        scheduler.schedule(address(self.plan))
+        self.seconds += perf_counter() - start
+        return 0
+
+    def track(self) -> cython.int:
+        start: cython.double = perf_counter()
+        tracker.track(address(self.plan))
         self.seconds += perf_counter() - start
         return 0
 
     def count_levels(self) -> int:
-        schedule(address(self.plan))
+        self.schedule()
         return int(self.plan.levels.count)
 
     def entry_stages(self, resource: ResourceState) -> int:
@@ -161,22 +174,16 @@ class Planner:
         touched: cython.bint = resource.ledger.plan_serial == self.plan.serial
         return int(self.plan.lanes.at[resource.ledger.lane].entry_stages) if touched else 0
 
-    def commit(self, completed: Sequence[int]) -> None:
+    def commit(self, completed: pointer[uint64_t]) -> None:
         """Makes the planned state real. `completed` is how far each queue is known to have got."""
         plan: pointer[Plan] = address(self.plan)
-        values = cython.declare(uint64_t[3], [0, 0, 0])
-        for queue, value in enumerate(completed):
-            values[queue] = value
         start: cython.double = perf_counter()
-        grid.commit(plan, values)
+        grid.commit(plan, completed)
         self.seconds += perf_counter() - start
         for index in range(plan.barriers.count):
             barrier: pointer[Barrier] = plan.barriers.at + index
             if barrier.hazard == sync.OWNER_CHANGE and barrier.dst_queue != sync.EXTERNAL:
                 _note_handover(barrier, barrier.src_queue == plan.queue)
-
-    def unload(self) -> None:
-        self.lists = []
 
     def explain(self) -> tuple[list[PlannedStep], list[Reason]]:
         """The solved batch for a trace: its steps in the order emitted, and each barrier before merging."""
@@ -198,7 +205,7 @@ class Planner:
 
 
 @cython.cfunc
-def _enter(plan: pointer[Plan], steps: StepList, source: uint32_t) -> None:
+def _enter(plan: pointer[Plan], steps: StepList, source: uint32_t, groups: uint32_t) -> None:
     first: cython.Py_ssize_t = extend(address(plan.entries), steps.steps.count)
     claims: cython.Py_ssize_t = extend(address(plan.claims), steps.uses.count)
     use: cython.Py_ssize_t = 0
@@ -208,6 +215,7 @@ def _enter(plan: pointer[Plan], steps: StepList, source: uint32_t) -> None:
         entry.ops_begin = steps.steps.at[index - 1].ops_end if index else 0
         while use < entry.step.uses_end:
             plan.claims.at[claims].use = steps.uses.at + use
+            plan.claims.at[claims].key = _key(steps.uses.at + use, groups)
             claims += steps.uses.at[use].begin < steps.uses.at[use].end
             use += 1
         entry.last_claim = claims
@@ -216,12 +224,23 @@ def _enter(plan: pointer[Plan], steps: StepList, source: uint32_t) -> None:
 
 
 @cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _key(use: pointer[Use], groups: uint32_t) -> int32_t:
+    """Groups are numbered on from those of earlier lists, which know nothing of this one's texels."""
+    if use.group:
+        return sync.FIRST_GROUP - cast(int32_t, groups + use.group)
+    return sync.EXCLUSIVE if use.access & WRITES or use.kind != sync.PLAIN else use.layout
+
+
+@cython.cfunc
 def _note_handover(barrier: pointer[Barrier], released: cython.bint) -> None:
     resource: ResourceState = cast(ResourceState, barrier.ledger.track)
     if released:
         fields = [barrier.begin, barrier.end, barrier.access, barrier.old_layout, barrier.new_layout]
-        resource.handovers = resource.handovers or []
+        earlier = resource.handovers if isinstance(resource.handovers, list) else []
         # Handover's own constructor is Python code, in which Ctrl-C could cut the commit short.
-        resource.handovers.append(tuple.__new__(Handover, [*fields, barrier.src_queue, barrier.dst_queue]))
+        earlier.append(tuple.__new__(Handover, [*fields, barrier.src_queue, barrier.dst_queue]))
+        resource.handovers = earlier
     elif resource.handovers:  # a batch acquires all that was handed to its queue
         resource.handovers = [handover for handover in resource.handovers if handover.dst_queue != barrier.dst_queue]

@@ -16,6 +16,11 @@ cdef enum:  # kinds of use
     ACQUIRE = 3
     ASSUME = 4  # the user made this access behind the tracker's back: note it, with no barrier
 
+cdef enum:  # keys of uses. That of a read is its layout, and those of groups of writes count down from FIRST_GROUP.
+    EXCLUSIVE = -2
+    STORAGE_WRITE = -3
+    FIRST_GROUP = -4
+
 cdef enum:  # hazards
     READ_AFTER_WRITE, WRITE_AFTER_READ, WRITE_AFTER_WRITE, LAYOUT_CHANGE, OWNER_CHANGE
 
@@ -60,18 +65,30 @@ ctypedef struct Use:
     int32_t old_layout  # of an acquire
     uint8_t kind
     uint8_t peer  # the other queue of a release or acquire
+    uint32_t group  # a list's writes of one group touch different texels, so they don't conflict; or 0
 
 ctypedef struct Uses:
     Use *at
     Py_ssize_t count, capacity
 
-# Chains a use to the one before it on the same resource.
-ctypedef struct Link:
-    Py_ssize_t earlier
-    int32_t kind  # that all the chain's uses so far share
+# A node of an interval tree. Links are indices, and 0 is none.
+ctypedef struct Interval:
+    uint64_t begin, end, access
+    uint64_t reach  # the greatest end in its subtree
+    uint32_t children[2]
+    uint32_t use
 
-ctypedef struct Links:
-    Link *at
+ctypedef struct Intervals:
+    Interval *at
+    Py_ssize_t count, capacity
+
+# The tree of one resource's uses that have one key.
+ctypedef struct Tree:
+    int32_t key
+    uint32_t root, next
+
+ctypedef struct Trees:
+    Tree *at
     Py_ssize_t count, capacity
 
 # One transfer, one dispatch or one whole pass. Its uses and ops begin where those of the step before it end.
@@ -100,6 +117,7 @@ ctypedef struct Entries:
 ctypedef struct Claim:
     Use *use
     uint32_t lane, first, last
+    int32_t key  # claims with equal keys don't conflict, unless it is EXCLUSIVE
 
 ctypedef struct Claims:
     Claim *at
@@ -173,6 +191,9 @@ ctypedef struct Levels:
 
 ctypedef struct Rectangle:
     uint32_t aspects, mip, mips, layer, layers
+
+ctypedef struct Run:
+    uint64_t begin, end
 
 ctypedef struct Plan:
     # What is asked

@@ -1,16 +1,21 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-from pumice.sync.records cimport Cell, Ledger, Rectangle
+from pumice.sync.records cimport Cell, Ledger, Rectangle, Run
 
 cdef class ResourceState:
     cdef Ledger ledger
     cdef readonly object name, handovers
     cdef readonly uint64_t serial
-    cdef public object barred
+    cdef public object unavailable
+    cdef unsigned long claimed_by
 
     cdef start(self, uint64_t length, name)
     cdef unpin(self)
     cdef dispose(self)
+    cdef bint is_claimed_elsewhere(self) noexcept
+    cdef void last_uses(self, uint64_t begin, uint64_t end, bint writing, uint64_t *values) noexcept
 
 cdef Py_ssize_t cell_at(Ledger *ledger, uint64_t position) noexcept nogil
+cdef uint32_t count_runs(Ledger *ledger, Rectangle *part) noexcept nogil
+cdef Run nth_run(Ledger *ledger, Rectangle *part, uint32_t index) noexcept nogil
 cdef uint64_t take_rectangle(Ledger *ledger, uint64_t begin, uint64_t end, Rectangle *out) noexcept nogil

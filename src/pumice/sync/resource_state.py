@@ -6,18 +6,22 @@ into cells, each a run with one state. A resource that is used uniformly has one
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import cython
 from cython import address, cast, pointer, sizeof
+from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.cpython.ref import PyObject
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memset
-from cython.cimports.pumice.sync.records import EXTERNAL, NOBODY, QUEUES, Cell, Ledger, Rectangle
+from cython.cimports.pumice.sync.records import EXTERNAL, NOBODY, QUEUES, Cell, Ledger, Rectangle, Run
 from cython.cimports.pumice.sync.support import resize
 
-COLOR, DEPTH, STENCIL = 1, 2, 4  # VkImageAspectFlagBits
+from pumice.arguments import Integer, Text
+from pumice.formats import COLOR, DEPTH, STENCIL
+
 ASPECT_NAMES = {COLOR: "color", DEPTH: "depth", STENCIL: "stencil", DEPTH | STENCIL: "depth and stencil"}
 
 _serials = cython.declare(uint64_t, 0)
@@ -41,14 +45,15 @@ class ResourceState:
     """A resource's identity, state and lifetime. Subclasses add the Vulkan objects."""
 
     ledger: Ledger
+    claimed_by: int  # the thread that is in the middle of writing or reading it, or 0
 
-    def start(self, length: uint64_t, name: Any) -> None:
+    def start(self, length: uint64_t, name: Text | None) -> None:
         global _serials
         _serials += 1
         self.serial: int = _serials
         self.name: str | None = name
-        self.handovers: Any = ()  # a list of Handover, once there is one
-        self.barred: str | None = None  # why the GPU can't use it now, as the end of a sentence
+        self.handovers: Sequence[Handover] = ()
+        self.unavailable: str | None = None  # why the GPU can't use it now, as the end of a sentence
         self.ledger.track = cast(pointer[PyObject], self)
         self.ledger.length = length
         resize(address(self.ledger.cells), 1)
@@ -72,6 +77,9 @@ class ResourceState:
 
     def dispose(self) -> None:
         pass
+
+    def is_claimed_elsewhere(self) -> cython.bint:
+        return bool(self.claimed_by and self.claimed_by != PyThread_get_thread_ident())
 
     @property
     def closed(self) -> bool:
@@ -116,9 +124,9 @@ class ResourceState:
         memset(cell, 0, sizeof(Cell))
         cell.writer, cell.owner = EXTERNAL, NOBODY
 
-    def busy_until(self, begin: uint64_t, end: uint64_t, writing: cython.bint) -> list[int]:
-        """The timeline value of each queue after which the host may read, or write, that range."""
-        values = [0] * QUEUES
+    def last_uses(self, begin: uint64_t, end: uint64_t, writing: cython.bint, values: pointer[uint64_t]) -> None:
+        """Gives the timeline value of each queue after which the host may read, or write, that range."""
+        memset(values, 0, QUEUES * sizeof(uint64_t))
         index: cython.Py_ssize_t = cell_at(address(self.ledger), begin)
         while index < self.ledger.cells.count and self.ledger.cells.at[index].begin < end:
             cell: pointer[Cell] = address(self.ledger.cells.at[index])
@@ -126,25 +134,15 @@ class ResourceState:
                 own_write: uint64_t = cell.written_at if cell.writer == queue else 0
                 values[queue] = max(values[queue], cell.used_at[queue] if writing else own_write)
             index += 1
-        return values
 
-    def ranges(self, aspects: uint32_t, mip: uint32_t, mips: uint32_t, layer: uint32_t, layers: uint32_t) -> Any:
-        """The (begin, end) runs that these subresources make."""
-        runs = []
-        plane: uint64_t
-        for plane in range(2):
-            if aspects & self.ledger.plane_aspects[plane]:
-                first: uint64_t = (plane * self.ledger.mips + mip) * self.ledger.layers + layer
-                if layers == self.ledger.layers:
-                    runs.append((first, first + mips * layers))
-                else:
-                    for _ in range(mips):
-                        runs.append((first, first + layers))
-                        first += self.ledger.layers
-        return runs
+    def busy_until(self) -> list[int]:
+        """The timeline value of each queue after which nothing uses any of it."""
+        values = cython.declare(uint64_t[3])
+        self.last_uses(0, self.ledger.length, True, values)
+        return [values[queue] for queue in range(QUEUES)]
 
     def rectangles(self, begin: uint64_t, end: uint64_t) -> list[tuple[int, int, int, int, int]]:
-        """The inverse of `ranges`: (aspects, mip, mips, layer, layers) for each part of a run."""
+        """(aspects, mip, mips, layer, layers) for each part of a run."""
         found = []
         part = cython.declare(Rectangle)
         while begin < end:
@@ -160,7 +158,7 @@ class ResourceState:
         apart: cython.bint = self.ledger.plane_aspects[1] != 0 and end - begin < self.ledger.length
         return self.describe_part(aspects if apart else 0, mip, mips, layer, layers)
 
-    def describe_part(self, aspects: Any, mip: Any, mips: Any, layer: Any, layers: Any) -> str:
+    def describe_part(self, aspects: Integer, mip: Integer, mips: Integer, layer: Integer, layers: Integer) -> str:
         """The same for subresources. With `aspects` 0, it names none."""
         words = [self.label, ASPECT_NAMES[aspects]] if aspects else [self.label]
         for noun, first, count, total in (
@@ -182,6 +180,20 @@ def cell_at(ledger: pointer[Ledger], position: uint64_t) -> cython.Py_ssize_t:
         else:
             high = middle
     return low
+
+
+def count_runs(ledger: pointer[Ledger], part: pointer[Rectangle]) -> uint32_t:
+    """How many runs these subresources make: one for each plane, and for each mip unless they have all layers."""
+    both: cython.bint = part.aspects & ledger.plane_aspects[0] and part.aspects & ledger.plane_aspects[1]
+    return (2 if both else 1) * (1 if part.layers == ledger.layers else part.mips)
+
+
+def nth_run(ledger: pointer[Ledger], part: pointer[Rectangle], index: uint32_t) -> Run:
+    per_plane: uint32_t = 1 if part.layers == ledger.layers else part.mips
+    second: cython.bint = index >= per_plane or not part.aspects & ledger.plane_aspects[0]
+    mip: uint64_t = part.mip + (index - per_plane if index >= per_plane else index)
+    begin: uint64_t = ((ledger.mips if second else 0) + mip) * ledger.layers + part.layer
+    return Run(begin=begin, end=begin + (part.mips if per_plane == 1 else 1) * part.layers)
 
 
 def take_rectangle(ledger: pointer[Ledger], begin: uint64_t, end: uint64_t, out: pointer[Rectangle]) -> uint64_t:

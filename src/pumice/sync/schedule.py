@@ -1,8 +1,9 @@
 """Sorts a batch's steps into levels, with one barrier call before each.
 
-Two steps conflict when they touch one slot and either writes it, or they need it in different layouts. A step's
-level is one more than the highest level among the earlier steps that it conflicts with. So the number of levels is
-the length of the longest chain of conflicts, and no order that keeps the conflicts can do with fewer.
+Two steps conflict when they touch one slot and either writes it, or they need it in different layouts. Writes
+that are known to touch different texels of a slot don't. A step's level is one more than the highest level among the
+earlier steps that it conflicts with. So the number of levels is the length of the longest chain of conflicts, and no
+order that keeps the conflicts can do with fewer.
 
 Each lane has a segment tree of the levels that used it. The tree is only as high as the lane's widest claim needs,
 which in most programs is a single row.
@@ -12,15 +13,10 @@ from __future__ import annotations
 
 import cython
 from cython import address, pointer, sizeof
-from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, uint32_t
 from cython.cimports.libc.string import memset
-from cython.cimports.pumice.sync.records import PLAIN, Claim, Entry, Lane, Level, Mark, Node, Plan
+from cython.cimports.pumice.sync.records import EXCLUSIVE, Claim, Entry, Lane, Level, Mark, Node, Plan
 from cython.cimports.pumice.sync.support import highest_bit, resize
-
-from pumice.sync import access
-
-WRITES = cython.declare(uint64_t, access.WRITES)
-WRITE = cython.declare(int32_t, -2)  # the key of a write; that of a read is its layout
 
 
 def schedule(plan: pointer[Plan]) -> cython.int:
@@ -59,7 +55,7 @@ def _plant_trees(plan: pointer[Plan]) -> cython.int:
 def _visit(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> uint32_t:
     """With level 0, finds the highest level that conflicts with the claim. Otherwise marks it with that level."""
     lane: pointer[Lane] = plan.lanes.at + claim.lane
-    key: int32_t = WRITE if claim.use.access & WRITES or claim.use.kind != PLAIN else claim.use.layout
+    key: int32_t = claim.key
     row: pointer[Node] = plan.nodes.at + lane.tree
     first: uint32_t = claim.first - lane.first
     last: uint32_t = claim.last - lane.first
@@ -97,7 +93,7 @@ def _meet_node(node: pointer[Node], key: int32_t, level: uint32_t, covered: cyth
 
 def _meet(mark: pointer[Mark], key: int32_t, level: uint32_t) -> uint32_t:
     if not level:
-        return mark.other if key == mark.key and key != WRITE else mark.level
+        return mark.other if key == mark.key and key != EXCLUSIVE else mark.level
     if key == mark.key:
         mark.level = max(mark.level, level)
     elif level > mark.level:

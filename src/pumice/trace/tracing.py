@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 from pumice.arguments import check_name
 from pumice.errors import UsageError
+from pumice.submission.submitter import Submitter
 from pumice.trace.tap import Note, Tap
 
 if TYPE_CHECKING:
     from pumice.trace.records import Barrier, Command, Level, Report, Submit, Wait
 
-_homes: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+_devices: weakref.WeakKeyDictionary[Submitter, str] = weakref.WeakKeyDictionary()
 _following: list[Trace] = []  # the open traces of every device
 
 
-def announce(home: Any, name: str) -> None:
+def announce(submitter: Submitter, name: str) -> None:
     """Every new device calls this."""
-    _homes[home] = name
+    _devices[submitter] = name
     for trace in list(_following):
-        trace._listen(home)
+        trace._listen(submitter)
 
 
 class Trace:
@@ -32,8 +33,8 @@ class Trace:
     the block waits for the GPU, so that each level has its time.
     """
 
-    def __init__(self, *, name: str | None = None, _home: Any = None) -> None:
-        self.name, self._home = check_name(name), _home
+    def __init__(self, *, name: str | None = None, _submitter: Submitter | None = None) -> None:
+        self.name, self._submitter = check_name(name), _submitter
         self._state = "new"
         self._taps: list[Tap] = []
         self._devices: list[str] = []
@@ -45,16 +46,16 @@ class Trace:
     def __enter__(self) -> Trace:
         if self._state != "new":
             raise UsageError("A trace is entered once. Call gpu.trace() again for another.")
-        if self._home is not None:
-            self._home.context.ensure()
-            homes = [self._home]
+        if self._submitter is not None:
+            self._submitter.context.ensure()
+            submitters = [self._submitter]
         else:
-            homes = [home for home in list(_homes) if home.context.refusal is None]
+            submitters = [submitter for submitter in list(_devices) if submitter.context.refusal is None]
             _following.append(self)
-        self._state, self._home = "open", None
+        self._state, self._submitter = "open", None
         try:
-            for home in homes:
-                self._listen(home)
+            for submitter in submitters:
+                self._listen(submitter)
         except BaseException:
             self._stop(wait=False)
             raise
@@ -67,15 +68,15 @@ class Trace:
         """Ends the trace, as leaving its block does. It can still be read."""
         self._stop(wait=True)
 
-    def _listen(self, home: Any) -> None:
+    def _listen(self, submitter: Submitter) -> None:
         with self._lock:
-            self._devices.append(_homes[home])
-            self._taps.append(Tap(home, len(self._devices) - 1, self._notes, self._resources))
+            self._devices.append(_devices[submitter])
+            self._taps.append(Tap(submitter, len(self._devices) - 1, self._notes, self._resources))
 
     def _stop(self, wait: bool) -> None:
         if self in _following:
             _following.remove(self)
-        taps, self._taps, self._home = self._taps, [], None
+        taps, self._taps, self._submitter = self._taps, [], None
         try:
             for tap in taps:
                 tap.close(wait)

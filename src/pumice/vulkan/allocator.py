@@ -7,12 +7,20 @@ If all that fails, it waits for the GPU, frees what it can, and tries once more.
 from __future__ import annotations
 
 import gc
+import re
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
+import cython
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.sync.support import highest_bit
+from cython.cimports.pumice.vulkan.chunks import Needs
+
 from pumice._flag_table import MEMORY_PROPERTIES
+from pumice.arguments import Integer, Number, Text
 from pumice.errors import OutOfMemoryError, UnsupportedError
 from pumice.vulkan.context import Context
 from pumice.vulkan.memory import Pool, Span, buffer_memory_types
@@ -32,19 +40,6 @@ KINDS = {
 }
 
 
-class Needs(NamedTuple):
-    """What the driver asks for a VkBuffer or a VkImage."""
-
-    size: int
-    alignment: int
-    types: int
-    requires_own: bool = False
-    prefers_own: bool = False
-    buffer: int = 0
-    image: int = 0
-    export: bool = False
-
-
 class HeapUse(NamedTuple):
     """How much of a heap one device holds."""
 
@@ -55,7 +50,7 @@ class HeapUse(NamedTuple):
     """Bytes of those that resources and staging hold."""
 
 
-def amount(size: float) -> str:
+def amount(size: Number) -> str:
     return f"{size / MIB:,.1f} MiB" if size >= MIB / 8 else f"{size:,} bytes"
 
 
@@ -74,74 +69,86 @@ def choose_type(properties: Sequence[int], kind: str, allowed: int) -> int:
 
 
 class Allocator:
+    buffer_types: int
+    largest_allocation: int
+    largest_buffer: int
+    largest_pooled: int  # a buffer up to this size can be a range of its block's VkBuffer
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self.buffer_types = buffer_memory_types(context)
+        self.largest_allocation = context.limits["maxMemoryAllocationSize"]
+        self.largest_buffer = context.limits["maxBufferSize"]
+        self.largest_pooled = 1 << 18 if _keeps_ranges_apart(context) else 0
         self.reclaim: Callable[[bool], None] = lambda wait: None  # frees what the GPU has, or will have, finished with
-        self._pools: dict[tuple[int, str], Pool] = {}
-        self._private: list[weakref.ref[Pool]] = []
-        self._types: dict[tuple[str, int], int] = {}
-        self._growing = threading.RLock()
+        self.pools: dict[tuple[int, str], Pool] = {}
+        self.choices: dict[tuple[str, int, bool], Pool] = {}
+        self.private: list[weakref.ref[Pool]] = []
+        self.growing = threading.RLock()
 
-    def pool(self, kind: str, types: int, contents: str) -> Pool:
-        if (memory_type := self._types.get((kind, types))) is None:
-            memory_type = self._types[kind, types] = self._choose_type(kind, types)
-        key = (memory_type, contents)
-        return self._pools.get(key) or self._pools.setdefault(key, Pool(self.context, memory_type, contents))
+    def pool(self, kind: str, types: uint32_t, images: cython.bint) -> Pool:
+        if (pool := self.choices.get(choice := (kind, types, images))) is None:
+            key = (
+                self._choose_type(kind, types),
+                "images" if images else "buffers" if kind == "device" else "host buffers",
+            )
+            pool = self.choices[choice] = self.pools.setdefault(key, Pool(self.context, *key))
+        return pool
 
     def private_pool(self, kind: str) -> Pool:
         """A pool of mapped memory that only the caller grows. It lives until the caller and its spans let go."""
         pool = Pool(self.context, self._choose_type(kind, self.buffer_types), "host buffers")
-        self._private = [other for other in self._private if other()] + [weakref.ref(pool)]
+        self.private = [other for other in self.private if other()] + [weakref.ref(pool)]
         return pool
 
     def _all_pools(self) -> list[Pool]:
-        return list(self._pools.values()) + [pool for reference in self._private if (pool := reference())]
+        return list(self.pools.values()) + [pool for reference in self.private if (pool := reference())]
 
     def _choose_type(self, kind: str, types: int) -> int:
         return choose_type([flags for flags, _ in self.context.memory_types], kind, types)
 
-    def allocate(self, needs: Needs, kind: str, label: str | None) -> Span:
-        contents = "images" if needs.image else "buffers" if kind == "device" else "host buffers"
-        pool = self.pool(kind, needs.types, contents)
-        heap = self.context.adapter.heaps[pool.heap].size
-        if needs.size > min(heap, self.context.limits["maxMemoryAllocationSize"]):
+    def allocate(self, needs: Needs, kind: str, label: Text | None) -> Span:
+        pool: Pool = self.pool(kind, needs.types, needs.image != 0)
+        if needs.size > min(pool.heap_size, self.largest_allocation):
             raise self._exhausted(pool, needs.size, label)
-        largest = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, 1 << ((heap // 8).bit_length() - 1)))
+        eighth: uint64_t = cython.cast(uint64_t, 1) << highest_bit(pool.heap_size // 8 | 1)
+        largest: uint64_t = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, eighth))
         # Drivers prefer their own block for any image that could be an attachment, which here is nearly all of them.
-        own = needs.requires_own or needs.size > largest // 2 or (needs.prefers_own and needs.size >= 32 * MIB)
+        own = needs.requires_own or needs.size > largest // 2 or (needs.prefers_own and needs.size >= 32 << 20)
+
         self.context.collect()
-        if not own and (span := pool.take(needs.size, needs.alignment, label)):
+        if not own and (span := pool.take(needs.size, needs.alignment, label)) is not None:
             return span
         self.reclaim(False)
-        return self.insist(pool, needs.size, label, lambda: self._place(pool, needs, 0 if own else largest, label))
+        return self.insist(pool, needs.size, label, partial(self._place, pool, needs, 0 if own else largest, label))
 
-    def check_size(self, size: int, limit: int, label: str | None) -> None:
+    def buffer_span(self, size: uint64_t, kind: str, label: Text | None) -> Span:
+        """A range of a block's own VkBuffer."""
+        return self.allocate(Needs(size, 256, 0, 0, self.buffer_types, False, False, False), kind, label)
+
+    def check_size(self, size: Integer, limit: uint64_t, label: Text | None) -> None:
         """Refuses a device resource that can never fit, before the driver sees it."""
-        if size > min(limit, self.context.limits["maxMemoryAllocationSize"]):
-            raise self._exhausted(self.pool("device", self.buffer_types, "buffers"), size, label)
+        if size > min(limit, self.largest_allocation):
+            raise self._exhausted(self.pool("device", self.buffer_types, False), min(size, 1 << 64), label)
 
-    def _place(self, pool: Pool, needs: Needs, largest: int, label: str | None) -> Span:
+    def _place(self, pool: Pool, needs: Needs, largest: Integer, label: Text | None) -> Span:
         """Grows the pool by a block of up to `largest` bytes. With 0, the resource gets a block of its own."""
-        with self._growing:
+        with self.growing:
             if largest:
                 # Blocks grow with the pool, so small programs stay small and large ones make few allocations.
                 growth = 2 if pool.contents == "host buffers" else 4  # mapped pages are slow to make
                 enough = (needs.size + needs.alignment) * 9 // 8
-                wanted = max(SMALLEST_BLOCK, growth * needs.size, (growth - 1) * pool.size, enough)
-                size = min(largest, 1 << (wanted - 1).bit_length())
+                wanted: Integer = max(SMALLEST_BLOCK, growth * needs.size, (growth - 1) * pool.size, enough)
+                size = min(largest, 1 << int(wanted - 1).bit_length())
                 while not (span := pool.take(needs.size, needs.alignment, label)) and size >= enough:
                     try:
                         self.grow(pool, size)
                     except OutOfMemoryError:
-                        if size // 2 < max(enough, SMALLEST_BLOCK) and not (needs.buffer or needs.image):
-                            raise
                         size = size // 2 if size > SMALLEST_BLOCK else 0
                 if span:
                     return span
             self._check_count()
-            owner = needs.buffer if needs.requires_own else 0  # a buffer may get aliases, which dedication forbids
-            return pool.dedicate(needs.size, owner, needs.image, needs.export, label)
+            return pool.dedicate(needs, label)
 
     def grow(self, pool: Pool, size: int) -> None:
         self._check_count()
@@ -152,7 +159,7 @@ class Allocator:
         if self.context.allocations >= limit:
             raise OutOfMemoryError(f"The device allows {limit} allocations, and all are in use.")
 
-    def insist(self, pool: Pool, size: int, label: str | None, attempt: Callable[[], T]) -> T:
+    def insist(self, pool: Pool, size: Integer, label: Text | None, attempt: Callable[[], T]) -> T:
         """Tries to allocate, and again after freeing all that can be freed."""
         try:
             return attempt()
@@ -165,14 +172,15 @@ class Allocator:
         except OutOfMemoryError as error:
             raise self._exhausted(pool, size, label) from error
 
-    def trim(self, spare: int = LARGEST_SPARE) -> None:
+    def trim(self, spare: uint64_t) -> None:
         """Gives empty blocks back to the driver. One small one stays in each pool, so that a loop doesn't thrash."""
-        for pool in list(self._pools.values()):
-            if (pool.emptied or not spare) and self._growing.acquire(blocking=False):
+        pool: Pool
+        for pool in list(self.pools.values()):
+            if (pool.emptied or not spare) and self.growing.acquire(blocking=False):
                 try:
                     pool.trim(spare)
                 finally:
-                    self._growing.release()
+                    self.growing.release()
         self.context.collect()
 
     def heaps(self) -> tuple[HeapUse, ...]:
@@ -182,7 +190,7 @@ class Allocator:
             uses.append(HeapUse(heap.size, sum(pool.size for pool in pools), sum(pool.used for pool in pools)))
         return tuple(uses)
 
-    def _exhausted(self, pool: Pool, size: int, label: str | None) -> OutOfMemoryError:
+    def _exhausted(self, pool: Pool, size: Integer, label: Text | None) -> OutOfMemoryError:
         heap = self.heaps()[pool.heap]
         spans = [span for other in self._all_pools() if other.heap == pool.heap for span in other.spans()]
         users = sorted([(span.size, span.label or "") for span in spans], reverse=True)[:5]
@@ -197,3 +205,10 @@ class Allocator:
             + (f"The largest users are {largest}. " if users else "")
             + "Close what is no longer needed, or ask for less."
         )
+
+
+def _keeps_ranges_apart(context: Context) -> bool:
+    """Under core robustness, a stray write may land anywhere in a VkBuffer, so buffers can't share one."""
+    # Lavapipe 22 has the feature, yet fetches vertices past the end of a bound range. 26 is known to be right.
+    mesa = re.match(r"llvmpipe Mesa (\d+)", context.adapter.driver)
+    return "robustBufferAccess2" in context.features and not (mesa and int(mesa[1]) < 26)

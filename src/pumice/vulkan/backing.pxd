@@ -1,20 +1,42 @@
-from libc.stdint cimport uint32_t, uint64_t
+cimport cython
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
+from pumice.formats cimport FormatInfo
 from pumice.sync.resource_state cimport ResourceState
+from pumice.vulkan cimport vk
+from pumice.vulkan.allocator cimport Allocator
 from pumice.vulkan.context cimport Context, Handle
 from pumice.vulkan.memory cimport Span
+from pumice.vulkan.structs cimport ViewShape
 
+
+@cython.final
+cdef class ImageShape:
+    cdef readonly FormatInfo format
+    cdef readonly tuple formats, size
+    cdef readonly uint32_t dimensions, mips, layers, samples, aspects, usage, flags
+    cdef uint32_t extent[3]
+
+
+@cython.final
 cdef class Backing(ResourceState):
     cdef readonly Context context
     cdef readonly Span span
     cdef readonly Handle owned
     cdef readonly uint32_t usage
-    cdef readonly object shape
+    cdef readonly ImageShape shape
     cdef dict views
     cdef public object share
 
     cpdef ensure(self)
     cpdef Span memory(self)
-    cdef _bind(self, allocator, kind, bint export)
+    cdef int check_buffer_usage(self, uint32_t usage) except -1
+    cdef uint64_t whole_handle(self) except 0
+    cdef Handle view(self, ViewShape *shape)
+    cdef _bind(self, Allocator allocator, str kind, bint export)
 
-cpdef Backing pooled_buffer(Span span, uint64_t size)
+cdef Backing plain_buffer(Allocator allocator, uint64_t size)
+cpdef Backing own_buffer(Allocator allocator, uint64_t size, uint32_t usage, str kind, bint shared, bint export, name)
+cpdef Backing borrowed_image(Context context, uint64_t handle, ImageShape shape, name)
+cdef Backing own_image(Allocator allocator, ImageShape shape, bint shared, name)
+cdef vk.ImageFormatListCreateInfo format_list(tuple formats, int32_t *storage)

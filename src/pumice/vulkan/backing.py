@@ -2,50 +2,56 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.pumice.vulkan import vk
+from cython.cimports.pumice.vulkan.chunks import Needs
 from cython.cimports.pumice.vulkan.memory import make_buffer
+from cython.cimports.pumice.vulkan.structs import ViewShape
 
+from pumice._flag_table import BUFFER_USAGE
+from pumice.arguments import Integer, Text
 from pumice.errors import UsageError
-from pumice.formats import from_value
-from pumice.sync.resource_state import DEPTH, STENCIL, ResourceState
-from pumice.vulkan.allocator import Needs
+from pumice.formats import DEPTH, STENCIL, FormatInfo, from_value
+from pumice.sync.resource_state import ResourceState
+from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.memory import ALL_BUFFER_USAGE, Span
 
+BUFFER_USAGES = {"transfer": BUFFER_USAGE["TRANSFER_SRC"] | BUFFER_USAGE["TRANSFER_DST"]} | {
+    name: BUFFER_USAGE[f"{name.upper()}_BUFFER"]
+    for name in ("vertex", "index", "indirect", "uniform", "storage", "uniform_texel", "storage_texel")
+}
 _ALL_USAGE = cython.declare(uint32_t, ALL_BUFFER_USAGE)
 
 
-class ImageShape(NamedTuple):
+@cython.no_gc
+@cython.cclass
+class ImageShape:
     """A VkImageCreateInfo, checked against the device."""
 
-    formats: tuple[int, ...]  # its own first, then those that views may have
-    dimensions: int
-    size: tuple[int, int, int]
-    mips: int
-    layers: int
-    samples: int
-    aspects: int
-    usage: int
-    flags: int
+    format: FormatInfo
+    extent: pointer[uint32_t]
 
-
-class ViewShape(NamedTuple):
-    """A VkImageViewCreateInfo."""
-
-    view_type: int
-    format: int
-    usage: int
-    swizzle: tuple[int, ...]
-    aspects: int
-    mip: int
-    mips: int
-    layer: int
-    layers: int
+    def __init__(
+        self,
+        formats: tuple[int, ...],  # its own first, then those that views may have
+        dimensions: uint32_t,
+        size: tuple[int, ...],
+        mips: uint32_t,
+        layers: uint32_t,
+        samples: uint32_t,
+        aspects: uint32_t,
+        usage: uint32_t,
+        flags: uint32_t,
+    ) -> None:
+        self.formats, self.dimensions, self.size, self.mips, self.layers = formats, dimensions, size, mips, layers
+        self.samples, self.aspects, self.usage, self.flags = samples, aspects, usage, flags
+        self.format = cast(FormatInfo, from_value(formats[0]))
+        self.extent[0], self.extent[1], self.extent[2] = size
 
 
 @cython.no_gc
@@ -56,7 +62,7 @@ class Backing(ResourceState):
     owned: Handle  # None for a buffer that shares its block's VkBuffer, and for a swapchain's image
     usage: int
     shape: ImageShape
-    views: dict[ViewShape, Handle]
+    views: dict[bytes, Handle]
     share: Any  # CUDA's side of a buffer made with cuda=True
 
     def dispose(self) -> None:
@@ -69,25 +75,27 @@ class Backing(ResourceState):
 
     def expire(self, reason: str) -> None:
         """Closes a borrowed image that goes back to its owner. Even lists that were recorded before can't use it."""
-        self.barred = reason
+        self.unavailable = reason
         ResourceState.close(self)
 
     def ensure(self) -> None:
         self.context.ensure()
         if self.ledger.closed:
-            if self.ledger.mips and self.barred is not None:
-                raise UsageError(f"{self.label} {self.barred}")
+            if self.ledger.mips and self.unavailable is not None:
+                raise UsageError(f"{self.label} {self.unavailable}")
             raise UsageError(f"{self.label} is closed. Close it after its last use.")
+
+    def check_buffer_usage(self, usage: uint32_t) -> cython.int:
+        """Raises unless the buffer has one of these bits."""
+        if not self.usage & usage:
+            missing = [name for name, bits in BUFFER_USAGES.items() if bits & usage][0]  # noqa: RUF015 (no closure)
+            raise UsageError(f"{self.label} was made without {missing!r} usage. Add it to usage=, or leave that out.")
+        return 0
 
     def memory(self) -> Span:
         """Its span, for a caller to hold: any Python code that runs may close the resource."""
         self.ensure()
         return self.span
-
-    @property
-    def gone(self) -> bool:
-        """Whether it is closed and no list uses it, so that its handles may be dead."""
-        return bool(self.ledger.closed and not self.ledger.pins)
 
     @property
     def handle(self) -> int:
@@ -101,7 +109,7 @@ class Backing(ResourceState):
     def host_visible(self) -> bool:
         return bool(self.ledger.host_visible)
 
-    def _bind(self, allocator: Any, kind: Any, export: cython.bint) -> None:
+    def _bind(self, allocator: Allocator, kind: str, export: cython.bint) -> None:
         context: Context = self.context
         api: pointer[vk.Api] = address(context.api)
         handle: uint64_t = self.owned.value
@@ -118,8 +126,11 @@ class Backing(ResourceState):
             buffer.buffer = handle
             api.GetBufferMemoryRequirements2(context.handle, address(buffer), address(found))
         memory: vk.MemoryRequirements = found.memoryRequirements
-        wishes = (bool(own.requiresDedicatedAllocation or export), bool(own.prefersDedicatedAllocation))
-        needs = Needs(memory.size, memory.alignment, memory.memoryTypeBits, *wishes, buffer.buffer, image.image, export)
+        needs = Needs(memory.size, memory.alignment, buffer.buffer, image.image, memory.memoryTypeBits, 0, 0, export)
+        needs.requires_own, needs.prefers_own = (
+            own.requiresDedicatedAllocation or export,
+            own.prefersDedicatedAllocation,
+        )
         self.span = allocator.allocate(needs, kind, self.name)
         block: uint64_t = self.span.block.memory.value
         offset: uint64_t = self.span.offset
@@ -133,12 +144,12 @@ class Backing(ResourceState):
         context.check(result, "bind memory")
         self.ledger.handle = handle
 
-    def whole_handle(self) -> int:
+    def whole_handle(self) -> uint64_t:
         """A handle at whose start this resource begins. A buffer that shares a VkBuffer gets an alias of its own."""
         self.ensure()
         if self.owned is None and not self.ledger.mips:
             self.owned = self._alias(self.usage)
-        return self.handle if self.owned is None else self.owned.value
+        return self.ledger.handle if self.owned is None else self.owned.value
 
     def _alias(self, usage: uint32_t) -> Handle:
         """Another VkBuffer over the same memory."""
@@ -151,28 +162,27 @@ class Backing(ResourceState):
         context.check(result, "bind memory")
         return alias
 
-    def view(self, shape: Any) -> Handle:
-        """The VkImageView of that shape. It lives as long as the image."""
+    def view(self, shape: pointer[ViewShape]) -> Handle:
+        """The VkImageView of that shape, which all equal views share. It lives as long as the image."""
         self.ensure()
-        if (made := self.views.get(shape)) is not None:
+        key: bytes = cast(cython.p_char, shape)[: cython.sizeof(ViewShape)]
+        if (made := self.views.get(key)) is not None:
             return made
         narrowed = vk.new_ImageViewUsageCreateInfo()
         narrowed.usage = shape.usage
         info = vk.new_ImageViewCreateInfo()
         info.pNext = address(narrowed)
-        info.image, info.viewType, info.format = self.handle, shape.view_type, shape.format
-        info.components.r, info.components.g, info.components.b, info.components.a = shape.swizzle
-        part: pointer[vk.ImageSubresourceRange] = address(info.subresourceRange)
-        part.aspectMask = shape.aspects
-        part.baseMipLevel, part.levelCount = shape.mip, shape.mips
-        part.baseArrayLayer, part.layerCount = shape.layer, shape.layers
+        info.image, info.viewType, info.format = self.ledger.handle, shape.view_type, shape.format
+        info.components = vk.ComponentMapping(shape.swizzle[0], shape.swizzle[1], shape.swizzle[2], shape.swizzle[3])
+        info.subresourceRange = shape.range
         context: Context = self.context
         value: uint64_t = 0
-        self.ensure()
         context.check(context.api.CreateImageView(context.handle, address(info), NULL, address(value)), "make a view")
-        return self.views.setdefault(shape, context.own(vk.OBJECT_TYPE_IMAGE_VIEW, value, self.name))
+        return self.views.setdefault(key, context.own(vk.OBJECT_TYPE_IMAGE_VIEW, value, self.name))
 
-    def texel_view(self, format: cython.int, usage: uint32_t, offset: uint64_t, size: uint64_t, name: Any) -> Handle:
+    def texel_view(
+        self, format: cython.int, usage: uint32_t, offset: uint64_t, size: uint64_t, name: Text | None
+    ) -> Handle:
         """A view must suit every texel usage of its VkBuffer, so a narrower `usage` takes an alias."""
         texel_usage: uint32_t = vk.BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | vk.BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT
         if self.share is not None and usage != self.usage & texel_usage:
@@ -199,8 +209,11 @@ def _padded(size: uint64_t) -> uint64_t:
     return (size + 3) // 4 * 4
 
 
-def pooled_buffer(span: Span, size: uint64_t) -> Backing:
-    """A buffer that is a range of its block's VkBuffer, and so costs no Vulkan call."""
+def plain_buffer(allocator: Allocator, size: uint64_t) -> Backing:
+    """Device memory with every usage and no name. A small one is a range of its block's VkBuffer, so costs no call."""
+    if size > allocator.largest_pooled:
+        return own_buffer(allocator, size, _ALL_USAGE, "device", False, False, None)
+    span: Span = allocator.buffer_span(size, "device", None)
     backing: Backing = Backing.__new__(Backing)
     backing.start(size, None)
     backing.context, backing.span, backing.usage = span.pool.context, span, _ALL_USAGE
@@ -210,7 +223,13 @@ def pooled_buffer(span: Span, size: uint64_t) -> Backing:
 
 
 def own_buffer(
-    allocator: Any, size: uint64_t, usage: uint32_t, kind: Any, shared: cython.bint, export: cython.bint, name: Any
+    allocator: Allocator,
+    size: uint64_t,
+    usage: uint32_t,
+    kind: str,
+    shared: cython.bint,
+    export: cython.bint,
+    name: Text | None,
 ) -> Backing:
     backing: Backing = Backing.__new__(Backing)
     backing.start(size, name)
@@ -225,31 +244,28 @@ def own_buffer(
     return backing
 
 
-def borrowed_image(context: Context, handle: uint64_t, shape: Any, name: Any) -> Backing:
+def borrowed_image(context: Context, handle: uint64_t, shape: ImageShape, name: Text | None) -> Backing:
     """Tracks an image that something else owns."""
     backing: Backing = Backing.__new__(Backing)
     apart: cython.bint = shape.aspects == DEPTH | STENCIL and "separateDepthStencilLayouts" in context.features
     backing.start(shape.mips * shape.layers * (2 if apart else 1), name)
     backing.context, backing.usage, backing.shape, backing.views = context, shape.usage, shape, {}
     backing.ledger.handle, backing.ledger.mips, backing.ledger.layers = handle, shape.mips, shape.layers
-    format = from_value(shape.formats[0])
-    rows = format.block[1] if format else 1
-    if rows > 1:
-        for mip in range(shape.mips):
-            backing.ledger.ragged |= max(1, shape.size[1] >> mip) % rows != 0
+    for mip in range(shape.mips):
+        backing.ledger.ragged |= max(1, shape.extent[1] >> mip) % shape.format.block_height != 0
     backing.ledger.plane_aspects[0] = DEPTH if apart else shape.aspects
     backing.ledger.plane_aspects[1] = STENCIL if apart else 0
     return backing
 
 
-def own_image(allocator: Any, shape: Any, shared: cython.bint, name: Any) -> Backing:
+def own_image(allocator: Allocator, shape: ImageShape, shared: cython.bint, name: Text | None) -> Backing:
     context: Context = allocator.context
     formats = cython.declare(int32_t[256])
-    listed = _format_list(shape.formats, formats)
+    listed = format_list(shape.formats, formats)
     info = vk.new_ImageCreateInfo()
     info.pNext = address(listed)
     info.flags, info.imageType, info.format, info.usage = shape.flags, shape.dimensions - 1, formats[0], shape.usage
-    info.extent.width, info.extent.height, info.extent.depth = shape.size
+    info.extent = vk.Extent3D(shape.extent[0], shape.extent[1], shape.extent[2])
     info.mipLevels, info.arrayLayers, info.samples = shape.mips, shape.layers, shape.samples
     if shared and context.queue_count > 1:
         info.sharingMode = vk.SHARING_MODE_CONCURRENT
@@ -266,37 +282,10 @@ def own_image(allocator: Any, shape: Any, shared: cython.bint, name: Any) -> Bac
     return backing
 
 
-@cython.cfunc
-def _format_list(formats: Any, storage: pointer[int32_t]) -> vk.ImageFormatListCreateInfo:
+def format_list(formats: tuple[Integer, ...], storage: pointer[int32_t]) -> vk.ImageFormatListCreateInfo:
     listed = vk.new_ImageFormatListCreateInfo()
     listed.pViewFormats = storage
     for format in formats:
         storage[listed.viewFormatCount] = format
         listed.viewFormatCount += 1
     return listed
-
-
-def format_features(context: Context, format: cython.int) -> tuple[int, int]:
-    """The VkFormatFeatureFlags2 of a format in images, and in buffers."""
-    wide = vk.new_FormatProperties3()
-    query = vk.new_FormatProperties2()
-    query.pNext = address(wide)
-    context.ensure()
-    context.api.GetPhysicalDeviceFormatProperties2(context.physical_device, format, address(query))
-    return wide.optimalTilingFeatures, wide.bufferFeatures
-
-
-def image_limits(context: Context, formats: Any, dimensions: cython.int, usage: uint32_t, flags: uint32_t) -> Any:
-    """The VkImageFormatProperties of such an image as a dict, or None if the device can't make one."""
-    storage = cython.declare(int32_t[256])
-    listed = _format_list(formats, storage)
-    info = vk.new_PhysicalDeviceImageFormatInfo2()
-    info.pNext = address(listed)
-    info.format, info.type, info.usage, info.flags = storage[0], dimensions - 1, usage, flags
-    found = vk.new_ImageFormatProperties2()
-    context.ensure()
-    result = context.api.GetPhysicalDeviceImageFormatProperties2(context.physical_device, address(info), address(found))
-    if result == vk.ERROR_FORMAT_NOT_SUPPORTED:
-        return None
-    context.check(result, "describe a format")
-    return cast(object, found.imageFormatProperties)

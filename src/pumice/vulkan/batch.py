@@ -4,8 +4,6 @@ threads write to a command buffer each. One queue submit takes them in order.
 
 from __future__ import annotations
 
-from typing import Any
-
 import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import uint64_t
@@ -29,60 +27,65 @@ PART_WEIGHT = cython.declare(cython.Py_ssize_t, 100_000)
 
 class BatchEncoder:
     sources: ops.Sources
-    crew: Any  # the encoders, for threads without the GIL
+    workers: pointer[cython.p_void]  # the encoders, for threads without the GIL
+    plan: pointer[Plan]
+    weight: int
+    parts: int
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.encoders = [Encoder(context) for _ in range(8)]
         for index, encoder in enumerate(self.encoders):
-            self.crew[index] = cast(cython.p_void, encoder)
+            self.workers[index] = cast(cython.p_void, encoder)
 
     def __dealloc__(self) -> None:
         free(self.sources.at)
 
-    def encode(
+    def prepare(
         self,
         planner: Planner,
         queue: Queue,
-        buffers: list[Any],
+        buffers: list[CommandBuffer],
         uniforms: Span | None,
-        staging: list[Any],
+        staged: Span | None,
         times: Handle | None,
-    ) -> cython.int:
-        """Solves and encodes the loaded plan, adds the command buffers to `buffers`, and counts the barrier calls.
+    ) -> None:
+        """Gets ready for the loaded plan, and adds the command buffers that it will fill to `buffers`.
 
-        `uniforms` has room for those of all the lists, `staging` says where each list's staged bytes are, and
-        `times`, if given, gets a timestamp before each level.
+        `uniforms` has room for those of all the lists, `staged` holds their staged bytes one after another, and `times`,
+        if given, gets a timestamp before each level.
         """
-        plan: pointer[Plan] = address(planner.plan)
-        weight: cython.Py_ssize_t = self._locate(planner.lists, uniforms, staging)
-        parts: cython.long = team.hire(max(1, min(weight // PART_WEIGHT, plan.entries.count, len(self.encoders))))
-        encoder: Encoder
-        for part in range(parts):
+        self.plan = address(planner.plan)
+        self.weight = self._locate(planner.lists, uniforms, staged)
+        self.parts = team.hire(max(1, min(self.weight // PART_WEIGHT, self.plan.entries.count, len(self.encoders))))
+        for part in range(self.parts):
             commands: CommandBuffer = queue.command_buffer()
             buffers.append(commands)
-            encoder = self.encoders[part]
-            encoder.plan, encoder.sources, encoder.commands = plan, self.sources.at, commands.handle
+            encoder: Encoder = self.encoders[part]
+            encoder.plan, encoder.sources, encoder.commands = self.plan, self.sources.at, commands.handle
             encoder.queries = 0 if times is None else times.value
-        encoder = self.encoders[0]
-        with cython.nogil:
-            planner.solve()
-            self._divide(plan, parts, weight)
-            if parts == 1:
-                encoder.write()
-            else:
-                team.run(_write_part, self.crew, parts)
+
+    def encode(self) -> cython.int:
+        self._divide(self.plan, self.parts, self.weight)
+        if self.parts == 1:  # a raw callback can raise only on the caller's thread
+            return cast(Encoder, self.workers[0]).write()
+        team.run(_write_part, self.workers, self.parts)
+        return 0
+
+    def finish(self) -> cython.int:
+        """Raises if the driver failed, or else counts the barrier calls."""
         calls: cython.int = 0
-        for part in range(parts):
-            encoder = self.encoders[part]
+        for part in range(self.parts):
+            encoder: Encoder = self.encoders[part]
             self.context.check(encoder.result, "record a command buffer")
             calls += encoder.barrier_calls
         return calls
 
-    def _locate(self, lists: list[Any], uniforms: Span | None, staging: list[Any]) -> cython.Py_ssize_t:
+    def _locate(self, lists: list[CommandStream], uniforms: Span | None, staged: Span | None) -> cython.Py_ssize_t:
         """Notes where each list's bytes are. Returns their weight, or 0 if they must stay on the caller's thread."""
         resize(address(self.sources), len(lists))
         place: uint64_t = 0 if uniforms is None else uniforms.offset
+        staged_place: uint64_t = 0 if staged is None else staged.offset + staged.padding()
         weight: cython.Py_ssize_t = 0
         calls_back: cython.bint = False
         stream: CommandStream
@@ -92,8 +95,9 @@ class BatchEncoder:
             source.ops, source.label, source.uniform_offset = stream.ops.at, NULL, place
             if stream.label is not None:
                 source.label = stream.label
-            if stream.staged_size:
-                source.staging_buffer, source.staging_offset = staging[index]
+            if stream.staged_size and staged is not None:
+                source.staging_buffer, source.staging_offset = staged.block.buffer.value, staged_place
+                staged_place += stream.staged_size
             if stream.uniform_size and uniforms is not None:
                 stream.place_uniforms(uniforms.block.mapped + place)
                 place += stream.uniform_size
@@ -106,18 +110,18 @@ class BatchEncoder:
         place: cython.Py_ssize_t = 0
         given: cython.Py_ssize_t = 0
         for part in range(parts):
-            cast(Encoder, self.crew[part]).first = place
+            cast(Encoder, self.workers[part]).first = place
             while part < parts - 1 and place < plan.order.count - (parts - 1 - part):
                 entry: pointer[Entry] = plan.entries.at + plan.order.at[place]
                 given += STEP_WEIGHT + entry.step.ops_end - entry.ops_begin
                 place += 1
                 if given * parts >= weight * (part + 1):
                     break
-            cast(Encoder, self.crew[part]).last = place if part < parts - 1 else plan.order.count
+            cast(Encoder, self.workers[part]).last = place if part < parts - 1 else plan.order.count
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _write_part(crew: cython.p_void, part: cython.long) -> cython.void:
-    cast(Encoder, cast(pointer[cython.p_void], crew)[part]).write()
+def _write_part(workers: cython.p_void, part: cython.long) -> cython.void:
+    cast(Encoder, cast(pointer[cython.p_void], workers)[part]).write()

@@ -1,5 +1,5 @@
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 # A piece of a block. Links are indices, and 0 is none.
 ctypedef struct Chunk:
@@ -13,3 +13,10 @@ ctypedef struct Chunk:
 ctypedef struct Chunks:
     Chunk *at
     Py_ssize_t count, capacity
+
+# What the driver asks for a VkBuffer or a VkImage. With neither, it is for a range of the block's own VkBuffer.
+ctypedef struct Needs:
+    uint64_t size, alignment
+    uint64_t buffer, image
+    uint32_t types
+    bint requires_own, prefers_own, export

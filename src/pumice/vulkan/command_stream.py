@@ -6,28 +6,28 @@ The methods here and in `transfers` check nothing. The commands package calls th
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import cython
 from cython import address, cast, pointer, sizeof
 from cython.cimports.cpython.ref import PyObject
-from cython.cimports.libc.stdint import uint16_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN
+from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN, Ledger, Run
 from cython.cimports.pumice.sync.support import Bytes, extend
 from cython.cimports.pumice.vulkan import ops, vk
+from cython.cimports.pumice.vulkan.structs import MOST_SETS, MOST_UNIFORMS, STAGED_ALIGNMENT
+from cython.cimports.pumice.vulkan.write_groups import WriteGroup
 
-from pumice.errors import UsageError
-from pumice.sync import access
+from pumice.arrays import Array
+from pumice.sync.access import Scope
 from pumice.sync.steps import StepList
 from pumice.vulkan.backing import Backing
+from pumice.vulkan.box import Box
 from pumice.vulkan.context import Context, Handle
+from pumice.vulkan.descriptors import DescriptorSet
+from pumice.vulkan.queue import Queue
 
-COPY_READ = cython.declare(uint64_t, access.COPY_READ)
-COPY_WRITE = cython.declare(uint64_t, access.COPY_WRITE)
-UNIFORM_LIMIT = cython.declare(uint64_t, 1 << 30)
-STAGED_ALIGNMENT = 96  # a multiple of 4 and of every texel size
 _serials = cython.declare(uint64_t, 0)
 
 
@@ -44,13 +44,17 @@ class CommandStream(StepList):
     uniform_size: int
     staged_size: int
     label: bytes | None  # its name, for debuggers
+    set_count: int  # the sets that it uses, and its binds with dynamic offsets
+    write_groups: dict[int, WriteGroup]  # for each image, the latest
+    claims: Backing | None  # the resource that it writes a piece of, which other threads must wait for
+    calls_back: bool
     ends_batch: bool  # it hands a resource to another queue
 
-    def __init__(self, context: Context, queue: Any) -> None:
+    def __cinit__(self, context: Context, queue: Queue) -> None:
         self.context, self.queue, self.serial = context, queue, next_serial()
         self.keep: list[object] = []  # what the ops point to, other than resources
-        self.ring_sets: list[Any] = []  # the descriptor sets that point at the uniform ring
-        self.staged: list[tuple[int, Any]] = []  # (offset, array): host data to stage at each submit
+        self.sets: list[DescriptorSet] = []
+        self.staged: list[tuple[int, Box, Array]] = []  # host data to stage at each submit, with its offset there
 
     def __dealloc__(self) -> None:
         free(self.uniforms.at)
@@ -69,24 +73,75 @@ class CommandStream(StepList):
         op.code, op.detail, op.size = code, detail, size
         return op
 
-    def stage(self, data: Any) -> int:
-        """Keeps an array that nothing else refers to, and returns its offset among the staged bytes."""
+    def is_full(self) -> cython.bint:
+        """Whether recording should go on in another stream, so that a submit can end a batch in between."""
+        return bool(self.set_count >= MOST_SETS or self.uniform_size >= MOST_UNIFORMS)
+
+    def use_box(self, box: Box, access: uint64_t, layout: int32_t, kind: uint8_t) -> cython.int:
+        for index in range(box.count_runs()):
+            run: Run = box.run(index)
+            self.add(address(box.backing.ledger), run.begin, run.end, access, layout, kind)
+        return 0
+
+    def write_box(self, box: Box, access: uint64_t, layout: int32_t) -> cython.int:
+        """Adds the uses of a command that writes every texel or byte of the box."""
+        ledger: pointer[Ledger] = address(box.backing.ledger)
+        if box.format is None:
+            run: Run = Run(begin=0, end=ledger.length) if box.whole else box.run(0)
+            self.add(ledger, run.begin, run.end, access, layout, OVERWRITE)
+        elif box.whole:
+            # Where depth and stencil are tracked as one, writing one of them must keep the other.
+            partly: cython.bint = not ledger.plane_aspects[1] and ledger.plane_aspects[0] != box.part.aspects
+            self.use_box(box, access, layout, PLAIN if partly else OVERWRITE)
+        else:
+            first: cython.Py_ssize_t = self.uses.count
+            group: uint32_t = self._group_of(box)
+            self.use_box(box, access, layout, PLAIN)
+            for index in range(first, self.uses.count):
+                self.uses.at[index].group = group
+        return 0
+
+    def _group_of(self, box: Box) -> uint32_t:
+        if self.write_groups is None:
+            self.write_groups = {}
+        group: WriteGroup | None = self.write_groups.get(box.backing.serial)
+        if group is None or not group.admit(box):
+            group = self.write_groups[box.backing.serial] = WriteGroup.__new__(WriteGroup)
+            self.groups += 1
+            group.number = self.groups
+            group.admit(box)
+        return group.number
+
+    def bind(
+        self, descriptors: DescriptorSet, number: uint16_t, offsets: pointer[uint32_t], count: uint32_t
+    ) -> cython.int:
+        """Binds a set of the last pipeline's layout, with its dynamic offsets."""
+        if descriptors.kept_by != self.serial:
+            descriptors.kept_by = self.serial
+            self.sets.append(descriptors)
+            self.set_count += 1
+        self.set_count += count != 0
+        op = cast(pointer[ops.Bind], self.op(ops.BIND, number, sizeof(ops.Bind) + 4 * count))
+        op.set, op.count = address(descriptors.handle), count
+        for index in range(count):
+            cast(pointer[uint32_t], op + 1)[index] = offsets[index]
+        return 0
+
+    def stage(self, box: Box, array: Array) -> uint64_t:
+        """Keeps a box's new contents, which must not change, and returns their offset among the staged bytes."""
         self.writable()
-        offset = self.staged_size
-        self.staged.append((offset, data))
-        self.staged_size += (data.nbytes + STAGED_ALIGNMENT - 1) // STAGED_ALIGNMENT * STAGED_ALIGNMENT
+        offset: uint64_t = self.staged_size
+        self.staged.append((offset, box, array))
+        self.staged_size += (box.nbytes() + STAGED_ALIGNMENT - 1) // STAGED_ALIGNMENT * STAGED_ALIGNMENT
         return offset
 
-    def add_uniform(self, data: cython.p_const_char, size: cython.size_t) -> uint32_t:
+    def add_uniform(self, size: cython.size_t) -> cython.p_char:
+        """Room for a block that will lie at the offset which `uniform_size` had. It is good until the next call."""
         self.writable()
-        if self.uniform_size > UNIFORM_LIMIT:
-            raise UsageError("One list can hold 1 GiB of uniforms. Submit it and start another.")
         start: cython.Py_ssize_t = extend(address(self.uniforms), 4 + (size + 3) // 4 * 4)
         cast(pointer[uint32_t], self.uniforms.at + start)[0] = size
-        memcpy(self.uniforms.at + start + 4, data, size)
-        offset: uint32_t = self.uniform_size
         self.uniform_size += (size + self.context.uniform_alignment - 1) & -self.context.uniform_alignment
-        return offset
+        return self.uniforms.at + start + 4
 
     def place_uniforms(self, ring: cython.p_char) -> None:
         record: cython.p_char = self.uniforms.at
@@ -103,17 +158,7 @@ class CommandStream(StepList):
         op.buffer, op.offset, op.size = buffer.ledger.handle, buffer.ledger.offset + offset, size
         return op
 
-    def copy_buffer(
-        self, src: Backing, src_offset: uint64_t, dst: Backing, dst_offset: uint64_t, size: uint64_t
-    ) -> None:
-        self.add(address(src.ledger), src_offset, src_offset + size, COPY_READ, 0, PLAIN)
-        self.add(address(dst.ledger), dst_offset, dst_offset + size, COPY_WRITE, 0, OVERWRITE)
-        op = cast(pointer[ops.CopyBuffer], self.op(ops.COPY_BUFFER, 0, sizeof(ops.CopyBuffer)))
-        op.src, op.dst, op.region.size = src.ledger.handle, dst.ledger.handle, size
-        op.region.srcOffset, op.region.dstOffset = src.ledger.offset + src_offset, dst.ledger.offset + dst_offset
-        self.end_step("copy")
-
-    def barrier(self, src: Any, dst: Any, by_region: cython.bint) -> None:
+    def barrier(self, src: Scope, dst: Scope, by_region: cython.bint) -> None:
         """A global barrier between two (stages, accesses) masks."""
         op = cast(pointer[ops.Barrier], self.op(ops.BARRIER, by_region, sizeof(ops.Barrier)))
         op.barrier = vk.new_MemoryBarrier2()
@@ -121,15 +166,14 @@ class CommandStream(StepList):
         op.barrier.dstStageMask, op.barrier.dstAccessMask = dst
 
     def timestamp(self, pool: Handle, query: uint16_t) -> None:
-        self.keep.append(pool)
-        cast(pointer[ops.Pipeline], self.op(ops.TIMESTAMP, query, sizeof(ops.Pipeline))).handle = pool.value
+        cast(pointer[ops.Query], self.op(ops.TIMESTAMP, query, sizeof(ops.Query))).pool = pool.value
 
-    def set_name(self, name: Any) -> None:
+    def set_name(self, name: str) -> None:
         self.name = name
         if "VK_EXT_debug_utils" in self.context.instance.extensions:
             self.label = name.encode(errors="replace")
 
-    def begin_label(self, name: Any) -> None:
+    def begin_label(self, name: str) -> None:
         if "VK_EXT_debug_utils" in self.context.instance.extensions:
             text: bytes = name.encode(errors="replace")[:1024].decode(errors="ignore").encode() + b"\0"
             op = cast(pointer[ops.Op], self.op(ops.BEGIN_LABEL, 0, sizeof(ops.Op) + len(text)))

@@ -20,6 +20,7 @@ cdef class Context:
     cdef public uint64_t closes
     cdef bint emptied
     cdef uint64_t uniform_alignment
+    cdef vk.PhysicalDeviceLimits core_limits
     cdef dict live, exported
     cdef list graveyard
     cdef object __weakref__
@@ -30,7 +31,7 @@ cdef class Context:
     cpdef collect(self)
     cdef export(self, uint64_t serial, int change)
     cdef _destroy_all(self)
-    cdef void _destroy(self, int kind, uint64_t value) noexcept nogil
+    cdef int _destroy(self, int kind, uint64_t value) except -1 nogil
 
 @cython.final
 cdef class Handle:

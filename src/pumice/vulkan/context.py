@@ -40,6 +40,7 @@ class Context:
     serial: int
     allocations: int  # live VkDeviceMemory objects
     closes: int  # how many resources have been closed, so that a pass knows when to check its bindings again
+    core_limits: vk.PhysicalDeviceLimits  # those of `limits` that hot paths read
     emptied: bool  # a block of some pool may have become empty
     closed: bool
 
@@ -49,7 +50,7 @@ class Context:
         self.graveyard: list[int] = []
         self.instance, self.adapter, self.limits = instance, adapter, adapter.limits
         self.refusal: tuple[type[Exception], str] | None = None
-        self.api = instance.api
+        self.api, self.core_limits = instance.api, adapter.limits
         self.physical_device: int = instance.physical_devices[adapter.index]
         self.memory_types = instance.memory(self.physical_device)[1]
         self.uniform_alignment: int = max(16, adapter.limits["minUniformBufferOffsetAlignment"])
@@ -183,7 +184,7 @@ class Context:
             self.handle = self.allocations = 0
             self.instance.close()
 
-    def _destroy(self, kind: cython.int, value: uint64_t) -> None:
+    def _destroy(self, kind: cython.int, value: uint64_t) -> cython.int:
         api: pointer[vk.Api] = address(self.api)
         if kind == vk.OBJECT_TYPE_BUFFER:
             api.DestroyBuffer(self.handle, value, NULL)
@@ -221,6 +222,10 @@ class Context:
             api.DestroySurfaceKHR(self.instance.handle, value, NULL)
         elif kind == vk.OBJECT_TYPE_SWAPCHAIN_KHR:
             api.DestroySwapchainKHR(self.handle, value, NULL)
+        else:
+            with cython.gil:
+                raise SystemError(f"Nothing destroys a Vulkan object of type {kind}.")
+        return 0
 
 
 @cython.no_gc

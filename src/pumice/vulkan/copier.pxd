@@ -1,1 +1,4 @@
-cdef int copy(void *target, const void *source, size_t size, bint cached) except -1
+from pumice.vulkan.context cimport Context
+from pumice.vulkan.jobs cimport Copy
+
+cdef int copy(Context context, Copy *job) except -1

@@ -1,18 +1,28 @@
-"""Pipeline layouts and descriptor sets. A pipeline has one set, since its bindings are renumbered into set 0."""
+"""Pipeline layouts and descriptor sets.
+
+A `DescriptorSet` is only its contents. It gets a VkDescriptorSet when a list that uses it is submitted, and equal
+contents get the same one, from a cache in their layout. Contents name their objects by serial number as well as by
+handle, since handles are reused. So the cache holds nothing alive, and an entry for a dead object is never found.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cython
-from cython import NULL, address, cast
+from cython import NULL, address, cast, pointer, sizeof
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.libc.stdlib import free
+from cython.cimports.libc.string import memset
+from cython.cimports.pumice.sync.resource_state import ResourceState
+from cython.cimports.pumice.sync.support import extend
 from cython.cimports.pumice.vulkan import vk
+from cython.cimports.pumice.vulkan.structs import Descriptor, DescriptorWrites
 
-from pumice.vulkan.context import Context
-from pumice.vulkan.memory import Block
+from pumice.vulkan.context import Context, Handle
 
 TYPES = {
     "sampler": vk.DESCRIPTOR_TYPE_SAMPLER,
@@ -26,79 +36,136 @@ TYPES = {
     "storage": vk.DESCRIPTOR_TYPE_STORAGE_BUFFER,
 }
 MAX_DYNAMIC = 16  # what the encoder has room for
+# The cache has two generations. The recent one becomes the older when it has so many entries, or is so many batches old.
+GENERATION_SIZE = cython.declare(cython.Py_ssize_t, 2048)
+GENERATION_AGE = cython.declare(uint64_t, 16)
+MOST_IDLE = cython.declare(cython.Py_ssize_t, 1024)
 
 
-class Slot(NamedTuple):
-    """One binding. Its number is its place in the layout."""
+class LayoutBinding(NamedTuple):
+    """One binding of a set layout. Its number is its place there."""
 
     kind: str
     length: int
     stages: int
 
 
-class Descriptor(NamedTuple):
-    """One element of a binding. A uniform block with no `buffer` is in the uniform ring."""
+@cython.no_gc
+@cython.cclass
+class Allocation:
+    """One VkDescriptorSet. Sets are reused and never freed, so pools can't fragment. A pool dies with its last set."""
 
-    buffer: int = 0
-    offset: int = 0
-    size: int = 0
-    view: int = 0
-    layout: int = 0
-    sampler: int = 0
+    handle: int
+    ring: int  # the serial of the uniform ring's buffer that it points at, or 0
+    batch: int  # the last that used it
+    pool: Handle
+    idle: list[tuple[Handle, int]]
+
+    def __dealloc__(self) -> None:
+        if self.idle is not None and len(self.idle) < MOST_IDLE:
+            self.idle.append((self.pool, self.handle))
 
 
 @cython.no_gc
 @cython.cclass
-class Layout:
-    def __init__(self, context: Context, slots: Sequence[Any], push_stages: uint32_t, push_size: uint32_t) -> None:
-        self.context, self.slots, self.push_stages, self.push_size = context, slots, push_stages, push_size
-        self.pools: list[object] = []
-        self.idle: list[int] = []  # sets are reused, never freed, so pools can't fragment
-        storage: bytearray = bytearray(cython.sizeof(vk.DescriptorSetLayoutBinding) * len(slots))
-        bindings = cast(cython.pointer[vk.DescriptorSetLayoutBinding], cast(cython.p_char, storage))
+class SetLayout:
+    count: int  # of descriptors
+    writes: DescriptorWrites  # one for each descriptor
+    recent_since: int
+    pool_sets: int
+
+    def __init__(self, context: Context, bindings: Sequence[LayoutBinding]) -> None:
+        self.context, self.bindings = context, tuple(bindings)
+        self.idle: list[tuple[Handle, int]] = []
+        self.recent: dict[bytes, Allocation] = {}
+        self.older: dict[bytes, Allocation] = {}
+
+        storage: bytearray = bytearray(sizeof(vk.DescriptorSetLayoutBinding) * len(bindings))
         info = vk.new_DescriptorSetLayoutCreateInfo()
-        info.pBindings = bindings
-        for slot in slots:
-            binding = bindings + info.bindingCount
-            binding.binding, binding.descriptorType = info.bindingCount, TYPES[slot.kind]
-            binding.descriptorCount, binding.stageFlags = slot.length, slot.stages
+        info.pBindings = cast(pointer[vk.DescriptorSetLayoutBinding], cast(cython.p_char, storage))
+        write = vk.new_WriteDescriptorSet()
+        write.descriptorCount = 1
+        for kind, length, stages in self.bindings:
+            binding = info.pBindings + info.bindingCount
+            binding.binding = write.dstBinding = info.bindingCount
+            binding.descriptorType = write.descriptorType = TYPES[kind]
+            binding.descriptorCount, binding.stageFlags = length, stages
+            for write.dstArrayElement in range(length):
+                self.count = extend(address(self.writes), 1) + 1
+                self.writes.at[self.count - 1] = write
             info.bindingCount += 1
         made: uint64_t = 0
         context.ensure()
         result = context.api.CreateDescriptorSetLayout(context.handle, address(info), NULL, address(made))
         context.check(result, "make a descriptor set layout")
-        self.set_layout = context.own(vk.OBJECT_TYPE_DESCRIPTOR_SET_LAYOUT, made, None)
+        self.owned = context.own(vk.OBJECT_TYPE_DESCRIPTOR_SET_LAYOUT, made, None)
 
-        push = vk.new_PushConstantRange()
-        push.stageFlags, push.size = push_stages, push_size
-        whole = vk.new_PipelineLayoutCreateInfo()
-        whole.setLayoutCount, whole.pSetLayouts = 1, address(self.set_layout.value)
-        whole.pushConstantRangeCount, whole.pPushConstantRanges = push_size > 0, address(push)
-        result = context.api.CreatePipelineLayout(context.handle, address(whole), NULL, address(made))
-        context.check(result, "make a pipeline layout")
-        self.pipeline_layout = context.own(vk.OBJECT_TYPE_PIPELINE_LAYOUT, made, None)
+    def __dealloc__(self) -> None:
+        free(self.writes.at)
 
-    def take_set(self) -> uint64_t:
+    def find(self, wanted: DescriptorSet, ring: Handle | None, batch: uint64_t) -> Allocation | None:
+        """The VkDescriptorSet with those contents, or None if a resource's handles are dead, so no command uses it."""
+        ring_serial: uint64_t = ring.serial if wanted.in_ring and ring is not None else 0
+        found: Allocation | None = self.recent.get(wanted.contents)
+        if found is not None and found.ring == ring_serial:
+            return found
+        found = self.older.pop(wanted.contents, None)
+        if found is None or found.ring != ring_serial:
+            resource: ResourceState
+            for resource in wanted.resources:
+                if resource.ledger.closed and not resource.ledger.pins:
+                    return None
+            if wanted.in_ring and ring is None:
+                return None
+            if len(self.recent) >= GENERATION_SIZE or batch >= self.recent_since + GENERATION_AGE:
+                self.older, self.recent, self.recent_since = self.recent, {}, batch
+            found = self._write(wanted.contents, ring)
+            found.ring = ring_serial
+        self.recent[wanted.contents] = found
+        return found
+
+    def _write(self, contents: bytes, ring: Handle | None) -> Allocation:
         while not self.idle:
             self._add_pool()
-        return self.idle.pop()
+        made: Allocation = Allocation.__new__(Allocation)
+        made.pool, made.handle = self.idle.pop()
+        made.idle = self.idle
+
+        in_ring = cython.declare(vk.DescriptorBufferInfo[16])
+        unplaced: pointer[vk.DescriptorBufferInfo] = in_ring
+        descriptors = cast(pointer[Descriptor], PyBytes_AS_STRING(contents))
+        for index in range(self.count):
+            write: pointer[vk.WriteDescriptorSet] = self.writes.at + index
+            write.dstSet = made.handle
+            write.pBufferInfo = address(descriptors[index].info.buffer)
+            write.pImageInfo = address(descriptors[index].info.image)
+            write.pTexelBufferView = address(descriptors[index].info.texels)
+            dynamic: cython.bint = write.descriptorType == vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC
+            if dynamic and not write.pBufferInfo.buffer and ring is not None:
+                unplaced[0] = vk.DescriptorBufferInfo(ring.value, 0, write.pBufferInfo.range)
+                write.pBufferInfo = unplaced
+                unplaced += 1
+        self.context.ensure()
+        self.context.api.UpdateDescriptorSets(self.context.handle, self.count, self.writes.at, 0, NULL)
+        return made
 
     def _add_pool(self) -> None:
         context: Context = self.context
+        sets: uint32_t = max(1, min(max(4, 2 * self.pool_sets), 256, 16384 // self.count))
         totals: Counter[int] = Counter()
-        for slot in self.slots:
-            totals[TYPES[slot.kind]] += slot.length
-        sets: uint32_t = max(1, min(4 << min(len(self.pools), 6), 16384 // totals.total()))
+        for kind, length, _ in self.bindings:
+            totals[TYPES[kind]] += length
         sizes = cython.declare(vk.DescriptorPoolSize[16])
         info = vk.new_DescriptorPoolCreateInfo()
         info.maxSets, info.pPoolSizes = sets, sizes
-        for kind, count in totals.items():
-            sizes[info.poolSizeCount].type, sizes[info.poolSizeCount].descriptorCount = kind, count * sets
+        for descriptor_type, count in totals.items():
+            sizes[info.poolSizeCount] = vk.DescriptorPoolSize(descriptor_type, count * sets)
             info.poolSizeCount += 1
+
         layouts = cython.declare(uint64_t[256])
         made = cython.declare(uint64_t[256])
         for index in range(sets):
-            layouts[index] = self.set_layout.value
+            layouts[index] = self.owned.value
         request = vk.new_DescriptorSetAllocateInfo()
         request.descriptorSetCount, request.pSetLayouts = sets, layouts
         context.ensure()
@@ -107,70 +174,49 @@ class Layout:
         pool = context.own(vk.OBJECT_TYPE_DESCRIPTOR_POOL, request.descriptorPool, None)
         result = context.api.AllocateDescriptorSets(context.handle, address(request), made)
         context.check(result, "make descriptor sets")
-        self.pools.append(pool)
-        self.idle += [made[index] for index in range(sets)]
+        self.pool_sets = sets
+        self.idle += [(pool, made[index]) for index in range(sets)]
 
 
-@cython.final
 @cython.no_gc
 @cython.cclass
-class _Lease:
-    """One VkDescriptorSet, which goes back to its layout when this dies."""
-
-    layout: Layout
-    handle: uint64_t
-
-    def __dealloc__(self) -> None:
-        if self.handle:
-            self.layout.idle.append(self.handle)
+class PipelineLayout:
+    def __init__(self, context: Context, sets: Sequence[SetLayout], push_stages: uint32_t, push_size: uint32_t) -> None:
+        self.sets, self.push_stages = tuple(sets), push_stages
+        handles = cython.declare(uint64_t[32])
+        push: vk.PushConstantRange = vk.PushConstantRange(push_stages, 0, push_size)
+        info = vk.new_PipelineLayoutCreateInfo()
+        info.pSetLayouts, info.pushConstantRangeCount, info.pPushConstantRanges = handles, push_size > 0, address(push)
+        layout: SetLayout
+        for layout in self.sets:
+            handles[info.setLayoutCount] = layout.owned.value
+            info.setLayoutCount += 1
+        made: uint64_t = 0
+        context.ensure()
+        result = context.api.CreatePipelineLayout(context.handle, address(info), NULL, address(made))
+        context.check(result, "make a pipeline layout")
+        self.owned = context.own(vk.OBJECT_TYPE_PIPELINE_LAYOUT, made, None)
 
 
 @cython.no_gc
+@cython.freelist(32)
 @cython.cclass
 class DescriptorSet:
-    """Immutable contents. If some are in the uniform ring, it is written at submit, and again when the ring moves."""
+    layout: SetLayout
+    contents: bytes  # a Descriptor for each element of each binding, fixed before the set is first used
+    resources: list[ResourceState]
+    keep: list[object]  # the other objects that it points to
+    in_ring: bool  # it has a uniform block with no buffer, which is in the uniform ring
+    handle: int  # its VkDescriptorSet in the batch that is being encoded
+    kept_by: int  # the last stream that took hold of it
 
-    handle: int
-    ring_serial: int
-    lease: object
+    def descriptors(self) -> pointer[Descriptor]:
+        return cast(pointer[Descriptor], PyBytes_AS_STRING(self.contents))
 
-    def __init__(
-        self, layout: Layout, contents: Sequence[Any], keep: object, resources: Sequence[Any], in_ring: cython.bint
-    ) -> None:
-        self.layout, self.contents, self.keep, self.resources = layout, contents, keep, resources
-        if contents and not in_ring:
-            self._write(0)
 
-    def point_at(self, ring: Block, former: list[object]) -> None:
-        """Makes it use that block of the ring. A set that it replaces may be in flight, so it joins `former`."""
-        if self.ring_serial != ring.buffer.serial:
-            replaced = self.lease
-            self._write(ring.buffer.value)
-            self.ring_serial = ring.buffer.serial
-            if replaced is not None:
-                former.append(replaced)
-
-    def _write(self, ring: uint64_t) -> None:
-        context: Context = self.layout.context
-        lease: _Lease = _Lease()
-        lease.layout = self.layout
-        lease.handle = self.layout.take_set()
-        for resource in self.resources:
-            if resource.gone:  # then no command uses this set, or ever can
-                return
-        buffer = vk.new_DescriptorBufferInfo()
-        image = vk.new_DescriptorImageInfo()
-        write = vk.new_WriteDescriptorSet()
-        write.dstSet, write.descriptorCount = lease.handle, 1
-        write.pBufferInfo, write.pImageInfo = address(buffer), address(image)
-        write.pTexelBufferView = address(image.imageView)
-        for slot, descriptors in zip(self.layout.slots, self.contents, strict=True):
-            write.descriptorType, write.dstArrayElement = TYPES[slot.kind], 0
-            for handle, offset, size, view, layout, sampler in descriptors:
-                buffer.buffer, buffer.offset, buffer.range = handle or ring, offset, size
-                image.imageView, image.imageLayout, image.sampler = view, layout, sampler
-                context.ensure()
-                context.api.UpdateDescriptorSets(context.handle, 1, address(write), 0, NULL)
-                write.dstArrayElement += 1
-            write.dstBinding += 1
-        self.lease, self.handle = lease, lease.handle
+def new_set(layout: SetLayout) -> DescriptorSet:
+    made: DescriptorSet = DescriptorSet.__new__(DescriptorSet)
+    made.layout, made.resources, made.keep = layout, [], []
+    made.contents = PyBytes_FromStringAndSize(NULL, layout.count * sizeof(Descriptor))
+    memset(made.descriptors(), 0, layout.count * sizeof(Descriptor))
+    return made

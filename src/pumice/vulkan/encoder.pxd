@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 
 from pumice.sync.records cimport Barrier, Masks, Plan
-from pumice.vulkan cimport ops, vk
+from pumice.vulkan cimport ops, structs, vk
 from pumice.vulkan.context cimport Context
 
 @cython.final
@@ -10,15 +10,20 @@ cdef class Encoder:
     cdef Context context
     cdef vk.Api *api
     cdef uintptr_t commands
-    cdef uint64_t pipeline
+    cdef ops.Pipeline pipeline
+    cdef uint64_t bound_set
+    cdef vk.Viewport viewport
+    cdef vk.Rect2D scissor
+    cdef structs.TexelCopies uploads
+    cdef uint64_t upload_buffer, upload_image
     cdef Plan *plan
     cdef ops.Source *sources
     cdef Py_ssize_t first, last
     cdef uint64_t queries
     cdef int result
-    cdef ops.MemoryBarriers memory
-    cdef ops.BufferBarriers buffers
-    cdef ops.ImageBarriers images
+    cdef structs.MemoryBarriers memory
+    cdef structs.BufferBarriers buffers
+    cdef structs.ImageBarriers images
     cdef Py_ssize_t barrier_calls
 
     cdef int write(self) except -1 nogil
@@ -31,7 +36,10 @@ cdef class Encoder:
     cdef void _call_barriers(self, uint32_t flags) noexcept nogil
     cdef int _step(self, ops.Source *source, Py_ssize_t begin, Py_ssize_t end) except -1 nogil
     cdef void _bind(self, ops.Bind *op, uint32_t base) noexcept nogil
-    cdef void _draw_each(self, ops.DrawEach *op) noexcept nogil
+    cdef void _draw(self, ops.Draw *op) noexcept nogil
+    cdef void _forget_state(self) noexcept nogil
+    cdef int _upload(self, ops.CopyTexels *op) except -1 nogil
+    cdef void _call_uploads(self) noexcept nogil
     cdef void _begin_pass(self, ops.BeginPass *op) noexcept nogil
-    cdef void _transfer(self, ops.Op *op, ops.Source *source) noexcept nogil
+    cdef int _transfer(self, ops.Op *op, ops.Source *source) except -1 nogil
     cdef int _special(self, ops.Op *op) except -1 nogil

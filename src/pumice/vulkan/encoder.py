@@ -1,34 +1,45 @@
-"""Writes a run of a solved plan into a command buffer, without the GIL: a barrier call, a level's steps, and so on."""
+"""Writes a run of a plan into a command buffer, without the GIL: a barrier call, a level's steps, and so on."""
 
 from __future__ import annotations
 
 import cython
-from cython import NULL, address, cast, pointer
+from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t, uintptr_t
+from cython.cimports.libc.string import memcmp
 from cython.cimports.pumice.sync.records import Barrier, Entry, Masks, Plan, Rectangle
 from cython.cimports.pumice.sync.resource_state import take_rectangle
 from cython.cimports.pumice.sync.support import extend, free_all, resize
-from cython.cimports.pumice.vulkan import ops, vk
+from cython.cimports.pumice.vulkan import ops, structs, vk
 from cython.cimports.pumice.vulkan.context import Context
 
 ALL_COMMANDS = cython.declare(uint64_t, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT)
 TRANSFER_SRC = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL)
 TRANSFER_DST = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL)
+MOST_REGIONS = cython.declare(cython.Py_ssize_t, 256)  # in one command
 
 
 class Encoder:
     api: pointer[vk.Api]
     commands: uintptr_t
-    pipeline: uint64_t  # the compute pipeline that is bound
+    # What the command buffer has, so that it isn't set again
+    pipeline: ops.Pipeline
+    bound_set: uint64_t
+    viewport: vk.Viewport
+    scissor: vk.Rect2D
+    # Copies from one buffer to one image that have yet to be written
+    uploads: structs.TexelCopies
+    upload_buffer: uint64_t
+    upload_image: uint64_t
+
     plan: pointer[Plan]
     sources: pointer[ops.Source]
     first: int  # its run of steps, in the order emitted
     last: int
     queries: int  # a pool that gets a timestamp before each level, or 0
     result: int
-    memory: ops.MemoryBarriers
-    buffers: ops.BufferBarriers
-    images: ops.ImageBarriers
+    memory: structs.MemoryBarriers
+    buffers: structs.BufferBarriers
+    images: structs.ImageBarriers
     barrier_calls: int
 
     def __init__(self, context: Context) -> None:
@@ -36,11 +47,12 @@ class Encoder:
         self.api = address(context.api)
 
     def __dealloc__(self) -> None:
-        free_all(self.memory.at, self.buffers.at, self.images.at)
+        free_all(self.memory.at, self.buffers.at, self.images.at, self.uploads.at)
 
     def write(self) -> cython.int:
         """Fills the command buffer, and leaves how that went in `result`."""
-        self.pipeline = self.barrier_calls = 0
+        self.barrier_calls = self.uploads.count = 0
+        self._forget_state()
         begin = vk.new_CommandBufferBeginInfo()
         begin.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
         self.result = self.api.BeginCommandBuffer(self.commands, address(begin))
@@ -74,6 +86,7 @@ class Encoder:
         return 0
 
     def _relabel(self, old: cython.p_char, new: cython.p_char) -> None:
+        self._call_uploads()
         if old:
             self.api.CmdEndDebugUtilsLabelEXT(self.commands)
         if new:
@@ -150,17 +163,13 @@ class Encoder:
         while begin < end:
             op = cast(pointer[ops.Op], source.ops + begin)
             begin += op.size
-            draw = cast(pointer[ops.Draw], op)
             span = cast(pointer[ops.Range], op)
-            if op.code == ops.PUSH:
-                push = cast(pointer[ops.Push], op)
-                api.CmdPushConstants(commands, push.layout, push.stages, 0, push.count, push + 1)
-            elif op.code == ops.DRAW:
-                api.CmdDraw(commands, draw.count, draw.instances, draw.first, draw.first_instance)
-            elif op.code == ops.DRAW_INDEXED:
-                api.CmdDrawIndexed(
-                    commands, draw.count, draw.instances, draw.first, draw.base_vertex, draw.first_instance
-                )
+            if self.uploads.count and op.code != ops.COPY_TO_IMAGE:
+                self._call_uploads()
+            if op.code == ops.DRAW:
+                self._draw(cast(pointer[ops.Draw], op))
+            elif op.code == ops.PUSH:
+                api.CmdPushConstants(commands, self.pipeline.layout, self.pipeline.push_stages, 0, op.detail, op + 1)
             elif op.code == ops.BIND:
                 self._bind(cast(pointer[ops.Bind], op), source.uniform_offset)
             elif op.code == ops.VERTICES:
@@ -170,17 +179,14 @@ class Encoder:
             elif op.code == ops.INDICES:
                 api.CmdBindIndexBuffer(commands, span.buffer, span.offset, op.detail)
             elif op.code == ops.PIPELINE:
-                handle: uint64_t = cast(pointer[ops.Pipeline], op).handle
-                if handle != self.pipeline:
-                    api.CmdBindPipeline(commands, op.detail, handle)
-                    self.pipeline = handle
+                if cast(pointer[ops.Pipeline], op).handle != self.pipeline.handle:
+                    self.pipeline, self.bound_set = cast(pointer[ops.Pipeline], op)[0], 0
+                    api.CmdBindPipeline(commands, op.detail, self.pipeline.handle)
             elif op.code == ops.DISPATCH:
                 groups = cast(pointer[ops.Dispatch], op)
                 api.CmdDispatch(commands, groups.x, groups.y, groups.z)
             elif op.code == ops.DISPATCH_INDIRECT:
                 api.CmdDispatchIndirect(commands, span.buffer, span.offset)
-            elif op.code == ops.DRAW_EACH:
-                self._draw_each(cast(pointer[ops.DrawEach], op))
             elif op.code == ops.DRAW_INDIRECT:
                 api.CmdDrawIndirect(commands, span.buffer, span.offset, span.value, 16)
             elif op.code == ops.DRAW_INDEXED_INDIRECT:
@@ -190,36 +196,62 @@ class Encoder:
             elif op.code == ops.END_PASS:
                 api.CmdEndRendering(commands)
             elif op.code == ops.VIEWPORT:
-                api.CmdSetViewport(commands, 0, 1, address(cast(pointer[ops.SetViewport], op).viewport))
+                if memcmp(address(self.viewport), op + 1, sizeof(vk.Viewport)):
+                    self.viewport = cast(pointer[ops.SetViewport], op).viewport
+                    api.CmdSetViewport(commands, 0, 1, address(self.viewport))
             elif op.code == ops.SCISSOR:
-                api.CmdSetScissor(commands, 0, 1, address(cast(pointer[ops.SetScissor], op).rectangle))
+                if memcmp(address(self.scissor), op + 1, sizeof(vk.Rect2D)):
+                    self.scissor = cast(pointer[ops.SetScissor], op).rectangle
+                    api.CmdSetScissor(commands, 0, 1, address(self.scissor))
             elif op.code < ops.BARRIER:
                 self._transfer(op, source)
             else:
                 self._special(op)
         return 0
 
+    def _forget_state(self) -> None:
+        self.pipeline.handle = self.bound_set = 0
+        self.viewport.width = self.scissor.offset.x = -1
+
     def _bind(self, op: pointer[ops.Bind], base: uint32_t) -> None:
+        if op.set[0] == self.bound_set and not op.count:
+            return
+        self.bound_set = op.set[0]
         recorded = cast(pointer[uint32_t], op + 1)
         offsets = cython.declare(uint32_t[16])
         for index in range(op.count):
             offsets[index] = 0 if recorded[index] == ops.UNMOVED else base + recorded[index]
-        self.api.CmdBindDescriptorSets(self.commands, op.op.detail, op.layout, 0, 1, op.set, op.count, offsets)
+        point, layout = self.pipeline.op.detail, self.pipeline.layout
+        self.api.CmdBindDescriptorSets(self.commands, point, layout, op.op.detail, 1, op.set, op.count, offsets)
 
-    def _draw_each(self, op: pointer[ops.DrawEach]) -> None:
+    def _draw(self, op: pointer[ops.Draw]) -> None:
         api: pointer[vk.Api] = self.api
         commands: uintptr_t = self.commands
-        draw: ops.Draw = op.draw
-        row = cast(cython.p_char, op + 1)
-        for _ in range(op.rows):
-            api.CmdPushConstants(commands, op.layout, op.stages, 0, op.row_size, row)
-            if draw.op.detail:
-                api.CmdDrawIndexed(
-                    commands, draw.count, draw.instances, draw.first, draw.base_vertex, draw.first_instance
-                )
+        push = cast(cython.p_char, op + 1)
+        for _ in range(op.repeats):
+            if op.push_size:
+                api.CmdPushConstants(commands, self.pipeline.layout, self.pipeline.push_stages, 0, op.push_size, push)
+                push += op.push_size
+            if op.op.detail:
+                api.CmdDrawIndexed(commands, op.count, op.instances, op.first, op.base_vertex, op.first_instance)
             else:
-                api.CmdDraw(commands, draw.count, draw.instances, draw.first, draw.first_instance)
-            row += op.row_size
+                api.CmdDraw(commands, op.count, op.instances, op.first, op.first_instance)
+
+    def _upload(self, op: pointer[ops.CopyTexels]) -> cython.int:
+        """Copies that follow each other in a level never conflict, so those to one image can be one command."""
+        if op.buffer != self.upload_buffer or op.image != self.upload_image or self.uploads.count == MOST_REGIONS:
+            self._call_uploads()
+            self.upload_buffer, self.upload_image = op.buffer, op.image
+        slot = extend(address(self.uploads), 1)
+        self.uploads.at[slot] = op.region
+        return 0
+
+    def _call_uploads(self) -> None:
+        if self.uploads.count:
+            self.api.CmdCopyBufferToImage(
+                self.commands, self.upload_buffer, self.upload_image, TRANSFER_DST, self.uploads.count, self.uploads.at
+            )
+            self.uploads.count = 0
 
     def _begin_pass(self, op: pointer[ops.BeginPass]) -> None:
         attachments = cast(pointer[vk.RenderingAttachmentInfo], op + 1)
@@ -232,7 +264,7 @@ class Encoder:
             info.pStencilAttachment = attachments + op.colors + 1
         self.api.CmdBeginRendering(self.commands, address(info))
 
-    def _transfer(self, op: pointer[ops.Op], source: pointer[ops.Source]) -> None:
+    def _transfer(self, op: pointer[ops.Op], source: pointer[ops.Source]) -> cython.int:
         api: pointer[vk.Api] = self.api
         commands: uintptr_t = self.commands
         span = cast(pointer[ops.Range], op)
@@ -249,7 +281,7 @@ class Encoder:
                 texels.buffer = source.staging_buffer
                 texels.region.bufferOffset += source.staging_offset
             if op.code == ops.COPY_TO_IMAGE:
-                api.CmdCopyBufferToImage(commands, texels.buffer, texels.image, TRANSFER_DST, 1, address(texels.region))
+                self._upload(address(texels))
             else:
                 api.CmdCopyImageToBuffer(commands, texels.image, TRANSFER_SRC, texels.buffer, 1, address(texels.region))
         elif op.code == ops.COPY_IMAGE:
@@ -268,7 +300,7 @@ class Encoder:
             api.CmdFillBuffer(commands, span.buffer, span.offset, span.size, span.value)
         elif op.code == ops.UPDATE:
             api.CmdUpdateBuffer(commands, span.buffer, span.offset, span.size, span + 1)
-        else:
+        elif op.code == ops.CLEAR:
             clear = cast(pointer[ops.Clear], op)
             part = address(clear.range)
             if part.aspectMask == vk.IMAGE_ASPECT_COLOR_BIT:
@@ -276,6 +308,9 @@ class Encoder:
             else:
                 depth = address(clear.value.depthStencil)
                 api.CmdClearDepthStencilImage(commands, clear.image, TRANSFER_DST, depth, 1, part)
+        else:
+            _refuse(op)
+        return 0
 
     def _special(self, op: pointer[ops.Op]) -> cython.int:
         if op.code == ops.BARRIER:
@@ -284,18 +319,27 @@ class Encoder:
             self.memory.at[0] = cast(pointer[ops.Barrier], op).barrier
             self._call_barriers(vk.DEPENDENCY_BY_REGION_BIT if op.detail else 0)
         elif op.code == ops.TIMESTAMP:
-            pool: uint64_t = cast(pointer[ops.Pipeline], op).handle
+            pool: uint64_t = cast(pointer[ops.Query], op).pool
             self.api.CmdResetQueryPool(self.commands, pool, op.detail, 1)
             self.api.CmdWriteTimestamp2(self.commands, ALL_COMMANDS, pool, op.detail)
         elif op.code == ops.BEGIN_LABEL:
             self._relabel(NULL, cast(cython.p_char, op + 1))
         elif op.code == ops.END_LABEL:
             self.api.CmdEndDebugUtilsLabelEXT(self.commands)
-        else:
-            self.pipeline = 0
+        elif op.code == ops.CALLBACK:
+            self._forget_state()
             with cython.gil:
                 cast(object, cast(pointer[ops.Callback], op).function)(self.commands)
+        else:
+            _refuse(op)
         return 0
+
+
+@cython.cfunc
+@cython.nogil
+def _refuse(op: pointer[ops.Op]) -> cython.int:
+    with cython.gil:
+        raise SystemError(f"The encoder has no case for op {op.code}.")
 
 
 @cython.cfunc

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
+
+import cython
+from cython import address, pointer
+from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
+from cython.cimports.pumice.arguments import choose
+from cython.cimports.pumice.vulkan import vk
+from cython.cimports.pumice.vulkan.backing import format_list
+from cython.cimports.pumice.vulkan.structs import FormatFeatures
 
 from pumice._flag_table import FORMAT_FEATURES, IMAGE_CREATE, IMAGE_USAGE
-from pumice.errors import UnsupportedError, UsageError, choose
+from pumice.arguments import Integer
+from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import FormatInfo
-from pumice.vulkan.backing import format_features, image_limits
 from pumice.vulkan.context import Context
 
 TRANSFER = IMAGE_USAGE["TRANSFER_SRC"] | IMAGE_USAGE["TRANSFER_DST"]
@@ -21,24 +29,24 @@ _FEATURE_OF_USAGE = {
     "COLOR_ATTACHMENT": "COLOR_ATTACHMENT",
     "DEPTH_STENCIL_ATTACHMENT": "DEPTH_STENCIL_ATTACHMENT",
 }
-_IMAGE_USES = {
-    "sampled": ["SAMPLED_IMAGE"],
-    "filter": ["SAMPLED_IMAGE_FILTER_LINEAR"],
-    "storage": ["STORAGE_IMAGE"],
-    "atomic": ["STORAGE_IMAGE_ATOMIC"],
-    "render": ["COLOR_ATTACHMENT"],
-    "blend": ["COLOR_ATTACHMENT_BLEND"],
-    "blit": ["BLIT_SRC", "BLIT_DST"],
-    "blit_src": ["BLIT_SRC"],
-    "blit_dst": ["BLIT_DST"],
-    "transfer": [],
-}
 _BUFFER_USES = {
-    "vertex": ["VERTEX_BUFFER"],
-    "uniform_texel": ["UNIFORM_TEXEL_BUFFER"],
-    "storage_texel": ["STORAGE_TEXEL_BUFFER"],
+    "vertex": FORMAT_FEATURES["VERTEX_BUFFER"],
+    "uniform_texel": FORMAT_FEATURES["UNIFORM_TEXEL_BUFFER"],
+    "storage_texel": FORMAT_FEATURES["STORAGE_TEXEL_BUFFER"],
 }
-_USES = _IMAGE_USES | _BUFFER_USES
+_USES = {
+    "sampled": FORMAT_FEATURES["SAMPLED_IMAGE"],
+    "filter": FORMAT_FEATURES["SAMPLED_IMAGE_FILTER_LINEAR"],
+    "storage": FORMAT_FEATURES["STORAGE_IMAGE"],
+    "atomic": FORMAT_FEATURES["STORAGE_IMAGE_ATOMIC"],
+    "render": FORMAT_FEATURES["COLOR_ATTACHMENT"],
+    "blend": FORMAT_FEATURES["COLOR_ATTACHMENT_BLEND"],
+    "blit": FORMAT_FEATURES["BLIT_SRC"] | FORMAT_FEATURES["BLIT_DST"],
+    "blit_src": FORMAT_FEATURES["BLIT_SRC"],
+    "blit_dst": FORMAT_FEATURES["BLIT_DST"],
+    "transfer": 0,
+} | _BUFFER_USES
+COPIES = cython.declare(uint64_t, FORMAT_FEATURES["TRANSFER_SRC"] | FORMAT_FEATURES["TRANSFER_DST"])
 _FEATURE_OF_COMPRESSION = {
     "BC": "textureCompressionBC",
     "ETC2": "textureCompressionETC2",
@@ -48,139 +56,155 @@ _FEATURE_OF_COMPRESSION = {
 }
 
 
-class Wish(NamedTuple):
-    """The image that a user asks for. Without a `usage`, it gets all that the device will give."""
+class ImageSupport:
+    """How a device can make a kind of image."""
 
-    format: FormatInfo
-    view_formats: tuple[FormatInfo, ...]
-    dimensions: int
-    cube: bool
-    samples: int
-    usage: int | None
-
-
-class Offer(NamedTuple):
-    """How the device can make it."""
-
-    formats: tuple[int, ...]
+    formats: tuple[int, ...]  # its own first, then those that views may have
     usage: int
     flags: int
-    limits: dict[str, Any]  # VkImageFormatProperties
+    limits: vk.ImageFormatProperties
 
 
 class FormatSupport:
+    table: pointer[FormatFeatures]  # by the formats' indices, filled as they are asked for
+
     def __init__(self, context: Context) -> None:
         self.context = context
-        self._features: dict[FormatInfo, tuple[int, int]] = {}
-        self._offers: dict[Wish, Offer] = {}
-        self._averages: dict[FormatInfo, bool] = {}
-        self._allowed: dict[tuple[FormatInfo, tuple[str, ...]], bool] = {}
-        self._usage: dict[FormatInfo, int] = {}
+        self.images: dict[object, ImageSupport] = {}
 
-    def has(self, format: FormatInfo, *features: str, in_buffers: bool = False) -> bool:
-        """Whether the format has all these VkFormatFeatureFlagBits2."""
-        if format not in self._features:
-            needs = _FEATURE_OF_COMPRESSION.get(format.compression)
-            known = format.value < 1000330000 or format.value // 1000 in (1000340, 1000066)  # in Vulkan 1.3
-            usable = known and (needs is None or needs in self.context.features)
-            self._features[format] = format_features(self.context, format.value) if usable else (0, 0)
-        offered = self._features[format][in_buffers]
-        return all(offered & FORMAT_FEATURES[name] for name in features)
+    def of(self, format: FormatInfo) -> pointer[FormatFeatures]:
+        row: pointer[FormatFeatures] = self.table + format.index
+        if row.known:
+            return row
+        needs = _FEATURE_OF_COMPRESSION.get(format.compression)
+        in_vulkan_13: cython.bint = format.value < 1000330000 or format.value // 1000 in (1000340, 1000066)
+        wide, query = vk.new_FormatProperties3(), vk.new_FormatProperties2()
+        query.pNext = address(wide)
+        if in_vulkan_13 and (needs is None or needs in self.context.features):
+            self.context.ensure()
+            self.context.api.GetPhysicalDeviceFormatProperties2(
+                self.context.physical_device, format.value, address(query)
+            )
+        row.image, row.buffer = wide.optimalTilingFeatures, wide.bufferFeatures
+        for usage, feature in _FEATURE_OF_USAGE.items():
+            row.usage |= IMAGE_USAGE[usage] if row.image & FORMAT_FEATURES[feature] else 0
+        row.known = True
+        return row
 
-    def allows(self, format: FormatInfo, *uses: str) -> bool:
-        """Whether the format has these uses, by their public names. With none, whether there can be such an image."""
-        for use in uses:
-            choose("use", use, _USES)
-        if (format, uses) not in self._allowed:
-            self._allowed[format, uses] = self._allows(format, uses)
-        return self._allowed[format, uses]
+    def has(self, format: FormatInfo, features: uint64_t) -> cython.bint:
+        """Whether images of the format have all these VkFormatFeatureFlags2."""
+        return bool(self.of(format).image & features == features)
 
-    def _allows(self, format: FormatInfo, uses: tuple[str, ...]) -> bool:
-        if any(not self.has(format, *_BUFFER_USES[use], in_buffers=True) for use in uses if use in _BUFFER_USES):
-            return False
-        needed = [name for use in uses for name in _IMAGE_USES.get(use, ())]
-        if not format.is_color:
-            needed = ["DEPTH_STENCIL_ATTACHMENT" if name == "COLOR_ATTACHMENT" else name for name in needed]
-        only_buffers = bool(uses) and set(uses) <= _BUFFER_USES.keys()
-        return only_buffers or self.has(format, "TRANSFER_SRC", "TRANSFER_DST", *needed)
-
-    def averages_by_blit(self, format: FormatInfo) -> bool:
-        """Whether a chain of linear blits keeps the mean. In coarse channels, their rounding would add up."""
-        if format not in self._averages:
-            fine = format.is_color and format.numeric != "ufloat" and all(bits >= 8 for _, bits in format.components)
-            self._averages[format] = fine and not format.is_integer and self.allows(format, "blit", "filter")
-        return self._averages[format]
-
-    def usage_of(self, format: FormatInfo) -> int:
+    def usage_of(self, format: FormatInfo) -> uint32_t:
         """What a view of this format can be used for."""
-        if format not in self._usage:
-            usages = [usage for usage, feature in _FEATURE_OF_USAGE.items() if self.has(format, feature)]
-            self._usage[format] = sum(IMAGE_USAGE[usage] for usage in usages)
-        return self._usage[format]
+        return self.of(format).usage
 
-    def can_sample(self, format: FormatInfo, dimensions: int) -> bool:
+    def allows(self, format: FormatInfo, *uses: Any) -> bool:
+        """Whether the format has these uses, by their public names. With none, whether there can be such an image."""
+        in_images: uint64_t = 0 if uses else COPIES
+        in_buffers: uint64_t = 0
+        for use in uses:
+            features: uint64_t = choose("use", use, _USES)
+            if use in _BUFFER_USES:
+                in_buffers |= features
+            elif use == "render" and not format.is_color:
+                in_images |= COPIES | vk.FORMAT_FEATURE_2_DEPTH_STENCIL_ATTACHMENT_BIT
+            else:
+                in_images |= COPIES | features
+        return bool(self.has(format, in_images) and self.of(format).buffer & in_buffers == in_buffers)
+
+    def averages_by_blit(self, format: FormatInfo) -> cython.bint:
+        """Whether a chain of linear blits keeps the mean. In coarse channels, their rounding would add up."""
+        for channel in range(4):
+            if 0 < format.bits[channel] < 8:
+                return False
+        fine: cython.bint = format.is_color and not format.is_integer and format.numeric != "ufloat"
+        blits: uint64_t = vk.FORMAT_FEATURE_2_BLIT_SRC_BIT | vk.FORMAT_FEATURE_2_BLIT_DST_BIT
+        return bool(fine and self.has(format, blits | vk.FORMAT_FEATURE_2_SAMPLED_IMAGE_FILTER_LINEAR_BIT))
+
+    def can_sample(self, format: FormatInfo, dimensions: cython.int) -> bool:
         """Compressed and depth formats often exist in 2D alone."""
-        return self.allows(format, "sampled") and bool(
-            image_limits(self.context, (format.value,), dimensions, SAMPLED | TRANSFER, 0)
-        )
+        return self.allows(format, "sampled") and self._query([format], dimensions, SAMPLED | TRANSFER, 0) is not None
 
-    def offer(self, wish: Wish) -> Offer:
-        if wish not in self._offers:
-            self._offers[wish] = self._negotiate(wish)
-        return self._offers[wish]
-
-    def _negotiate(self, wish: Wish) -> Offer:
-        format = wish.format
+    def image(
+        self,
+        format: FormatInfo,
+        view_formats: tuple[FormatInfo, ...],
+        dimensions: cython.int,
+        cube: cython.bint,
+        samples: cython.int,
+        usage: Integer | None,
+    ) -> ImageSupport:
+        """Without a `usage`, the image gets all that the device will give."""
+        if (found := self.images.get(key := (format, view_formats, dimensions, cube, samples, usage))) is not None:
+            return found
         if not self.allows(format):
-            wide = format.dtype.itemsize == 8
-            hint = "Convert the array to float32." if wide else "gpu.supports() tells which it has."
+            hint = (
+                "Convert the array to float32." if format.dtype.itemsize == 8 else "gpu.supports() tells which it has."
+            )
             raise UnsupportedError(f"This device has no {format} images. {hint}")
-        for other in wish.view_formats:
+        for other in view_formats:
             self._check_view_format(format, other)
-        asked = list(dict.fromkeys([format, *wish.view_formats]))
+        asked = list(dict.fromkeys([format, *view_formats]))
         twin = format.twin
         with_twin = [*asked, twin] if twin and twin not in asked and self.allows(twin) else asked
         for formats in (with_twin, asked):
-            for usage in self._usages(wish, formats):
-                flags = self._flags(wish, formats, usage)
-                values = tuple(other.value for other in formats)
-                limits = image_limits(self.context, values, wish.dimensions, usage | TRANSFER, flags)
-                if limits and limits["sampleCounts"] & wish.samples:
-                    return Offer(values, usage | TRANSFER, flags, limits)
-        kind = "cube" if wish.cube else f"{wish.dimensions}D"
-        unusual = {
-            f"{wish.samples} samples": wish.samples > 1,
-            "that usage": wish.usage is not None,
-            "those view formats": bool(wish.view_formats),
-        }
-        details = [detail for detail, applies in unusual.items() if applies]
-        suffix = f" with {' and '.join(details)}" if details else ""
-        raise UnsupportedError(f"This device can't make a {kind} image of {format}{suffix}.")
+            for tried in self._usages(formats, samples, usage):
+                support = self._query(formats, dimensions, tried | TRANSFER, self._flags(formats, cube, tried))
+                if support is not None and support.limits.sampleCounts & samples:
+                    return self.images.setdefault(key, support)
 
-    def _flags(self, wish: Wish, formats: list[FormatInfo], usage: int) -> int:
+        unusual = {f"{samples} samples": samples > 1, "that usage": usage, "those view formats": view_formats}
+        details = " and ".join([detail for detail, applies in unusual.items() if applies])
+        kind = "cube" if cube else f"{dimensions}D"
+        raise UnsupportedError(f"This device can't make a {kind} image of {format}{details and ' with '}{details}.")
+
+    def _query(
+        self, formats: list[FormatInfo], dimensions: cython.int, usage: uint32_t, flags: uint32_t
+    ) -> ImageSupport | None:
+        support: ImageSupport = ImageSupport()
+        support.formats, support.usage, support.flags = tuple([format.value for format in formats]), usage, flags
+        values = cython.declare(int32_t[256])
+        listed = format_list(support.formats, values)
+        info = vk.new_PhysicalDeviceImageFormatInfo2()
+        info.pNext = address(listed)
+        info.format, info.type, info.usage, info.flags = values[0], dimensions - 1, usage, flags
+        found = vk.new_ImageFormatProperties2()
+        context: Context = self.context
+        context.ensure()
+        result = context.api.GetPhysicalDeviceImageFormatProperties2(
+            context.physical_device, address(info), address(found)
+        )
+        if result == vk.ERROR_FORMAT_NOT_SUPPORTED:
+            return None
+        context.check(result, "describe a format")
+        support.limits = found.imageFormatProperties
+        return support
+
+    def _flags(self, formats: list[FormatInfo], cube: cython.bint, usage: int) -> int:
         needed = {
-            "CUBE_COMPATIBLE": wish.cube,
+            "CUBE_COMPATIBLE": cube,
             "MUTABLE_FORMAT": len(formats) > 1,
-            "EXTENDED_USAGE": usage & ~self.usage_of(wish.format),
-            "BLOCK_TEXEL_VIEW_COMPATIBLE": any(other.block != wish.format.block for other in formats),
+            "EXTENDED_USAGE": usage & ~self.usage_of(formats[0]),
+            "BLOCK_TEXEL_VIEW_COMPATIBLE": any(other.block != formats[0].block for other in formats),
         }
         return sum(IMAGE_CREATE[name] for name, applies in needed.items() if applies)
 
-    def _usages(self, wish: Wish, formats: list[FormatInfo]) -> list[int]:
+    def _usages(self, formats: list[FormatInfo], samples: int, usage: int | None) -> list[int]:
         """The usages to try, most generous first."""
         possible = 0
         for format in formats:
             possible |= self.usage_of(format)
-        if wish.samples > 1 and "shaderStorageImageMultisample" not in self.context.features:
+        if samples > 1 and "shaderStorageImageMultisample" not in self.context.features:
             possible &= ~STORAGE
-        if wish.usage is None and wish.samples > 1:  # it is there to be drawn to
+        if usage is None and samples > 1:  # it is there to be drawn to
             return [possible, possible & ~STORAGE]
-        if wish.usage is None:
+        if usage is None:
             return [possible, possible & ~RENDER, possible & ~STORAGE, possible & SAMPLED]
         for name in ("sampled", "storage", "render"):
-            if wish.usage & USAGES[name] and not possible & USAGES[name]:
-                raise UnsupportedError(f"On this device, {wish.format} can't have {name!r} usage.")
-        return [wish.usage & possible]
+            if usage & USAGES[name] and not possible & USAGES[name]:
+                raise UnsupportedError(f"On this device, {formats[0]} can't have {name!r} usage.")
+        return [usage & possible]
 
     def _check_view_format(self, format: FormatInfo, other: FormatInfo) -> None:
         as_blocks = format.compression and not other.compression and other.is_color

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
+from pumice.vulkan.chunks cimport Needs
 from pumice.vulkan.context cimport Context, Handle
 from pumice.vulkan.tlsf cimport Tlsf
 
@@ -17,7 +18,7 @@ cdef class Pool:
     cdef readonly Context context
     cdef readonly int memory_type, heap
     cdef readonly object contents
-    cdef readonly uint64_t size, used
+    cdef readonly uint64_t size, used, heap_size
     cdef readonly bint emptied
     cdef readonly list blocks
     cdef Tlsf free
@@ -25,6 +26,7 @@ cdef class Pool:
     cdef object __weakref__
 
     cpdef Span take(self, uint64_t size, uint64_t alignment, label)
+    cdef Span dedicate(self, Needs needs, label)
     cdef Span _span(self, int32_t chunk, uint64_t size, label)
     cdef Block _allocate(self, uint64_t size, void *extras, bint with_buffer)
 
@@ -36,9 +38,10 @@ cdef class Span:
     cdef readonly object label
     cdef int32_t chunk
 
-    cpdef store(self, uint64_t offset, array)
-    cpdef load(self, uint64_t offset, array)
-    cdef _copy(self, uint64_t offset, array, bint storing)
+    cdef uint64_t padding(self) noexcept
+    cdef store(self, uint64_t offset, array, uint64_t alpha)
+    cdef load(self, uint64_t offset, array)
+    cdef _copy(self, uint64_t offset, array, bint storing, uint64_t alpha)
     cpdef flush(self, uint64_t begin, uint64_t end)
     cpdef invalidate(self, uint64_t begin, uint64_t end)
     cdef _sync(self, uint64_t begin, uint64_t end, bint flush)

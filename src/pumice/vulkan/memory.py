@@ -7,36 +7,34 @@ When to add a block, and how large, is the caller's policy.
 from __future__ import annotations
 
 import threading
-from typing import Any
 
 import cython
 import numpy as np
 from cython import NULL, address, cast, pointer
-from cython.cimports.cpython.buffer import (
-    PyBUF_STRIDES,
-    PyBUF_WRITABLE,
-    PyBuffer_FillInfo,
-    PyBuffer_IsContiguous,
-    PyBuffer_Release,
-    PyObject_GetBuffer,
-)
+from cython.cimports import numpy as cnp
+from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 from cython.cimports.cpython.ref import PyObject
 from cython.cimports.libc.stdint import int32_t, uint64_t
-from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.vulkan import copier, vk
+from cython.cimports.pumice.vulkan.chunks import Needs
+from cython.cimports.pumice.vulkan.jobs import Copy
+from cython.cimports.pumice.vulkan.structs import STAGED_ALIGNMENT
 
 from pumice._flag_table import BUFFER_USAGE
+from pumice.arguments import Text
+from pumice.arrays import Array
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.tlsf import Tlsf
 
 ALL_BUFFER_USAGE = sum(BUFFER_USAGE.values()) & ~BUFFER_USAGE["SHADER_DEVICE_ADDRESS"]
 ALIGNMENT = 256  # no device asks for more, of an offset or of a flush
 _UINT8 = np.dtype(np.uint8)
-_BRIEF = cython.declare(cython.Py_ssize_t, 1 << 16)  # bytes that take less time to copy than the GIL takes to get back
+
+cnp.import_array()
 
 
 def make_buffer(
-    context: Context, size: uint64_t, usage: cython.uint, shared: cython.bint, extras: cython.p_void, name: Any
+    context: Context, size: uint64_t, usage: cython.uint, shared: cython.bint, extras: cython.p_void, name: Text | None
 ) -> Handle:
     info = vk.new_BufferCreateInfo()
     info.pNext, info.size, info.usage = extras, size, usage
@@ -88,10 +86,11 @@ class Pool:
     def __init__(self, context: Context, memory_type: cython.int, contents: str) -> None:
         self.context, self.memory_type, self.contents = context, memory_type, contents
         self.heap: int = context.memory_types[memory_type][1]
+        self.heap_size: int = context.adapter.heaps[self.heap].size
         self.blocks: list[Block] = []
         self.free, self.atoms = Tlsf(), threading.RLock()
 
-    def take(self, size: uint64_t, alignment: uint64_t, label: Any) -> Span:
+    def take(self, size: uint64_t, alignment: uint64_t, label: Text | None) -> Span:
         """A span from the blocks that there are, or None."""
         chunk = self.free.take(size, alignment)
         return self._span(chunk, size, label) if chunk else cast(Span, None)
@@ -101,15 +100,17 @@ class Pool:
         self.blocks.append(block)
         block.chunk = self.free.add(size, cast(cython.size_t, cast(cython.p_void, block)), False)
 
-    def dedicate(self, size: uint64_t, buffer: uint64_t, image: uint64_t, export: cython.bint, label: Any) -> Span:
-        """A block of its own for that VkBuffer or VkImage, which goes back to the driver with its span."""
+    def dedicate(self, needs: Needs, label: Text | None) -> Span:
+        """A block of its own, which goes back to the driver with its span."""
         owner = vk.new_MemoryDedicatedAllocateInfo()
-        owner.buffer, owner.image = buffer, image
+        owner.image = needs.image
+        owner.buffer = needs.buffer if needs.requires_own else 0  # a buffer may get aliases, which dedication forbids
         exportable = vk.new_ExportMemoryAllocateInfo()
         exportable.handleTypes = vk.EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
-        if export:
+        if needs.export:
             owner.pNext = address(exportable)
-        block: Block = self._allocate(size, address(owner), False)
+        size: uint64_t = needs.size if needs.buffer or needs.image else (needs.size + 3) // 4 * 4
+        block: Block = self._allocate(size, address(owner), not (needs.buffer or needs.image))
         block.dedicated = True
         at_least: uint64_t = ALIGNMENT
         block.chunk = self.free.add(max(size, at_least), cast(cython.size_t, cast(cython.p_void, block)), True)
@@ -141,7 +142,7 @@ class Pool:
             index += 1
         return found
 
-    def _span(self, chunk: int32_t, size: uint64_t, label: Any) -> Span:
+    def _span(self, chunk: int32_t, size: uint64_t, label: Text | None) -> Span:
         span: Span = Span.__new__(Span)
         span.pool, span.chunk, span.size, span.label = self, chunk, size, label
         span.block = cast(Block, cast(cython.p_void, self.free.chunks.at[chunk].block))
@@ -187,13 +188,14 @@ def _size_of(block: Block) -> int:
 
 
 @cython.no_gc
+@cython.freelist(32)
 @cython.cclass
 class Span:
     pool: Pool
     block: Block
     offset: int
     size: int
-    label: Any  # the name of its resource, for when memory runs out
+    label: Text | None  # the name of its resource, for when memory runs out
     chunk: int32_t
 
     def __dealloc__(self) -> None:
@@ -210,50 +212,48 @@ class Span:
     def coherent(self) -> bool:
         return self.block.coherent
 
-    def array(self) -> np.ndarray[Any, Any]:
+    def array(self) -> Array:
         """Its bytes. They stay mapped for as long as the array lives, even if the device is closed."""
-        mapping: Any = _Mapping(self)
-        return np.ndarray(self.size, _UINT8, mapping)
+        return np.ndarray(self.size, _UINT8, _Mapping(self))
 
-    def store(self, offset: uint64_t, array: Any) -> None:
-        """Copies in the elements of an array with any strides, tightly, and flushes them."""
+    def padding(self) -> uint64_t:
+        """The first offset in it that suits every texel size."""
+        return (STAGED_ALIGNMENT - self.offset % STAGED_ALIGNMENT) % STAGED_ALIGNMENT
+
+    def store(self, offset: uint64_t, array: Array, alpha: uint64_t) -> None:
+        """Copies in the elements of an array with any strides, tightly, and flushes them.
+
+        Unless `alpha` is 0, the elements are red, green and blue, and those bits follow each three.
+        """
         if self.block.coherent:
-            self._copy(offset, array, True)
+            self._copy(offset, array, True, alpha)
             return
         # A flush writes whole atoms. Their other bytes must be current, and no thread may invalidate them meanwhile.
+        end: uint64_t = offset + (array.nbytes // 3 * 4 if alpha else array.nbytes)
         with self.pool.atoms:
-            self._sync(offset, offset + array.nbytes, False)
-            self._copy(offset, array, True)
-            self._sync(offset, offset + array.nbytes, True)
+            self._sync(offset, end, False)
+            self._copy(offset, array, True, alpha)
+            self._sync(offset, end, True)
 
-    def load(self, offset: uint64_t, array: Any) -> None:
+    def load(self, offset: uint64_t, array: Array) -> None:
         """The reverse of `store`."""
         if not self.block.coherent:
             self.invalidate(offset, offset + array.nbytes)
-        self._copy(offset, array, False)
+        self._copy(offset, array, False, 0)
 
-    def _copy(self, offset: uint64_t, array: Any, storing: cython.bint) -> None:
-        context: Context = self.pool.context
-        view = cython.declare(cython.Py_buffer)
-        PyObject_GetBuffer(array, address(view), PyBUF_STRIDES if storing else PyBUF_STRIDES | PyBUF_WRITABLE)
-        try:
-            mapped: cython.p_void = self.block.mapped + self.offset + offset
-            target: cython.p_void = mapped if storing else view.buf
-            source: cython.p_void = view.buf if storing else mapped
-            context.ensure()
-            if not PyBuffer_IsContiguous(address(view), ord("C")):
+    def _copy(self, offset: uint64_t, array: Array, storing: cython.bint, alpha: uint64_t) -> None:
+        if not cnp.PyArray_IS_C_CONTIGUOUS(array):
+            if not alpha:
                 tight = np.ndarray(array.shape, array.dtype, self.array(), offset)
-                if storing:
-                    np.copyto(tight, array)
-                else:
-                    np.copyto(array, tight)
-            elif view.len <= _BRIEF:
-                memcpy(target, source, view.len)
-            else:
-                with context:
-                    copier.copy(target, source, view.len, storing)
-        finally:
-            PyBuffer_Release(address(view))
+                np.copyto(tight if storing else array, array if storing else tight)
+                return
+            array = np.ascontiguousarray(array)
+        mapped: cython.p_char = self.block.mapped + self.offset + offset
+        host: cython.p_char = cast(cython.p_char, cnp.PyArray_DATA(array))
+        job = cython.declare(Copy)
+        job.target, job.source, job.cached = mapped if storing else host, host if storing else mapped, storing
+        job.size, job.channel_size, job.alpha = cnp.PyArray_NBYTES(array), cnp.PyArray_ITEMSIZE(array), alpha
+        copier.copy(self.pool.context, address(job))
 
     def flush(self, begin: uint64_t, end: uint64_t) -> None:
         """Lets the device see what the host wrote to that range."""

@@ -5,49 +5,47 @@ from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from pumice.vulkan cimport vk
 
 cdef enum:
-    PIPELINE, BIND, PUSH, VERTICES, INDICES, DRAW, DRAW_INDEXED, DRAW_EACH, DRAW_INDIRECT, DRAW_INDEXED_INDIRECT
+    PIPELINE, BIND, PUSH, VERTICES, INDICES, DRAW, DRAW_INDIRECT, DRAW_INDEXED_INDIRECT
     DISPATCH, DISPATCH_INDIRECT, BEGIN_PASS, END_PASS, VIEWPORT, SCISSOR
     COPY_BUFFER, COPY_TO_IMAGE, COPY_FROM_IMAGE, COPY_IMAGE, BLIT, RESOLVE, FILL, UPDATE, CLEAR
     BARRIER, TIMESTAMP, BEGIN_LABEL, END_LABEL, CALLBACK
 
 ctypedef struct Op:
     uint16_t code
-    uint16_t detail  # a bind point, vertex binding, index type, filter or query
+    uint16_t detail  # a bind point, set number, vertex binding, index type, filter, size or query
     uint32_t size
 
-ctypedef struct Pipeline:
+ctypedef struct Pipeline:  # the binds and pushes that follow are for its layout
     Op op
-    uint64_t handle
+    uint64_t handle, layout
+    uint32_t push_stages
+
+ctypedef struct Query:
+    Op op
+    uint64_t pool
 
 ctypedef struct Bind:  # then a uint32_t for each dynamic offset: its place in the list's uniforms, or UNMOVED
     Op op
-    uint64_t layout
-    uint64_t *set  # read at submit, since a set is replaced when the uniform ring is
+    uint64_t *set  # read at submit, when it has been written
     uint64_t count
 
 cdef enum:
     UNMOVED = 1
 
-ctypedef struct Push:  # then the bytes
-    Op op
-    uint64_t layout
-    uint32_t stages, count
+cdef enum:
+    FLIP_X = 1
+    FLIP_Y = 2
 
 ctypedef struct Range:  # vertices, indices, indirect arguments, fills, and updates with their bytes
     Op op
     uint64_t buffer, offset, size
     uint64_t value
 
-ctypedef struct Draw:
+ctypedef struct Draw:  # then the push constants of each repeat; the detail says whether it is indexed
     Op op
     uint32_t count, instances, first, first_instance
     int32_t base_vertex
-
-ctypedef struct DrawEach:  # then a row of push constants for each draw; the detail says whether it is indexed
-    Draw draw
-    uint32_t rows
-    uint64_t layout
-    uint32_t stages, row_size
+    uint16_t repeats, push_size
 
 ctypedef struct Dispatch:
     Op op
@@ -109,16 +107,4 @@ ctypedef struct Source:
 
 ctypedef struct Sources:
     Source *at
-    Py_ssize_t count, capacity
-
-ctypedef struct MemoryBarriers:
-    vk.MemoryBarrier2 *at
-    Py_ssize_t count, capacity
-
-ctypedef struct BufferBarriers:
-    vk.BufferMemoryBarrier2 *at
-    Py_ssize_t count, capacity
-
-ctypedef struct ImageBarriers:
-    vk.ImageMemoryBarrier2 *at
     Py_ssize_t count, capacity

@@ -10,7 +10,7 @@ from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
-from cython.cimports.pumice.vulkan.descriptors import Layout
+from cython.cimports.pumice.vulkan.descriptors import PipelineLayout
 
 MAX_ATTACHMENTS, MAX_VERTEX_INPUTS = 8, 32  # what the arrays here have room for
 
@@ -89,11 +89,11 @@ def _stage(stage: Any, constants: pointer[vk.SpecializationInfo]) -> vk.Pipeline
     return info
 
 
-def compute_pipeline(cache: Handle, layout: Layout, stage: Any, name: Any) -> Handle:
+def compute_pipeline(cache: Handle, layout: PipelineLayout, stage: Any, name: Any) -> Handle:
     context: Context = cache.context
     constants = vk.new_SpecializationInfo()
     info = vk.new_ComputePipelineCreateInfo()
-    info.stage, info.layout = _stage(stage, address(constants)), layout.pipeline_layout.value
+    info.stage, info.layout = _stage(stage, address(constants)), layout.owned.value
     made: uint64_t = 0
     with context:
         with cython.nogil:
@@ -106,7 +106,7 @@ def compute_pipeline(cache: Handle, layout: Layout, stage: Any, name: Any) -> Ha
 
 def graphics_pipeline(
     cache: Handle,
-    layout: Layout,
+    layout: PipelineLayout,
     stages: Sequence[Any],
     raster: Any,
     targets: Any,
@@ -158,7 +158,7 @@ def graphics_pipeline(
     rendering.colorAttachmentCount, rendering.pColorAttachmentFormats = len(blends), formats
     rendering.depthAttachmentFormat, rendering.stencilAttachmentFormat = targets.depth, targets.stencil
 
-    info.pNext, info.layout, info.pStages = address(rendering), layout.pipeline_layout.value, stage_infos
+    info.pNext, info.layout, info.pStages = address(rendering), layout.owned.value, stage_infos
     info.pVertexInputState, info.pInputAssemblyState = address(vertices), address(assembly)
     info.pTessellationState = address(patches) if patches.patchControlPoints else NULL
     info.pViewportState, info.pDynamicState = address(viewport), address(dynamic)

@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 
 from pumice.vulkan.context cimport Context, Handle
+from pumice.vulkan.structs cimport SemaphoreInfos
 
 @cython.final
 cdef class CommandBuffer:
@@ -9,10 +10,18 @@ cdef class CommandBuffer:
     cdef readonly uintptr_t handle
 
 @cython.final
+cdef class Timestamps:
+    cdef Handle pool
+    cdef object wrap
+    cdef list idle
+
+
+@cython.final
 cdef class Queue:
     cdef readonly Context context
     cdef double watching
-    cdef list idle, needs
+    cdef list idle, spent, needs, idle_pools
+    cdef SemaphoreInfos waits, signals
     cdef bint asking
     cdef readonly object role
     cdef readonly int index, timestamp_bits
@@ -23,8 +32,11 @@ cdef class Queue:
     cdef object __weakref__
 
     cdef CommandBuffer command_buffer(self)
+    cdef Timestamps timestamps(self)
     cdef recycle(self, CommandBuffer commands)
-    cdef uint64_t submit(self, list buffers, waits, signals) except 0
+    cdef _reset_spent(self)
+    cdef uint64_t submit(self, list[CommandBuffer] buffers, waits, signals) except 0
+    cpdef wait(self, uint64_t value, deadline=*)
     cdef follow(self, Queue other, uint64_t value)
     cpdef uint64_t poll(self) except? 0
     cdef void _watch(self, uint64_t value, double seconds) noexcept nogil

@@ -9,17 +9,21 @@ import contextlib
 import weakref
 from collections.abc import Sequence
 from time import monotonic, sleep
-from typing import Any
 
 import cython
 from cython import NULL, address, pointer
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.time import perf_counter
 from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.sync.support import extend, free_all
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
+from cython.cimports.pumice.vulkan.structs import SemaphoreInfos
 
+from pumice.arguments import Number
 from pumice.sync.access import ON_QUEUE
+
+Signal = tuple[Handle, int, int]  # a semaphore, its value or 0 for a binary one, and the stages
 
 ALL_COMMANDS = vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT
 WATCH = 0.0001  # seconds of polling before a wait sleeps
@@ -40,14 +44,14 @@ def semaphore(context: Context, timeline: cython.bint, export: cython.bint = Fal
     return context.own(vk.OBJECT_TYPE_SEMAPHORE, made, None)
 
 
-def timestamp_pool(context: Context, count: uint32_t, name: Any = None) -> Handle:
+def timestamp_pool(context: Context, count: uint32_t) -> Handle:
     info = vk.new_QueryPoolCreateInfo()
     info.queryType, info.queryCount = vk.QUERY_TYPE_TIMESTAMP, count
     made: uint64_t = 0
     context.ensure()
     context.check(context.api.CreateQueryPool(context.handle, address(info), NULL, address(made)), "make a timer")
     context.api.ResetQueryPool(context.handle, made, 0, count)
-    return context.own(vk.OBJECT_TYPE_QUERY_POOL, made, name)
+    return context.own(vk.OBJECT_TYPE_QUERY_POOL, made, None)
 
 
 def read_timestamp(pool: Handle, query: uint32_t) -> int | None:
@@ -79,11 +83,28 @@ class CommandBuffer:
         context.check(result, "make a command buffer")
 
 
+@cython.no_gc
+@cython.cclass
+class Timestamps:
+    """A pool of two, which goes back to its queue when this dies."""
+
+    pool: Handle
+    wrap: int  # where the ticks start again from 0
+    idle: list[Handle]
+
+    def __dealloc__(self) -> None:
+        if self.idle is not None and len(self.idle) < 256:
+            self.idle.append(self.pool)
+
+
 class Queue:
     """Values on the timeline count its submits. Callers hold the submit lock, except to poll or wait."""
 
     context: Context
     idle: list[CommandBuffer]
+    spent: list[CommandBuffer]
+    waits: SemaphoreInfos
+    signals: SemaphoreInfos
     role: str
     handle: int
     submitted: int
@@ -91,31 +112,47 @@ class Queue:
     asking: bool
 
     def __init__(self, context: Context, role: str) -> None:
-        self.context, self.role, self.idle = context, role, []
+        self.context, self.role, self.idle, self.spent = context, role, [], []
         self.index = list(context.families).index(role)
         self.family, self.allowed = context.families[role], ON_QUEUE[role]
         self.timestamp_bits = context.instance.families(context.physical_device)[self.family].timestamp_bits
         context.api.GetDeviceQueue(context.handle, self.family, 0, address(self.handle))
         # A CPU driver needs the core itself, and polling misleads the validation layer.
         self.watching = 0 if context.adapter.kind == "cpu" or context.instance.messenger else WATCH
+        self.idle_pools: list[Handle] = []
         self.timeline = semaphore(context, True)
-        self.needs: list[tuple[int, Any, int]] = []  # under the layer: an own value, another queue, and its value
+        self.needs: list[tuple[int, Queue, int]] = []  # under the layer: an own value, another queue, and its value
+
+    def __dealloc__(self) -> None:
+        free_all(self.waits.at, self.signals.at)
 
     def command_buffer(self) -> CommandBuffer:
+        if not self.idle:
+            self._reset_spent()
         return self.idle.pop() if self.idle else CommandBuffer(self.context, self.family)
 
+    def timestamps(self) -> Timestamps:
+        pair: Timestamps = Timestamps()
+        pair.pool = self.idle_pools.pop() if self.idle_pools else timestamp_pool(self.context, 2)
+        pair.wrap, pair.idle = cython.cast(object, 1) << self.timestamp_bits, self.idle_pools
+        return pair
+
+    def forget_timestamps(self) -> None:
+        self.idle_pools.clear()
+
     def recycle(self, commands: CommandBuffer) -> None:
-        """Takes back a command buffer that the GPU has finished with."""
-        if len(self.idle) < 32 and self.context.refusal is None:
-            result = self.context.api.ResetCommandPool(self.context.handle, commands.pool.value, 0)
-            if result == vk.SUCCESS:
+        """Takes back a command buffer that the GPU has finished with. Resetting it is left for the next wait."""
+        if len(self.idle) + len(self.spent) < 32:
+            self.spent.append(commands)
+
+    def _reset_spent(self) -> None:
+        while self.spent and self.context.refusal is None:
+            commands: CommandBuffer = self.spent.pop()
+            if self.context.api.ResetCommandPool(self.context.handle, commands.pool.value, 0) == vk.SUCCESS:
                 self.idle.append(commands)
 
-    def submit(self, buffers: list[Any], waits: Sequence[Any], signals: Sequence[Any]) -> uint64_t:
-        """Waits and signals are (semaphore, value, stages), with value 0 for a binary one. Returns its own value."""
-        room = bytearray((len(waits) + len(signals) + 1) * cython.sizeof(vk.SemaphoreSubmitInfo))
-        waiting = cython.cast(pointer[vk.SemaphoreSubmitInfo], cython.cast(cython.p_char, room))
-        signalling = waiting + len(waits)
+    def submit(self, buffers: list[CommandBuffer], waits: Sequence[Signal], signals: Sequence[Signal]) -> uint64_t:
+        """Returns the value that the timeline will reach."""
         infos = cython.declare(vk.CommandBufferSubmitInfo[8])
         info = vk.new_SubmitInfo2()
         info.pCommandBufferInfos = infos
@@ -124,9 +161,11 @@ class Queue:
             infos[info.commandBufferInfoCount] = vk.new_CommandBufferSubmitInfo()
             infos[info.commandBufferInfoCount].commandBuffer = commands.handle
             info.commandBufferInfoCount += 1
-        info.waitSemaphoreInfoCount, info.pWaitSemaphoreInfos = _fill(waiting, waits), waiting
-        own = (self.timeline, self.submitted + 1, ALL_COMMANDS)
-        info.signalSemaphoreInfoCount, info.pSignalSemaphoreInfos = _fill(signalling, [*signals, own]), signalling
+        _fill(address(self.waits), waits)
+        _fill(address(self.signals), signals)
+        _add(address(self.signals), self.timeline, self.submitted + 1, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT)
+        info.waitSemaphoreInfoCount, info.pWaitSemaphoreInfos = self.waits.count, self.waits.at
+        info.signalSemaphoreInfoCount, info.pSignalSemaphoreInfos = self.signals.count, self.signals.at
         with cython.nogil:
             result = self.context.api.QueueSubmit2(self.handle, 1, address(info), 0)
         self.context.check(result, "submit")
@@ -153,9 +192,10 @@ class Queue:
             self.completed = max(self.completed, min(value, self.submitted))
         return self.completed
 
-    def wait(self, value: uint64_t, deadline: float | None = None) -> None:
+    def wait(self, value: uint64_t, deadline: Number | None = None) -> None:
         """Waits in slices and without the GIL, so that Ctrl-C and other threads work. `deadline` is monotonic."""
         self.context.ensure()
+        self._reset_spent()  # while the GPU works
         while self.completed < value:
             seconds: cython.double = WAIT_SLICE if deadline is None else min(WAIT_SLICE, max(deadline - monotonic(), 0))
             stepping: cython.bint = self.context.instance.messenger != 0
@@ -175,7 +215,7 @@ class Queue:
             self.completed = max(self.completed, value)
         return bool(self.completed >= value)
 
-    def _step(self, seconds: cython.double, deadline: Any) -> cython.bint:
+    def _step(self, seconds: cython.double, deadline: Number | None) -> cython.bint:
         """Waits for the next value as the validation layer needs it: once, and after the values that it waited for.
 
         The layer forgets the work that it sees the host wait for. But it takes a value that it has seen before for the
@@ -205,11 +245,14 @@ class Queue:
 
 
 @cython.cfunc
-def _fill(infos: pointer[vk.SemaphoreSubmitInfo], given: Any) -> uint32_t:
-    count: uint32_t = 0
-    semaphore: Handle
+def _fill(infos: pointer[SemaphoreInfos], given: Sequence[Signal]) -> None:
+    infos.count = 0
     for semaphore, value, stages in given:
-        infos[count] = vk.new_SemaphoreSubmitInfo()
-        infos[count].semaphore, infos[count].value, infos[count].stageMask = semaphore.value, value, stages
-        count += 1
-    return count
+        _add(infos, semaphore, value, stages)
+
+
+@cython.cfunc
+def _add(infos: pointer[SemaphoreInfos], semaphore: Handle, value: uint64_t, stages: uint64_t) -> None:
+    slot = extend(infos, 1)
+    infos.at[slot] = vk.new_SemaphoreSubmitInfo()
+    infos.at[slot].semaphore, infos.at[slot].value, infos.at[slot].stageMask = semaphore.value, value, stages

@@ -14,7 +14,7 @@ from cython.cimports.pumice.vulkan.context import Context, Handle
 from cython.cimports.pumice.vulkan.queue import Queue
 
 from pumice.errors import UnsupportedError, UsageError
-from pumice.sync.resource_state import COLOR
+from pumice.formats import COLOR
 from pumice.vulkan.backing import ImageShape
 from pumice.vulkan.queue import semaphore
 

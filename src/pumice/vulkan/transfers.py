@@ -1,214 +1,190 @@
-"""Records copies, blits and clears as steps: each op with the uses that it implies.
-
-`staged` is the (VkBuffer, offset) of untracked bytes: staging memory, or with a VkBuffer of 0, the stream's own data.
-"""
+"""Records copies, blits and clears as steps: each op with the uses that it implies."""
 
 from __future__ import annotations
-
-from typing import Any, NamedTuple
 
 import cython
 from cython import address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN
 from cython.cimports.pumice.vulkan import ops, vk
-from cython.cimports.pumice.vulkan.backing import Backing
-from cython.cimports.pumice.vulkan.command_stream import CommandStream
 
 from pumice.sync import access
+from pumice.vulkan.box import Box
+from pumice.vulkan.command_stream import CommandStream
+
+COPY_READ = cython.declare(uint64_t, access.COPY_READ)
+COPY_WRITE = cython.declare(uint64_t, access.COPY_WRITE)
+BLIT_READ = cython.declare(uint64_t, access.BLIT_READ)
+BLIT_WRITE = cython.declare(uint64_t, access.BLIT_WRITE)
+CLEAR_WRITE = cython.declare(uint64_t, access.CLEAR_WRITE)
+TRANSFER_SRC = cython.declare(int32_t, access.TRANSFER_SRC)
+TRANSFER_DST = cython.declare(int32_t, access.TRANSFER_DST)
 
 
-class Box(NamedTuple):
-    """Texels of one mip, in the image's own format."""
+def copy_staged(stream: CommandStream, box: Box, buffer: uint64_t, offset: uint64_t, upload: cython.bint) -> None:
+    """Copies to or from untracked memory: staging, or with a VkBuffer of 0, the stream's own staged bytes.
 
-    image: Any
-    aspects: int
-    mip: int
-    layer: int
-    layers: int
-    offset: tuple[int, int, int]
-    size: tuple[int, int, int]
-    whole: bool  # it covers its subresources
-
-
-@cython.cfunc
-def _use(stream: CommandStream, box: Any, pairs: uint64_t, layout: int32_t, overwrite: cython.bint) -> None:
-    image: Backing = box.image
-    aspects: uint32_t = box.aspects
-    # Where depth and stencil are tracked as one, writing one of them must keep the other.
-    overwrite = overwrite and box.whole and not _partly(image, aspects)
-    for begin, end in image.ranges(aspects, box.mip, 1, box.layer, box.layers):
-        stream.add(address(image.ledger), begin, end, pairs, layout, overwrite)
+    The caller ends the step.
+    """
+    if not upload:
+        stream.host_reads |= COPY_WRITE
+    if box.format is not None:
+        _texels(stream, box, buffer, offset, upload)
+    elif upload:
+        stream.write_box(box, COPY_WRITE, 0)
+        _bytes(stream, buffer, offset, box.backing.ledger.handle, _start(box), box.size[0])
+    else:
+        stream.use_box(box, COPY_READ, 0, PLAIN)
+        _bytes(stream, box.backing.ledger.handle, _start(box), buffer, offset, box.size[0])
 
 
-@cython.cfunc
-def _partly(image: Backing, aspects: uint32_t) -> cython.bint:
-    return bool(not image.ledger.plane_aspects[1] and image.ledger.plane_aspects[0] != aspects)
-
-
-@cython.cfunc
-def _layers(box: Any) -> vk.ImageSubresourceLayers:
-    part = vk.new_ImageSubresourceLayers()
-    part.aspectMask, part.mipLevel = box.aspects, box.mip
-    part.baseArrayLayer, part.layerCount = box.layer, box.layers
-    return part
-
-
-@cython.cfunc
-def _offset(offset: Any) -> vk.Offset3D:
-    point = vk.new_Offset3D()
-    point.x, point.y, point.z = offset
-    return point
-
-
-@cython.cfunc
-def _extent(size: Any) -> vk.Extent3D:
-    extent = vk.new_Extent3D()
-    extent.width, extent.height, extent.depth = size
-    return extent
-
-
-def upload(
-    stream: CommandStream, staged: Any, dst: Backing, offset: uint64_t, size: uint64_t, claim: cython.bint
-) -> None:
-    """With `claim`, this is the first piece of a write that will cover the whole buffer, which needs no zeroing."""
-    stream.use(dst, 0 if claim else offset, dst.ledger.length if claim else offset + size, access.COPY_WRITE, 0, True)
-    op = cast(pointer[ops.CopyBuffer], stream.op(ops.COPY_BUFFER, 0, sizeof(ops.CopyBuffer)))
-    op.src, op.region.srcOffset = staged
-    op.dst, op.region.dstOffset, op.region.size = dst.ledger.handle, dst.ledger.offset + offset, size
-    stream.end_step("write")
-
-
-def download(stream: CommandStream, src: Backing, offset: uint64_t, size: uint64_t, staged: Any) -> None:
-    stream.use(src, offset, offset + size, access.COPY_READ)
-    op = cast(pointer[ops.CopyBuffer], stream.op(ops.COPY_BUFFER, 0, sizeof(ops.CopyBuffer)))
-    op.dst, op.region.dstOffset = staged
-    op.src, op.region.srcOffset, op.region.size = src.ledger.handle, src.ledger.offset + offset, size
-    stream.host_reads |= access.COPY_WRITE
-    stream.end_step("read")
+def copy_buffer(stream: CommandStream, src: Box, dst: Box) -> None:
+    stream.use_box(src, COPY_READ, 0, PLAIN)
+    stream.write_box(dst, COPY_WRITE, 0)
+    _bytes(stream, src.backing.ledger.handle, _start(src), dst.backing.ledger.handle, _start(dst), src.size[0])
+    stream.end_step("copy")
 
 
 def copy_texels(
-    stream: CommandStream, box: Any, memory: Any, to_image: cython.bint, row_texels: uint32_t = 0, rows: uint32_t = 0
+    stream: CommandStream,
+    texels: Box,
+    linear: Box,
+    to_image: cython.bint,
+    command: str,
+    row_texels: uint32_t = 0,
+    rows: uint32_t = 0,
 ) -> None:
-    """Copies between an image and a (VkBuffer, offset). The caller adds the buffer's use, and ends the step."""
-    if to_image:
-        _use(stream, box, access.COPY_WRITE, access.TRANSFER_DST, True)
+    """Copies between an image and a buffer's range, which the texels fill unless their spacing is given."""
+    stream.use_box(linear, COPY_READ if to_image else COPY_WRITE, 0, PLAIN if to_image or rows else OVERWRITE)
+    # A buffer that shares a VkBuffer starts at a multiple of 256, which doesn't suit texels of 3, 6 or 12 bytes.
+    if linear.backing.ledger.offset % texels.format.block_bytes:
+        region = _texels(stream, texels, linear.backing.whole_handle(), linear.offset[0], to_image)
     else:
-        _use(stream, box, access.COPY_READ, access.TRANSFER_SRC, False)
-    code = ops.COPY_TO_IMAGE if to_image else ops.COPY_FROM_IMAGE
-    op = cast(pointer[ops.CopyTexels], stream.op(code, 0, sizeof(ops.CopyTexels)))
-    op.buffer, op.region.bufferOffset = memory
-    op.image, op.region.bufferRowLength, op.region.bufferImageHeight = box.image.handle, row_texels, rows
-    op.region.imageSubresource = _layers(box)
-    op.region.imageOffset, op.region.imageExtent = _offset(box.offset), _extent(box.size)
+        region = _texels(stream, texels, linear.backing.ledger.handle, _start(linear), to_image)
+    region.bufferRowLength, region.bufferImageHeight = row_texels, rows
+    stream.end_step(command)
 
 
-def copy_image(stream: CommandStream, src: Any, dst: Any, within: cython.bint) -> None:
-    """`within` says that the two share a subresource, which then needs the GENERAL layout."""
-    layouts = (access.GENERAL, access.GENERAL) if within else (access.TRANSFER_SRC, access.TRANSFER_DST)
-    _use(stream, src, access.COPY_READ, layouts[0], False)
-    _use(stream, dst, access.COPY_WRITE, layouts[1], not within)
+def copy_image(stream: CommandStream, src: Box, dst: Box) -> None:
+    if within := src.shares_subresource(dst):  # one layout must then serve both
+        stream.use_box(src, COPY_READ, vk.IMAGE_LAYOUT_GENERAL, PLAIN)
+        stream.use_box(dst, COPY_WRITE, vk.IMAGE_LAYOUT_GENERAL, PLAIN)
+    else:
+        stream.use_box(src, COPY_READ, TRANSFER_SRC, PLAIN)
+        stream.write_box(dst, COPY_WRITE, TRANSFER_DST)
     op = _between(stream, ops.COPY_IMAGE, src, dst)
-    op.src_layout, op.dst_layout = layouts
+    op.src_layout = vk.IMAGE_LAYOUT_GENERAL if within else TRANSFER_SRC
+    op.dst_layout = vk.IMAGE_LAYOUT_GENERAL if within else TRANSFER_DST
     op.region.extent.depth = max(src.size[2], dst.size[2])  # between 3D slices and layers, it counts both
     stream.end_step("copy")
 
 
-def resolve(stream: CommandStream, src: Any, dst: Any) -> None:
-    _use(stream, src, access.RESOLVE_READ, access.TRANSFER_SRC, False)
-    _use(stream, dst, access.RESOLVE_WRITE, access.TRANSFER_DST, True)
+def resolve(stream: CommandStream, src: Box, dst: Box) -> None:
+    stream.use_box(src, access.RESOLVE_READ, TRANSFER_SRC, PLAIN)
+    stream.write_box(dst, access.RESOLVE_WRITE, TRANSFER_DST)
     _between(stream, ops.RESOLVE, src, dst)
     stream.end_step("resolve")
 
 
+def blit(stream: CommandStream, src: Box, dst: Box, linear: cython.bint, flip: cython.int, command: str) -> None:
+    stream.use_box(src, BLIT_READ, TRANSFER_SRC, PLAIN)
+    stream.write_box(dst, BLIT_WRITE, TRANSFER_DST)
+    op = cast(pointer[ops.Blit], stream.op(ops.BLIT, linear, sizeof(ops.Blit)))
+    op.src, op.region.srcSubresource = src.backing.ledger.handle, _layers(src)
+    op.dst, op.region.dstSubresource = dst.backing.ledger.handle, _layers(dst)
+    _corners(op.region.srcOffsets, src, flip)
+    _corners(op.region.dstOffsets, dst, 0)
+    stream.end_step(command)
+
+
+def clear(stream: CommandStream, box: Box, value: vk.ClearValue, command: str) -> None:
+    """Clears whole subresources."""
+    stream.write_box(box, CLEAR_WRITE, TRANSFER_DST)
+    op = cast(pointer[ops.Clear], stream.op(ops.CLEAR, 0, sizeof(ops.Clear)))
+    op.image, op.value = box.backing.ledger.handle, value
+    op.range = cast(pointer[vk.ImageSubresourceRange], address(box.part))[0]
+    stream.end_step(command)
+
+
+def fill(stream: CommandStream, box: Box, word: uint32_t, command: str) -> None:
+    """The size may be odd at the end of the buffer, which is padded to whole words."""
+    stream.write_box(box, CLEAR_WRITE, 0)
+    stream.range(ops.FILL, 0, box.backing, box.offset[0], (box.size[0] + 3) // 4 * 4, 0).value = word
+    stream.end_step(command)
+
+
+def update(stream: CommandStream, box: Box) -> cython.p_void:
+    """Returns room in the op for the range's new bytes. The caller fills that, and ends the step."""
+    stream.write_box(box, CLEAR_WRITE, 0)
+    return stream.range(ops.UPDATE, 0, box.backing, box.offset[0], box.size[0], box.size[0]) + 1
+
+
 @cython.cfunc
-def _between(stream: CommandStream, code: cython.int, src: Any, dst: Any) -> pointer[ops.CopyImage]:
+@cython.exceptval(check=False)
+def _start(box: Box) -> uint64_t:
+    """Where a range lies in its VkBuffer."""
+    return box.backing.ledger.offset + box.offset[0]
+
+
+@cython.cfunc
+def _bytes(
+    stream: CommandStream, src: uint64_t, src_offset: uint64_t, dst: uint64_t, dst_offset: uint64_t, size: uint64_t
+) -> None:
+    op = cast(pointer[ops.CopyBuffer], stream.op(ops.COPY_BUFFER, 0, sizeof(ops.CopyBuffer)))
+    op.src, op.dst, op.region = src, dst, vk.BufferCopy(srcOffset=src_offset, dstOffset=dst_offset, size=size)
+
+
+@cython.cfunc
+def _texels(
+    stream: CommandStream, box: Box, buffer: uint64_t, offset: uint64_t, to_image: cython.bint
+) -> pointer[vk.BufferImageCopy]:
+    if to_image:
+        stream.write_box(box, COPY_WRITE, TRANSFER_DST)
+    else:
+        stream.use_box(box, COPY_READ, TRANSFER_SRC, PLAIN)
+    code = ops.COPY_TO_IMAGE if to_image else ops.COPY_FROM_IMAGE
+    op = cast(pointer[ops.CopyTexels], stream.op(code, 0, sizeof(ops.CopyTexels)))
+    op.buffer, op.image = buffer, box.backing.ledger.handle
+    region: pointer[vk.BufferImageCopy] = address(op.region)
+    region.bufferOffset, region.bufferRowLength, region.bufferImageHeight = offset, 0, 0
+    region.imageSubresource, region.imageOffset, region.imageExtent = _layers(box), _offset(box), _extent(box)
+    return region
+
+
+@cython.cfunc
+def _between(stream: CommandStream, code: cython.int, src: Box, dst: Box) -> pointer[ops.CopyImage]:
     op: pointer[ops.CopyImage] = cast(pointer[ops.CopyImage], stream.op(code, 0, sizeof(ops.CopyImage)))
-    op.src, op.region.srcSubresource, op.region.srcOffset = src.image.handle, _layers(src), _offset(src.offset)
-    op.dst, op.region.dstSubresource, op.region.dstOffset = dst.image.handle, _layers(dst), _offset(dst.offset)
-    op.region.extent = _extent(src.size)
+    op.src, op.region.srcSubresource, op.region.srcOffset = src.backing.ledger.handle, _layers(src), _offset(src)
+    op.dst, op.region.dstSubresource, op.region.dstOffset = dst.backing.ledger.handle, _layers(dst), _offset(dst)
+    op.region.extent = _extent(src)
     return op
 
 
-def blit(stream: CommandStream, src: Any, dst: Any, linear: cython.bint, flip: Any = "") -> None:
-    _use(stream, src, access.BLIT_READ, access.TRANSFER_SRC, False)
-    _use(stream, dst, access.BLIT_WRITE, access.TRANSFER_DST, True)
-    op = cast(pointer[ops.Blit], stream.op(ops.BLIT, linear, sizeof(ops.Blit)))
-    op.src, op.region.srcSubresource = src.image.handle, _layers(src)
-    op.dst, op.region.dstSubresource = dst.image.handle, _layers(dst)
-    _corners(op.region.srcOffsets, src, flip)
-    _corners(op.region.dstOffsets, dst, "")
-    stream.end_step("blit")
-
-
-def blit_chain(
-    stream: CommandStream, image: Backing, first: uint32_t, count: uint32_t, layer: uint32_t, layers: uint32_t
-) -> None:
-    """Blits `count` times, each from a whole mip of a 1D or 2D colour image to the next."""
-    size: vk.Extent3D = _extent(image.shape.size)
-    mip: uint32_t
-    for mip in range(first, first + count):
-        above: uint64_t = mip * image.ledger.layers + layer
-        below: uint64_t = above + image.ledger.layers
-        stream.add(address(image.ledger), above, above + layers, access.BLIT_READ, access.TRANSFER_SRC, False)
-        stream.add(address(image.ledger), below, below + layers, access.BLIT_WRITE, access.TRANSFER_DST, True)
-        op = cast(pointer[ops.Blit], stream.op(ops.BLIT, True, sizeof(ops.Blit)))
-        op.src = op.dst = image.ledger.handle
-        _whole_mip(address(op.region.srcSubresource), op.region.srcOffsets, size, mip, layer, layers)
-        _whole_mip(address(op.region.dstSubresource), op.region.dstOffsets, size, mip + 1, layer, layers)
-        stream.end_step("generate_mips")
+@cython.cfunc
+@cython.exceptval(check=False)
+def _layers(box: Box) -> vk.ImageSubresourceLayers:
+    return vk.ImageSubresourceLayers(box.part.aspects, box.part.mip, box.part.layer, box.part.layers)
 
 
 @cython.cfunc
-def _whole_mip(
-    part: pointer[vk.ImageSubresourceLayers],
-    corners: pointer[vk.Offset3D],
-    size: vk.Extent3D,
-    mip: uint32_t,
-    layer: uint32_t,
-    layers: uint32_t,
-) -> None:
-    part.aspectMask, part.mipLevel, part.baseArrayLayer, part.layerCount = vk.IMAGE_ASPECT_COLOR_BIT, mip, layer, layers
-    corners[0] = vk.new_Offset3D()
-    corners[1].x, corners[1].y, corners[1].z = max(1, size.width >> mip), max(1, size.height >> mip), 1
+@cython.exceptval(check=False)
+def _offset(box: Box) -> vk.Offset3D:
+    return vk.Offset3D(box.offset[0], box.offset[1], box.offset[2])
 
 
 @cython.cfunc
-def _corners(corners: pointer[vk.Offset3D], box: Any, flip: Any) -> None:
-    size: vk.Extent3D = _extent(box.size)
-    near: vk.Offset3D = _offset(box.offset)
-    far = vk.new_Offset3D()
-    far.x, far.y, far.z = near.x + size.width, near.y + size.height, near.z + size.depth
-    if "x" in flip:
+@cython.exceptval(check=False)
+def _extent(box: Box) -> vk.Extent3D:
+    return vk.Extent3D(box.size[0], box.size[1], box.size[2])
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _corners(corners: pointer[vk.Offset3D], box: Box, flip: cython.int) -> cython.void:
+    near: vk.Offset3D = _offset(box)
+    far: vk.Offset3D = vk.Offset3D(near.x + box.size[0], near.y + box.size[1], near.z + box.size[2])
+    if flip & ops.FLIP_X:
         near.x, far.x = far.x, near.x
-    if "y" in flip:
+    if flip & ops.FLIP_Y:
         near.y, far.y = far.y, near.y
     corners[0], corners[1] = near, far
-
-
-def clear(stream: CommandStream, image: Backing, part: Any, value: bytes, command: Any = "clear") -> None:
-    """Clears (aspects, mip, mips, layer, layers) to the 16 bytes of a VkClearValue."""
-    for begin, end in image.ranges(*part):
-        stream.use(image, begin, end, access.CLEAR_WRITE, access.TRANSFER_DST, not _partly(image, part[0]))
-    op = cast(pointer[ops.Clear], stream.op(ops.CLEAR, 0, sizeof(ops.Clear)))
-    op.image = image.ledger.handle
-    op.range.aspectMask, op.range.baseMipLevel, op.range.levelCount, op.range.baseArrayLayer, op.range.layerCount = part
-    memcpy(address(op.value), cast(cython.p_char, value), 16)
-    stream.end_step(command)
-
-
-def fill(
-    stream: CommandStream, dst: Backing, offset: uint64_t, size: uint64_t, word: uint32_t, command: Any = "fill"
-) -> None:
-    """`size` may be odd at the end of the buffer, which is padded to whole words."""
-    stream.use(dst, offset, offset + size, access.CLEAR_WRITE, 0, True)
-    stream.range(ops.FILL, 0, dst, offset, (size + 3) // 4 * 4, 0).value = word
-    stream.end_step(command)
-
-
-def update(stream: CommandStream, dst: Backing, offset: uint64_t, data: bytes) -> None:
-    size: uint64_t = len(data)
-    stream.use(dst, offset, offset + size, access.CLEAR_WRITE, 0, True)
-    memcpy(stream.range(ops.UPDATE, 0, dst, offset, size, size) + 1, cast(cython.p_char, data), size)
-    stream.end_step("write")

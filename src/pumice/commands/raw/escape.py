@@ -16,94 +16,87 @@ from pumice.commands.raw.states import meaning
 from pumice.commands.recorder import Recorder
 from pumice.errors import UsageError, choose, shown
 from pumice.resources.buffer import Buffer
-from pumice.resources.home import own
 from pumice.resources.image import View
+from pumice.resources.resource import box_of, check_resource
 from pumice.stages import STAGES
 from pumice.sync import access
 from pumice.sync.steps import Dependency
 
+_OPTIONAL = [(stage.pipeline_stage, stage.feature) for stage in STAGES.values() if stage.feature]
+
 
 def transition(recorder: Recorder, given: Any, state: Any, role: Any) -> None:
-    with recorder:
-        resource = _resource(recorder, given)
-        role = recorder.role if role is None else role
-        receiver = choose("queue", role, recorder.home.submitter.roles)
-        pairs, layout = meaning(state, resource, role, _allowed(recorder, role))
-        stream, backing = recorder.stream, resource.backing
-        if receiver is recorder.queue:
-            for begin, end in _runs(resource):
-                stream.use(backing, begin, end, pairs, layout)
-            stream.step("transition", True)
-        elif not backing.shared:  # a shared one has no owner, and its first use there finds the layout
-            for begin, end in _runs(resource):
-                stream.release(backing, begin, end, pairs, layout, receiver.index)
-            stream.step("transition", True)
-            stream.ends_batch = True
-            recorder.next_stream()
+    resource = _resource(recorder, given)
+    role = recorder.role if role is None else role
+    receiver = choose("queue", role, recorder.submitter.roles)
+    pairs, layout = meaning(state, resource, role, _allowed(recorder, role))
+    stream, box = recorder.stream, box_of(resource)
+    if receiver is recorder.queue:
+        for begin, end in box.runs():
+            stream.use(box.backing, begin, end, pairs, layout)
+        stream.step("transition", True)
+    elif not box.backing.shared:  # a shared one has no owner, and its first use there finds the layout
+        for begin, end in box.runs():
+            stream.release(box.backing, begin, end, pairs, layout, receiver.index)
+        stream.step("transition", True)
+        stream.ends_batch = True
+        recorder.next_stream()
 
 
 def raw(recorder: Recorder, callback: Any, uses: Any) -> None:
-    with recorder:
-        if not callable(callback):
-            raise TypeError(f"raw takes a function of the VkCommandBuffer, not {shown(callback)}.")
-        stream, allowed = recorder.stream, _allowed(recorder, recorder.role)
-        taken = defaultdict(list)
-        for item in uses.items() if isinstance(uses, Mapping) else check_sequence("uses", uses, 0, 1 << 20):
-            given, state = check_sequence("Each of uses", item, 2, 2)
-            resource = _resource(recorder, given)
-            pairs, layout = meaning(state, resource, recorder.role, allowed)
-            for begin, end in _runs(resource):
-                stream.use(resource.backing, begin, end, pairs, layout)
-                taken[resource.backing].append((begin, end))
-        for backing, runs in taken.items():
-            for (_, end), (begin, last) in pairwise(sorted(runs)):
-                if begin < end:
-                    part = backing.describe(begin, min(end, last))
-                    raise UsageError(f"{part} is in uses twice. Give it once, with its states joined by |.")
-        stream.callback(callback)
-        stream.step("raw", True)
+    if not callable(callback):
+        raise TypeError(f"raw takes a function of the VkCommandBuffer, not {shown(callback)}.")
+    stream, allowed = recorder.stream, _allowed(recorder, recorder.role)
+    taken = defaultdict(list)
+    for item in uses.items() if isinstance(uses, Mapping) else check_sequence("uses", uses, 0, 1 << 20):
+        given, state = check_sequence("Each of uses", item, 2, 2)
+        box = box_of(resource := _resource(recorder, given))
+        pairs, layout = meaning(state, resource, recorder.role, allowed)
+        for begin, end in box.runs():
+            stream.use(box.backing, begin, end, pairs, layout)
+            taken[box.backing].append((begin, end))
+    for backing, runs in taken.items():
+        for (_, end), (begin, last) in pairwise(sorted(runs)):
+            if begin < end:
+                part = backing.describe(begin, min(end, last))
+                raise UsageError(f"{part} is in uses twice. Give it once, with its states joined by |.")
+    stream.callback(callback)
+    stream.step("raw", True)
 
 
 def barrier(recorder: Recorder, src: Any, dst: Any, given: Any, layout: Any, by_region: Any) -> None:
-    with recorder:
-        by_region, allowed = check_bool("by_region", by_region), _allowed(recorder, recorder.role)
-        before, after = (scopes.parse(*side, recorder.role, allowed) for side in (("src", src), ("dst", dst)))
-        stream = recorder.stream
-        if given is None:
-            if layout is not None:
-                raise UsageError("A layout belongs to an image. Name it with resource=.")
-            stream.barrier(before, after, by_region)
-            # By region, it orders only neighbouring fragments, which spares the tracker nothing.
-            flushes, shows = (0, 0) if by_region else (scopes.finished(before), scopes.shown_to(after))
-            stream.step(Dependency(before, after), True, flushes, shows)
-            return
+    by_region, allowed = check_bool("by_region", by_region), _allowed(recorder, recorder.role)
+    before, after = scopes.parse("src", src, recorder.role, allowed), scopes.parse("dst", dst, recorder.role, allowed)
+    stream = recorder.stream
+    if given is None:
+        if layout is not None:
+            raise UsageError("A layout belongs to an image. Name it with resource=.")
+        stream.barrier(before, after, by_region)
+        # By region, it orders only neighbouring fragments, which spares the tracker nothing.
+        flushes, shows = (0, 0) if by_region else (scopes.finished(before), scopes.shown_to(after))
+        stream.step(Dependency(before, after), True, flushes, shows)
+        return
 
-        # The tracker writes this barrier, so that it also waits for the uses that the tracker knows of.
-        resource = _resource(recorder, given)
-        target = scopes.layout(layout, resource)
-        if not resource.backing.host_visible:
-            allowed &= ~access.HOST_READ
-        made = scopes.stand_ins(before, "BOTTOM_OF_PIPE") & allowed
-        wanted = scopes.stand_ins(after, "TOP_OF_PIPE") & allowed or access.ANY_READ
-        for begin, end in _runs(resource):
-            if made:
-                stream.assume(resource.backing, begin, end, made)
-            stream.use(resource.backing, begin, end, wanted, target)
-        stream.step("barrier", True)
+    # The tracker writes this barrier, so that it also waits for the uses that the tracker knows of.
+    box = box_of(resource := _resource(recorder, given))
+    target = scopes.layout(layout, resource)
+    if not box.backing.host_visible:
+        allowed &= ~access.HOST_READ
+    made = scopes.stand_ins(before, "BOTTOM_OF_PIPE") & allowed
+    wanted = scopes.stand_ins(after, "TOP_OF_PIPE") & allowed or access.ANY_READ
+    for begin, end in box.runs():
+        if made:
+            stream.assume(box.backing, begin, end, made)
+        stream.use(box.backing, begin, end, wanted, target)
+    stream.step("barrier", True)
 
 
 def _resource(recorder: Recorder, given: Any) -> Buffer | View:
-    resource: Buffer | View = own(recorder.home, "resource", given, (Buffer, View), "a buffer, an image or a view")
-    return resource
-
-
-def _runs(resource: Buffer | View) -> list[tuple[int, int]]:
-    if isinstance(resource, Buffer):
-        return [(resource.begin, resource.begin + resource.size)]
-    return resource.ranges(resource.aspects)
+    kind: type[Buffer | View] = Buffer if isinstance(given, Buffer) else View
+    return check_resource(recorder.submitter, "resource", given, kind, "a buffer, an image or a view")
 
 
 def _allowed(recorder: Recorder, role: str) -> int:
     """The pairs that a barrier may name on that kind of queue, with this device's features."""
-    lacking = [stage for stage in STAGES.values() if stage.feature and stage.feature not in recorder.context.features]
-    return access.ON_QUEUE[role] & ~access.at_stages(*[stage.pipeline_stage for stage in lacking])
+    features = recorder.context.features
+    return access.ON_QUEUE[role] & ~access.at_stages(*[stage for stage, needs in _OPTIONAL if needs not in features])

@@ -10,6 +10,7 @@ from pumice.arguments import check_sequence
 from pumice.errors import UsageError, choose, shown
 from pumice.resources.buffer import Buffer
 from pumice.resources.image import View
+from pumice.resources.resource import backing_of, label_of
 from pumice.sync import access
 from pumice.sync.access import Scope
 from pumice.vulkan.format_support import RENDER, SAMPLED, TRANSFER
@@ -33,6 +34,12 @@ _KIN = {"HOST_WRITE": ("HOST", "HOST_READ"), "INPUT_ATTACHMENT_READ": ("FRAGMENT
 def parse(parameter: str, given: Any, role: str, allowed: int) -> Scope:
     """The masks of a (stages, accesses) argument, once Vulkan is known to accept them on this queue."""
     stages, accesses = check_sequence(parameter, given, 2, 2)
+    by_name = type(stages) is str and type(accesses) is str
+    return (_parse if by_name else _parse.__wrapped__)(parameter, stages, accesses, role, allowed)
+
+
+@lru_cache
+def _parse(parameter: str, stages: Any, accesses: Any, role: str, allowed: int) -> Scope:
     scope = Scope(
         _mask("stage", stages, "PIPELINE_STAGE_", STAGES | {"TRANSFER": STAGES["ALL_TRANSFER"]}),
         _mask("access", accesses, "ACCESS_", ACCESSES),
@@ -45,12 +52,12 @@ def layout(given: Any, resource: Buffer | View) -> int:
     if given is None:
         return access.SAME_LAYOUT
     if isinstance(resource, Buffer):
-        raise UsageError(f"{resource.label} is a buffer, which has no layout.")
+        raise UsageError(f"{label_of(resource)} is a buffer, which has no layout.")
     if isinstance(given, int):
         given = next((name for name, value in LAYOUTS.items() if value == given), str(given))
     name = _bare(given, "IMAGE_LAYOUT_")
     name = f"{name}_OPTIMAL" if f"{name}_OPTIMAL" in _LAYOUT_USAGE else name
-    if not resource.backing.usage & choose("layout", name, _LAYOUT_USAGE):
+    if not backing_of(resource).usage & choose("layout", name, _LAYOUT_USAGE):
         raise UsageError(f"{resource!r} has no usage that allows the layout {name}.")
     return LAYOUTS[name]
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple
 
+from pumice import formats
 from pumice.errors import UsageError, shown
-from pumice.resources.buffer import USAGES as BUFFER_USAGES
 from pumice.resources.buffer import Buffer
 from pumice.resources.image import View
+from pumice.resources.resource import backing_of, label_of
 from pumice.sync import access
-from pumice.sync.resource_state import COLOR
+from pumice.vulkan.backing import BUFFER_USAGES
 from pumice.vulkan.format_support import USAGES as IMAGE_USAGES
 
 
@@ -70,12 +71,27 @@ MEANINGS = {
 }
 _BUFFER_USAGES = BUFFER_USAGES | {"storage": BUFFER_USAGES["storage"] | BUFFER_USAGES["storage_texel"]}
 _BUFFER_USAGES["sampled"] = _BUFFER_USAGES["storage"] | BUFFER_USAGES["uniform_texel"]
+_meanings: dict[object, tuple[int, int]] = {}
 
 
 def meaning(state: Any, resource: Buffer | View, role: str, allowed: int) -> tuple[int, int]:
     """The pairs, among those `allowed` on that kind of queue, and the layout of a resource in a state."""
     if not isinstance(state, State) or not state:
         raise TypeError(f"A state is a pumice.State, such as State.COPY_SOURCE, not {shown(state)}.")
+    backing = backing_of(resource)
+    key = (
+        state,
+        role,
+        allowed,
+        backing.usage,
+        backing.shape and backing.shape.aspects,
+        backing.host_visible,
+        backing.span is None,
+    )
+    return _meanings.get(key) or _meanings.setdefault(key, _work_out(state, resource, role, allowed))
+
+
+def _work_out(state: State, resource: Buffer | View, role: str, allowed: int) -> tuple[int, int]:
     total = 0
     for one in state:
         pairs = _in_buffer(one, resource) if isinstance(resource, Buffer) else _in_image(one, resource)
@@ -93,23 +109,23 @@ def meaning(state: Any, resource: Buffer | View, role: str, allowed: int) -> tup
 def _in_buffer(state: State, buffer: Buffer) -> int:
     pairs, usage = MEANINGS[state].in_buffer, MEANINGS[state].usage
     if not pairs:
-        raise UsageError(f"{buffer.label} is a buffer, and {state.name} is a state of images.")
-    if state is State.HOST_READ and not buffer.backing.host_visible:
-        raise UsageError(f"{buffer.label} is in device memory, so the host can't read it. Use memory='readback'.")
-    if not buffer.backing.usage & _BUFFER_USAGES[usage]:
+        raise UsageError(f"{label_of(buffer)} is a buffer, and {state.name} is a state of images.")
+    if state is State.HOST_READ and not backing_of(buffer).host_visible:
+        raise UsageError(f"{label_of(buffer)} is in device memory, so the host can't read it. Use memory='readback'.")
+    if not backing_of(buffer).usage & _BUFFER_USAGES[usage]:
         wanted = "storage" if usage == "sampled" else usage
-        raise UsageError(f"{buffer.label} has no {wanted!r} usage, which {state.name} needs.")
+        raise UsageError(f"{label_of(buffer)} has no {wanted!r} usage, which {state.name} needs.")
     return pairs
 
 
 def _in_image(state: State, view: View) -> int:
     pairs, usage = MEANINGS[state].in_image, MEANINGS[state].usage
     if not pairs:
-        raise UsageError(f"{view.label} is an image, and {state.name} is a state of buffers.")
-    if usage == "render" and (state is State.RENDER_TARGET) != (view.aspects == COLOR):
-        raise UsageError(f"{view.label} is {view.facts}, so it can't be in the state {state.name}.")
-    if state is State.PRESENT and view.backing.span is not None:
-        raise UsageError(f"Only a frame's image can be presented, not {view.label}. Blit it to frame.image.")
-    if not view.backing.usage & IMAGE_USAGES[usage]:
-        raise UsageError(f"{view.label} has no {usage!r} usage, which {state.name} needs.")
+        raise UsageError(f"{label_of(view)} is an image, and {state.name} is a state of buffers.")
+    if usage == "render" and (state is State.RENDER_TARGET) != formats.info(view.format).is_color:
+        raise UsageError(f"{label_of(view)} is {view.format}, so it can't be in the state {state.name}.")
+    if state is State.PRESENT and backing_of(view).span is not None:
+        raise UsageError(f"Only a frame's image can be presented, not {label_of(view)}. Blit it to frame.image.")
+    if not backing_of(view).usage & IMAGE_USAGES[usage]:
+        raise UsageError(f"{label_of(view)} has no {usage!r} usage, which {state.name} needs.")
     return pairs

@@ -8,65 +8,74 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-import numpy as np
 from cython import address, cast, pointer, sizeof
-from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.pumice.commands.recorder import as_count
-from cython.cimports.pumice.sync.support import extend
+from cython.cimports import numpy as cnp
+from cython.cimports.libc.stdint import uint16_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.arguments import as_tuple, check_int
+from cython.cimports.pumice.commands.recorder import Uniform
+from cython.cimports.pumice.pipelines.pipeline import check_bindings
+from cython.cimports.pumice.pipelines.program import Feed
+from cython.cimports.pumice.resources.resource import check_resource
+from cython.cimports.pumice.sync.records import PLAIN, Use
 from cython.cimports.pumice.vulkan import ops, vk
-from cython.cimports.pumice.vulkan.command_stream import CommandStream, next_serial
+from cython.cimports.pumice.vulkan.command_stream import next_serial
 
-from pumice.arguments import as_list, check_int
-from pumice.commands.recorder import Recorder, indirect_arguments
-from pumice.commands.render.rendering import Rendering
+from pumice.arrays import Array
+from pumice.commands.recorder import Recorder
+from pumice.commands.render.attachments import Attachments
 from pumice.errors import UnsupportedError, UsageError, shown, suggest
-from pumice.pipelines.bindings import Bindings, Variant
+from pumice.pipelines.bindings import Bindings
+from pumice.pipelines.program import Program, Variant
 from pumice.resources.buffer import Buffer
-from pumice.resources.home import own
 from pumice.sync import access
+from pumice.vulkan.command_stream import CommandStream
 
-GRAPHICS = cython.declare(uint16_t, vk.PIPELINE_BIND_POINT_GRAPHICS)
 VERTEX_READ = cython.declare(uint64_t, access.VERTEX_READ)
-VERTEX_USAGE = cython.declare(uint32_t, vk.BUFFER_USAGE_VERTEX_BUFFER_BIT)
+INDEX_READ = cython.declare(uint64_t, access.INDEX_READ)
 UNLIMITED = cython.declare(uint64_t, 0xFFFFFFFF)
-MOST_ROWS = cython.declare(cython.Py_ssize_t, 1 << 16)  # of one op, whose size has 32 bits
+MOST_REPEATS = cython.declare(cython.Py_ssize_t, 0xFFFF)
 STALE = cython.declare(object, object())  # equal to no argument
-NO_BUFFER = cython.declare(object, object())
 # Small ints are shared objects, so comparing pointers recognises an argument that was left at its default.
 ZERO = cython.declare(object, 0)
 ONE = cython.declare(object, 1)
 
+cnp.import_array()
 
-class Drawing:
-    serial: int  # marks the bindings and buffers whose uses have been noted
+
+@cython.freelist(4)
+@cython.cclass
+class DrawState:
+    serial: int  # marks the bindings and buffers whose uses the pass has
     closes: int
+    uses_before: int  # the draw that is under way
+    ops_before: int
+    unfinished: bool
+
+    # The last draw's arguments, and what was derived from them
+    given: object
+    vertices: object
+    per_instance: object
+    indices: object
     bindings: Bindings
+    program: Program
     variant: Variant
-    counts: Any
-    rows_begin: int  # of the op that may take more rows
-    rows_end: int
-    fresh_uniforms: bool
+    needs_bind: bool
+    counts: ops.Draw
     most_vertices: int
     most_instances: int
     most_indices: int
-    # The last draw's arguments, and what was derived from them
-    given: Any
-    vertices: Any
-    per_instance: Any
-    indices: Any
-    program: Any
-    element: Any
 
-    def __init__(self, recorder: Recorder, rendering: Rendering) -> None:
-        self.recorder, self.rendering = recorder, rendering
-        self.context, self.stream = recorder.context, rendering.stream
-        self.variants: dict[object, Any] = {}  # for each pipeline, its last kind of vertex and the variant for it
+    def __cinit__(self, recorder: Recorder, attachments: Attachments) -> None:
+        self.recorder, self.attachments, self.stream = recorder, attachments, recorder.stream
+        attachments.begin(self.stream)
         self._forget()
 
     def prepare(self, bindings: Any, vertices: Any, per_instance: Any, indices: Any) -> cython.int:
-        self.uses_before, self.ops_before = self.stream.uses.count, self.stream.ops.count
-        if self.closes != self.context.closes:
+        if self.stream.is_full():
+            self._begin_again()
+        self.uses_before, self.ops_before, self.unfinished = self.stream.uses.count, self.stream.ops.count, True
+        if self.closes != self.recorder.context.closes:
             self._forget()
         if bindings is not self.given:
             self._use_bindings(bindings)
@@ -78,284 +87,241 @@ class Drawing:
 
     def count(self, count: Any, instances: Any, first: Any, base_vertex: Any, first_instance: Any) -> cython.int:
         draw: pointer[ops.Draw] = address(self.counts)
-        draw.op.detail = self.indices is not None
-        draw.count = as_count("count", count)
-        draw.instances = 1 if instances is ONE else as_count("instances", instances)
-        draw.first = 0 if first is ZERO else as_count("first", first)
-        draw.first_instance = 0 if first_instance is ZERO else as_count("first_instance", first_instance)
+        draw.count = check_int("count", count)
+        draw.instances = 1 if instances is ONE else check_int("instances", instances)
+        draw.first = 0 if first is ZERO else check_int("first", first)
+        draw.first_instance = 0 if first_instance is ZERO else check_int("first_instance", first_instance)
         draw.base_vertex = (
             0 if base_vertex is ZERO else check_int("base_vertex", base_vertex, -(1 << 31), (1 << 31) - 1)
         )
-        most: uint64_t = self.most_indices if draw.op.detail else self.most_vertices
+        most: uint64_t = self.most_vertices if self.indices is None else self.most_indices
         if cast(uint64_t, draw.first) + draw.count > most:
-            raise _overrun("indices" if draw.op.detail else "vertices", draw.first, draw.count, most)
+            raise _overrun("vertices" if self.indices is None else "indices", draw.first, draw.count, most)
         if cast(uint64_t, draw.first_instance) + draw.instances > self.most_instances:
             raise _overrun("instances", draw.first_instance, draw.instances, self.most_instances)
-        if draw.base_vertex and not draw.op.detail:
+        if draw.base_vertex and self.indices is None:
             raise UsageError("base_vertex is added to indices. Without them, use first=.")
         return 0
 
     def draw(self, push: Any) -> cython.int:
-        size: cython.Py_ssize_t = self.bindings.push_size
-        self._bind_uniforms()
-        if type(push) is bytes and len(cast(bytes, push)) == size and size and not size % 8:
-            self._note_depth()
-            return self._add_row(cast(bytes, push), size)
-        if size or push is not None:
-            self.recorder.push(self.bindings, push)
-        self._add_draw()
-        return self._note_depth()
+        self.program.pack_push(push, self._add_draws(1))
+        return self._finish()
 
-    def draw_each(self, push: Any, uniforms: Any) -> None:
-        pushed, fed = _packed_rows(self.bindings, push, uniforms)
+    def draw_each(self, push: Any, uniforms: Any, vertices: Any, per_instance: Any) -> None:
+        program: Program = self.program
+        fed: dict[str, Array] = _pack_uniform_rows(self.bindings, uniforms)
+        program.check_push(push)
+        pushed = None if program.push is None else program.push.pack_rows(push)
+        counts = {len(packed) for packed in [pushed, *fed.values()] if packed is not None}
+        if len(counts) != 1:
+            raise UsageError(
+                f"draw_each takes push=, uniforms= or both, with equal numbers of rows, not {sorted(counts) or 'none'}."
+            )
+        rows: cython.Py_ssize_t = counts.pop()
+        start: cython.Py_ssize_t = 0
         if fed:
-            self._each_with_uniforms(pushed, fed)
-        else:
-            self._bind_uniforms()
-            self._each_with_push(pushed)
-        self._note_depth()
+            self._each_with_uniforms(pushed, fed, rows, vertices, per_instance)
+        while not fed and start < rows:
+            repeats: cython.Py_ssize_t = min(rows - start, MOST_REPEATS)
+            memcpy(self._add_draws(repeats), cnp.PyArray_GETPTR1(pushed, start), repeats * program.push_size)
+            start += repeats
+        self._finish()
 
     def draw_indirect(self, arguments: Any, count: Any, push: Any) -> None:
-        size = 16 if self.indices is None else 20  # of a VkDrawIndirectCommand, or of an indexed one
-        buffer: Buffer = indirect_arguments(self.recorder.home, arguments, size, 1)
-        records = buffer.size // size if count is None else check_int("count", count)
-        indirect_arguments(self.recorder.home, arguments, size, records)
-        most = self.context.limits["maxDrawIndirectCount"] if "multiDrawIndirect" in self.context.features else 1
+        size: uint64_t = 16 if self.indices is None else 20  # of a VkDrawIndirectCommand, or of an indexed one
+        given: uint64_t = 1 if count is None else check_int("count", count)
+        buffer: Buffer = self.recorder.check_indirect(arguments, size * max(given, 1))
+        records: uint64_t = buffer.size // size if count is None else given
+        context = self.recorder.context
+        most: uint32_t = context.core_limits.maxDrawIndirectCount if "multiDrawIndirect" in context.features else 1
         if records > most:
             raise UnsupportedError(f"This device takes {most:,} indirect draws at a time, not {records:,}.")
-        self.rendering.note_buffer(buffer, size * max(records, 1), access.INDIRECT_READ, "the indirect arguments")
-        self._bind_uniforms()
-        self.recorder.push(self.bindings, push)
+        self._use_buffer(buffer, size * max(records, 1), access.INDIRECT_READ, "the indirect arguments")
+        self.recorder.bind(self.bindings)
+        self.recorder.push(self.program, push)
         if self.indices is not None:
-            _bind_alone(self.stream, self.indices)
+            # A VkBuffer of its own, so that an unchecked count can't reach a small buffer's neighbours.
+            indices = cast(Buffer, self.indices)
+            handle: uint64_t = indices.backing.whole_handle()
+            op = self.stream.range(ops.INDICES, _index_type(indices), indices.backing, 0, indices.size, 0)
+            op.buffer, op.offset = handle, indices.offset
         code = ops.DRAW_INDIRECT if self.indices is None else ops.DRAW_INDEXED_INDIRECT
-        self.stream.range(code, 0, buffer.backing, buffer.begin, 0, 0).value = records
-        self._note_depth()
+        self.stream.range(code, 0, buffer.backing, buffer.offset, 0, 0).value = records
+        self._finish()
 
     def undo(self) -> None:
         self.stream.cut(self.uses_before, self.ops_before)
-        self.rendering.overlaps.restart()
+        self.attachments.reindex()
         self._forget()
+        self.unfinished = False
+
+    def _finish(self) -> cython.int:
+        if self.variant.writes_depth and not self.attachments.writes_depth:
+            self.attachments.write_depth(self.program.label)
+        self.unfinished = False
+        return 0
 
     def _forget(self) -> None:
         """Makes the next draw check and bind everything again."""
-        self.serial, self.closes = next_serial(), self.context.closes
-        self.rows_begin, self.rows_end = 0, -1
-        self.given = self.program = self.vertices = self.per_instance = self.element = self.indices = STALE
-        self.bindings = self.variant = None  # type: ignore[assignment]
+        self.serial, self.closes = next_serial(), self.recorder.context.closes
+        self.given = self.vertices = self.per_instance = self.indices = STALE
+        self.program, self.variant = cast(Program, None), cast(Variant, None)
+
+    def _begin_again(self) -> None:
+        """Ends the pass, and goes on with its contents in a new stream."""
+        self.attachments.end()
+        self.attachments.keep_contents()
+        self.recorder.next_stream()
+        self.stream = self.recorder.stream
+        try:
+            self.attachments.begin(self.stream)
+        except BaseException:  # an attachment has been closed, so no more can be drawn
+            self.stream.truncate(0)
+            self.stream = cast(CommandStream, None)
+            raise
+        self._forget()
 
     def _use_bindings(self, given: Any) -> None:
-        bindings: Bindings = self.recorder.checked(given)
-        if bindings.compute is not None:
-            raise UsageError(f"{bindings.program.linked.label} is a compute pipeline. Dispatch it outside the pass.")
+        bindings: Bindings = check_bindings(self.recorder.context, given)
+        if bindings.program is not self.program:
+            if bindings.program.kind != "graphics":
+                raise UsageError(f"{bindings.program.label} is a compute pipeline. Dispatch it outside the pass.")
+            self.program, self.vertices = bindings.program, STALE
         if bindings.used_by != self.serial:
             for index in range(bindings.uses.count):
-                self.rendering.note(bindings.uses.at + index, bindings.records[index])
-            self.recorder.hold(bindings)
+                self.attachments.use(bindings.uses.at + index, cast(str, bindings.roles[index]))
             bindings.used_by = self.serial
-        if bindings.program is not self.program:
-            self.program, self.vertices, self.element = bindings.program, STALE, STALE
-        self.given, self.bindings = given, bindings
-        self.fresh_uniforms = True
-        if not bindings.fed:
-            self.recorder.bind(bindings, GRAPHICS)
+        self.given, self.bindings, self.needs_bind = given, bindings, True
 
     def _use_vertices(self, vertices: Any, per_instance: Any) -> None:
+        buffers: tuple[Any, ...] = as_tuple(vertices)
+        per_vertex: cython.Py_ssize_t = len(buffers)
+        if per_instance is not None:
+            buffers += as_tuple(per_instance)
+        for buffer in buffers:
+            if type(buffer) is not Buffer:
+                raise TypeError(f"vertices and per_instance take buffers, not {shown(buffer)}. Use gpu.buffer(array).")
+        variant: Variant = self.program.variant(address(self.attachments.formats), buffers, per_vertex)
+        if variant is not self.variant:
+            self.variant = variant
+            variant.bind(self.stream)
         self.most_vertices = self.most_instances = UNLIMITED
-        if per_instance is None and (vertices is None or type(vertices) is Buffer):
-            element = NO_BUFFER if vertices is None else cast(Buffer, vertices).element
-            if element is not self.element:
-                last = self.variants.get(self.program)
-                if last is None or last[0] is not element:
-                    elements = () if vertices is None else (element,)
-                    last = element, self.program.variant(self.rendering.attachments.targets, elements, ())
-                    self.variants[self.program] = last
-                self._use_variant(last[1])
-                self.element = element
-            if vertices is not None:
-                self.most_vertices = self._use_source(0, cast(Buffer, vertices))
-        else:
-            first, second = as_list(vertices), as_list(per_instance)
-            targets = self.rendering.attachments.targets
-            self._use_variant(self.program.variant(targets, _elements(first), _elements(second)))
-            self.element = STALE
-            for index, buffer in enumerate(first):
-                self.most_vertices = min(self.most_vertices, self._use_source(index, buffer))
-            for index, buffer in enumerate(second, len(first)):
-                self.most_instances = min(self.most_instances, self._use_source(index, buffer))
+        for index in range(len(buffers)):
+            held: uint64_t = self._use_vertex_buffer(index, cast(Buffer, buffers[index]))
+            if index < per_vertex:
+                self.most_vertices = min(self.most_vertices, held)
+            else:
+                self.most_instances = min(self.most_instances, held)
         self.vertices = STALE if isinstance(vertices, list) else vertices  # a list may change before the next draw
         self.per_instance = STALE if isinstance(per_instance, list) else per_instance
 
-    def _use_variant(self, variant: Variant) -> None:
-        if variant is not self.variant:
-            self.variant = variant
-            self.stream.keep.append(variant.pipeline)
-            op = cast(pointer[ops.Pipeline], self.stream.op(ops.PIPELINE, GRAPHICS, sizeof(ops.Pipeline)))
-            op.handle = variant.pipeline.value
-
-    def _use_source(self, binding: uint16_t, buffer: Buffer) -> uint64_t:
-        """Binds one vertex buffer, and tells how many vertices it holds."""
+    def _use_vertex_buffer(self, binding: uint16_t, buffer: Buffer) -> uint64_t:
+        """Binds it, and tells how many vertices it holds."""
         extent: uint32_t = self.variant.extents[binding]
         if buffer.as_vertices != self.serial:
-            if buffer.home is not self.recorder.home or buffer.shut or not buffer.backing.usage & VERTEX_USAGE:
-                own(self.recorder.home, "vertices", buffer, Buffer, "a buffer").need("vertex")
-            if not extent:
-                buffer.ensure()
-                return UNLIMITED
-            self.rendering.note_buffer(buffer, buffer.size, VERTEX_READ, "vertices")
-            buffer.as_vertices = self.serial
+            check_resource(self.recorder.submitter, "vertices", buffer, Buffer, "a buffer")
+            buffer.backing.check_buffer_usage(vk.BUFFER_USAGE_VERTEX_BUFFER_BIT)
+            if extent:
+                self._use_buffer(buffer, buffer.size, VERTEX_READ, "vertices")
+                buffer.as_vertices = self.serial
         if not extent:
             return UNLIMITED
-        if buffer.begin & (self.variant.alignments[binding] - 1):
+        if buffer.offset & (self.variant.alignments[binding] - 1):
             raise UsageError(
-                f"{buffer.label} can't hold these vertices, which start at a multiple of "
+                f"{buffer.label()} can't hold these vertices, which start at a multiple of "
                 f"{self.variant.alignments[binding]} bytes."
             )
-        self.stream.range(ops.VERTICES, binding, buffer.backing, buffer.begin, buffer.size, 0)
+        self.stream.range(ops.VERTICES, binding, buffer.backing, buffer.offset, buffer.size, 0)
         return 0 if buffer.size < extent else (buffer.size - extent) // self.variant.strides[binding] + 1
 
     def _use_indices(self, indices: Any) -> None:
         if indices is not None:
-            if type(indices) is not Buffer or cast(Buffer, indices).as_indices != self.serial:
-                own(self.recorder.home, "indices", indices, Buffer, "a buffer").need("index")
-                if indices.dtype.kind not in "iu" or indices.dtype.itemsize not in (2, 4):
-                    raise UsageError(f"Indices are uint16 or uint32, but {indices.label} holds {indices.dtype}.")
-                self.rendering.note_buffer(indices, indices.size, access.INDEX_READ, "indices")
-            buffer: Buffer = indices
-            buffer.as_indices = self.serial
-            width: uint32_t = buffer.dtype.itemsize
-            kind = vk.INDEX_TYPE_UINT16 if width == 2 else vk.INDEX_TYPE_UINT32
-            self.stream.range(ops.INDICES, kind, buffer.backing, buffer.begin, buffer.size, 0)
-            self.most_indices = min(buffer.size // width, UNLIMITED)
+            buffer = cast(Buffer, indices)
+            if type(indices) is not Buffer or buffer.as_indices != self.serial:
+                check_resource(self.recorder.submitter, "indices", indices, Buffer, "a buffer")
+                buffer.backing.check_buffer_usage(vk.BUFFER_USAGE_INDEX_BUFFER_BIT)
+                if buffer.item_size not in (2, 4) or cast(cnp.dtype, buffer.dtype).kind not in b"iu":
+                    raise UsageError(f"Indices are uint16 or uint32, but {buffer.label()} holds {buffer.dtype}.")
+                if buffer.offset % buffer.item_size:
+                    raise UsageError(f"{buffer.label()} can't hold indices, which start at a multiple of their size.")
+                self._use_buffer(buffer, buffer.size, INDEX_READ, "indices")
+                buffer.as_indices = self.serial
+            self.stream.range(ops.INDICES, _index_type(buffer), buffer.backing, buffer.offset, buffer.size, 0)
+            self.most_indices = min(buffer.size // buffer.item_size, UNLIMITED)
         self.indices = indices
 
-    def _bind_uniforms(self) -> cython.int:
-        if self.fresh_uniforms and self.bindings.fed:
-            self.recorder.bind(self.bindings, GRAPHICS)
-        self.fresh_uniforms = False
-        return 0
+    def _use_buffer(self, buffer: Buffer, size: uint64_t, pairs: uint64_t, role: str) -> cython.int:
+        use = cython.declare(Use)
+        use.ledger, use.begin, use.end = address(buffer.backing.ledger), buffer.offset, buffer.offset + size
+        use.access, use.layout, use.kind = pairs, 0, PLAIN
+        return self.attachments.use(address(use), role)
 
-    def _add_draw(self) -> cython.int:
-        code = ops.DRAW_INDEXED if self.counts.op.detail else ops.DRAW
-        op = cast(pointer[ops.Draw], self.stream.op(code, 0, sizeof(ops.Draw)))
-        memcpy(address(op.count), address(self.counts.count), sizeof(ops.Draw) - sizeof(ops.Op))
-        return 0
+    def _add_draws(self, repeats: uint16_t) -> cython.p_char:
+        """Adds so many equal draws, and returns the room for their push constants."""
+        if self.needs_bind:
+            self.recorder.bind(self.bindings)
+            self.needs_bind = False
+        size: cython.size_t = sizeof(ops.Draw) + cast(cython.size_t, repeats) * self.program.push_size
+        op = cast(pointer[ops.Draw], self.stream.op(ops.DRAW, self.indices is not None, size))
+        self.counts.op, self.counts.repeats, self.counts.push_size = op.op, repeats, self.program.push_size
+        op[0] = self.counts
+        return cast(cython.p_char, op + 1)
 
-    def _note_depth(self) -> cython.int:
-        if self.variant.writes_depth and not self.rendering.writes_depth:
-            self.rendering.write_depth(self.program.linked.label)
-            self.recorder.watchers = []
-        return 0
-
-    def _add_rows(self, count: uint32_t, size: uint32_t) -> pointer[ops.DrawEach]:
-        """An op for that many equal draws, with room for the push constants of each."""
-        room: cython.size_t = sizeof(ops.DrawEach) + count * size
-        op: pointer[ops.DrawEach] = cast(
-            pointer[ops.DrawEach], self.stream.op(ops.DRAW_EACH, self.counts.op.detail, room)
-        )
-        self.counts.op = op.draw.op
-        op.draw, op.rows, op.row_size = self.counts, count, size
-        op.layout, op.stages = self.bindings.layout, self.bindings.push_stages
-        return op
-
-    def _add_row(self, push: cython.p_const_char, size: cython.Py_ssize_t) -> cython.int:
-        """A draw that differs from the last in its push constants alone becomes one more row of that op."""
-        stream = self.stream
-        op = cast(pointer[ops.DrawEach], stream.ops.at + self.rows_begin)
-        if (
-            self.rows_end != stream.ops.count
-            or op.rows == MOST_ROWS
-            or op.draw.op.detail != self.counts.op.detail
-            or memcmp(address(op.draw.count), address(self.counts.count), sizeof(ops.Draw) - sizeof(ops.Op))
-        ):
-            self.rows_begin = stream.ops.count
-            self._add_rows(0, size)
-        start: cython.Py_ssize_t = extend(address(stream.ops), size)
-        memcpy(stream.ops.at + start, push, size)
-        op = cast(pointer[ops.DrawEach], stream.ops.at + self.rows_begin)
-        op.rows += 1
-        op.draw.op.size += size
-        self.rows_end = stream.ops.count
-        return 0
-
-    def _each_with_push(self, pushed: Any) -> None:
-        rows = cython.declare(cython.const[uint8_t][:, ::1], pushed)
-        size: uint32_t = rows.shape[1]
-        start: cython.Py_ssize_t = 0
-        while start < rows.shape[0]:
-            count: uint32_t = min(rows.shape[0] - start, MOST_ROWS)
-            op: pointer[ops.DrawEach] = self._add_rows(count, size)
-            memcpy(op + 1, address(rows[start, 0]), count * size)
-            start += count
-
-    def _each_with_uniforms(self, pushed: Any, fed: dict[str, Any]) -> None:
+    def _each_with_uniforms(
+        self, pushed: Array | None, fed: dict[str, Array], rows: cython.Py_ssize_t, vertices: Any, per_instance: Any
+    ) -> None:
         """The list's own values of those blocks are left as they were."""
         recorder: Recorder = self.recorder
-        columns = [(name, rows.tobytes(), rows.shape[1]) for name, rows in fed.items()]
-        pushes: bytes = b"" if pushed is None else pushed.tobytes()
-        push_size: cython.Py_ssize_t = self.bindings.push_size
-        padded: cython.Py_ssize_t = (push_size + 3) // 4 * 4
         kept = recorder.uniforms
-        recorder.uniforms = {name: uniform for name, uniform in kept.items() if name not in fed}
-        row: cython.Py_ssize_t
-        size: cython.Py_ssize_t
-        data: bytes
+        recorder.uniforms = {name: value for name, value in kept.items() if name not in fed}
+        feed: Feed
+        columns = [
+            (feed, recorder.uniform(feed.name), fed[feed.name]) for feed in self.program.feeds if feed.name in fed
+        ]
+        uniform: Uniform
         try:
-            for row in range(len(next(iter(fed.values())))):
-                for name, data, size in columns:
-                    recorder.set_uniform(name, data[row * size : (row + 1) * size])
-                recorder.bind(self.bindings, GRAPHICS)
-                if push_size:
-                    recorder.push(self.bindings, pushes[row * padded : row * padded + push_size])
-                self._add_draw()
+            for row in range(rows):
+                if self.stream.is_full():
+                    bindings, indices = self.given, self.indices
+                    self._finish()
+                    self.prepare(bindings, vertices, per_instance, indices)
+                for feed, uniform, packed in columns:
+                    uniform.offset, uniform.stream = self.stream.uniform_size, self.stream.serial
+                    uniform.signature = feed.packer.signature
+                    memcpy(
+                        self.stream.add_uniform(max(feed.packer.size, 1)),
+                        cnp.PyArray_GETPTR1(packed, row),
+                        feed.packer.size,
+                    )
+                self.needs_bind = True
+                push = self._add_draws(1)
+                if pushed is not None:
+                    memcpy(push, cnp.PyArray_GETPTR1(pushed, row), self.program.push_size)
         finally:
-            recorder.uniforms, self.fresh_uniforms = kept, True
+            recorder.uniforms, self.needs_bind = kept, True
 
 
 @cython.cfunc
-def _bind_alone(stream: CommandStream, indices: Buffer) -> None:
-    """Binds a small buffer by a VkBuffer of its own, so that an unchecked count can't reach its neighbours."""
-    handle: uint64_t = indices.backing.whole_handle()
-    kind = vk.INDEX_TYPE_UINT16 if indices.dtype.itemsize == 2 else vk.INDEX_TYPE_UINT32
-    op: pointer[ops.Range] = stream.range(ops.INDICES, kind, indices.backing, 0, indices.size, 0)
-    op.buffer, op.offset = handle, indices.begin
-
-
-@cython.cfunc
-def _elements(buffers: Any) -> Any:
-    for buffer in buffers:
-        if type(buffer) is not Buffer:
-            raise TypeError(f"vertices and per_instance take buffers, not {shown(buffer)}. Use gpu.buffer(array).")
-    return tuple([buffer.element for buffer in buffers])
-
-
-@cython.cfunc
-def _packed_rows(bindings: Bindings, push: Any, uniforms: Any) -> Any:
-    """The packed rows of push constants, padded to words, and those of each uniform block."""
-    label = bindings.program.linked.label
-    if not isinstance(uniforms, dict | None):
+def _pack_uniform_rows(bindings: Bindings, uniforms: Any) -> dict[str, Array]:
+    if uniforms is None:
+        return {}
+    if not isinstance(uniforms, dict):
         raise TypeError(f'uniforms takes a dict such as {{"block": rows}}, not {shown(uniforms)}.')
-    if push is None and bindings.push is not None:
-        raise UsageError(f"{label} has push constants, so it takes rows for push=.")
-    if push is not None and bindings.push is None:
-        raise UsageError(f"{label} has no push constants for push=.")
-    blocks = bindings.fed_blocks()
-    fed = {}
-    for name, rows in (uniforms or {}).items():
-        if name not in blocks:
-            raise UsageError(f"{label} has no uniform block {shown(name)} to feed.{suggest(name, blocks)}")
-        fed[name] = blocks[name].pack_rows(rows)
-    pushed = None if push is None else bindings.push.pack_rows(push)
-    if pushed is not None and bindings.push_size % 4:
-        pushed = np.pad(pushed, ((0, 0), (0, 4 - bindings.push_size % 4)))
-    counts = {len(rows) for rows in [pushed, *fed.values()] if rows is not None}
-    if len(counts) != 1:
-        raise UsageError(
-            f"draw_each takes push=, uniforms= or both, with equal numbers of rows, not {sorted(counts) or 'none'}."
-        )
-    return pushed, fed
+    packers = {feed.name: feed.packer for index, feed in enumerate(bindings.program.feeds) if bindings.fed >> index & 1}
+    for name in uniforms:
+        if name not in packers:
+            raise UsageError(
+                f"{bindings.program.label} has no uniform block {shown(name)} to feed.{suggest(name, packers)}"
+            )
+    return {name: packers[name].pack_rows(rows) for name, rows in uniforms.items()}
 
 
 @cython.cfunc
-def _overrun(noun: Any, first: uint64_t, count: uint64_t, most: uint64_t) -> Any:
+@cython.exceptval(check=False)
+def _index_type(indices: Buffer) -> uint16_t:
+    return vk.INDEX_TYPE_UINT16 if indices.item_size == 2 else vk.INDEX_TYPE_UINT32
+
+
+@cython.cfunc
+def _overrun(noun: str, first: uint64_t, count: uint64_t, most: uint64_t) -> UsageError:
     return UsageError(f"This draw takes {noun} {first} to {first + count}, but there are only {most:,}.")

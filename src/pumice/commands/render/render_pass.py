@@ -6,18 +6,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat, SupportsIndex
 
 import cython
+from cython.cimports.pumice.arguments import check_int
 from cython.cimports.pumice.commands.recorder import Recorder
-from cython.cimports.pumice.commands.render.draw_state import Drawing
-from cython.cimports.pumice.commands.render.rendering import Rendering
-from cython.cimports.pumice.commands.turn import Turn, take
+from cython.cimports.pumice.commands.render.attachments import Attachments, check_viewport
+from cython.cimports.pumice.commands.render.draw_state import DrawState
+from cython.cimports.pumice.resources.resource import label_of
+from cython.cimports.pumice.vulkan import vk
 
-from pumice.arguments import check_int
-from pumice.commands.render.attachments import checked_viewport
 from pumice.errors import UsageError
 from pumice.pipelines.bindings import Bindings
 from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
 
+FARTHEST = cython.declare(cython.int, (1 << 30) - 1)
 IN_PASS = "A pass is open on this list. Leave its `with` block before recording anything else."
 
 
@@ -30,58 +31,70 @@ class Pass:
     """
 
     recorder: Recorder
-    turn: Turn
-    drawing: Drawing  # None unless the pass is open
-    attachments: Any  # None once it has ended
-    name: Any
-    first_viewport: Any
-    first_step: cython.Py_ssize_t
+    attachments: Attachments | None  # until it has ended
+    state: DrawState | None  # while it is open
+    name: str | None
+    entered: cython.bint
+    streams_before: cython.Py_ssize_t
+    steps_before: cython.Py_ssize_t
 
-    def __init__(self, recorder: Recorder, attachments: Any, viewport: Any, name: Any) -> None:
-        self.recorder, self.turn, self.attachments, self.name = recorder, recorder.turn, attachments, name
-        self.first_viewport = None if viewport is None else checked_viewport(recorder.context.limits, viewport)
+    def __cinit__(self, recorder: Recorder, attachments: Attachments) -> None:
+        self.recorder, self.attachments, self.name = recorder, attachments, attachments.name
+        recorder.unentered += 1
 
     def __enter__(self) -> Pass:
-        if self.attachments is None or self.drawing is not None:
+        if self.attachments is None or self.state is not None:
             raise UsageError("A pass is entered once. Call cmd.render again for another.")
-        with self.turn:
-            self.recorder.ready()
-            self.first_step = len(self.recorder.stream)
-            self.drawing = Drawing(self.recorder, Rendering(self.recorder.stream, self.attachments, self.name))
-            self.recorder.refusal = IN_PASS
-            try:
-                self.drawing.rendering.begin(self.first_viewport)
-            except BaseException:
-                self._end(False)
-                raise
+        recorder: Recorder = self.recorder
+        self._count_as_entered()
+        recorder.begin()
+        try:
+            self.streams_before, self.steps_before = recorder.streams_before, recorder.steps_before
+            self.state = DrawState(recorder, self.attachments)
+            recorder.refusal, recorder.unfinished = IN_PASS, False
+        finally:
+            recorder.end()
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         """An exception drops the whole pass, and leaves the rest of the list."""
-        if self.drawing is not None:
-            with self.turn:
-                self._end(kind is None)
+        state, recorder = self.state, self.recorder
+        if state is None:
+            return
+        recorder.check_idle()
+        self.state = self.attachments = None
+        ended: cython.bint = False
+        try:
+            if kind is None and state.stream is not None:
+                state.attachments.end()
+                ended = True
+        finally:
+            if not ended:
+                recorder.undo(self.streams_before, self.steps_before)
+            if recorder.refusal is IN_PASS:
+                recorder.refusal = None
 
     def close(self) -> None:
         """Ends the pass, as leaving its block does."""
         self.__exit__(None, None, None)
+        self._count_as_entered()
         self.attachments = None
 
     def __repr__(self) -> str:
         name = f' "{self.name}"' if self.name else ""
         if self.attachments is None:
             return f"<Pass{name}: ended>"
-        attached = [*self.attachments.colors, self.attachments.depth]
-        return f"<Pass{name} to {', '.join([one.view.label for one in attached if one])}>"
+        views = [*self.attachments.colors, self.attachments.depth]
+        return f"<Pass{name} to {', '.join([label_of(view) for view in views if view is not None])}>"
 
     def uniforms(self, /, **blocks: Any) -> None:
         """Values for uniform blocks, for the rest of the list. See `Commands.uniforms`."""
-        drawing: Drawing = self._take()
+        state: DrawState = self._begin()
         try:
-            drawing.fresh_uniforms = True
+            state.needs_bind = True
             self.recorder.set_uniforms(blocks)
         finally:
-            self.turn.users = 0
+            self._end(state)
 
     def viewport(
         self,
@@ -93,22 +106,24 @@ class Pass:
         max_depth: SupportsFloat = 1,
     ) -> None:
         """Where later draws land, in pixels. A negative height flips y."""
-        drawing: Drawing = self._take()
+        state: DrawState = self._begin()
         try:
             box = x, y, width, height, min_depth, max_depth
-            drawing.rendering.set_viewport(checked_viewport(drawing.context.limits, box))
+            state.attachments.set_viewport(check_viewport(self.recorder.context, box))
         finally:
-            self.turn.users = 0
+            self._end(state)
 
     def scissor(self, x: SupportsIndex, y: SupportsIndex, width: SupportsIndex, height: SupportsIndex) -> None:
         """Later draws touch only this rectangle."""
-        drawing: Drawing = self._take()
+        state: DrawState = self._begin()
         try:
-            given = {"x": x, "y": y, "width": width, "height": height}
-            left, top, across, down = [check_int(name, number, 0, (1 << 30) - 1) for name, number in given.items()]
-            drawing.rendering.set_scissor(left, top, across, down)
+            corner: vk.Offset2D = vk.Offset2D(check_int("x", x, 0, FARTHEST), check_int("y", y, 0, FARTHEST))
+            size: vk.Extent2D = vk.Extent2D(
+                check_int("width", width, 0, FARTHEST), check_int("height", height, 0, FARTHEST)
+            )
+            state.attachments.set_scissor(vk.Rect2D(corner, size))
         finally:
-            self.turn.users = 0
+            self._end(state)
 
     def draw(
         self,
@@ -125,16 +140,13 @@ class Pass:
         push: Any = None,
     ) -> None:
         """Draws `count` vertices, or as many `indices`. `vertices` and `per_instance` take a buffer or a list."""
-        drawing: Drawing = self._take()
+        state: DrawState = self._begin()
         try:
-            drawing.prepare(bindings, vertices, per_instance, indices)
-            drawing.count(count, instances, first, base_vertex, first_instance)
-            drawing.draw(push)
-        except BaseException:
-            drawing.undo()
-            raise
+            state.prepare(bindings, vertices, per_instance, indices)
+            state.count(count, instances, first, base_vertex, first_instance)
+            state.draw(push)
         finally:
-            self.turn.users = 0
+            self._end(state)
 
     def draw_each(
         self,
@@ -152,16 +164,13 @@ class Pass:
         first_instance: SupportsIndex = 0,
     ) -> None:
         """One draw for each row of `push`, and of each array in `uniforms={"block": rows}`, with no Python loop."""
-        drawing: Drawing = self._take()
+        state: DrawState = self._begin()
         try:
-            drawing.prepare(bindings, vertices, per_instance, indices)
-            drawing.count(count, instances, first, base_vertex, first_instance)
-            drawing.draw_each(push, uniforms)
-        except BaseException:
-            drawing.undo()
-            raise
+            state.prepare(bindings, vertices, per_instance, indices)
+            state.count(count, instances, first, base_vertex, first_instance)
+            state.draw_each(push, uniforms, vertices, per_instance)
         finally:
-            self.turn.users = 0
+            self._end(state)
 
     def draw_indirect(
         self,
@@ -179,37 +188,35 @@ class Pass:
         A record is four uint32 (count, instances, first, first instance), or with `indices` five (count, instances,
         first, base vertex, first instance).
         """
-        drawing: Drawing = self._take()
+        state: DrawState = self._begin()
         try:
-            drawing.prepare(bindings, vertices, per_instance, indices)
-            drawing.draw_indirect(arguments, count, push)
-        except BaseException:
-            drawing.undo()
-            raise
+            state.prepare(bindings, vertices, per_instance, indices)
+            state.draw_indirect(arguments, count, push)
         finally:
-            self.turn.users = 0
+            self._end(state)
 
     @cython.cfunc
     @cython.inline
-    def _take(self) -> Drawing:
-        """Takes the list's turn, which the caller gives back."""
-        if self.drawing is None or self.recorder.stream is not self.drawing.stream:
+    def _begin(self) -> DrawState:
+        """Keeps other calls out of the list until `_end`."""
+        recorder: Recorder = self.recorder
+        if self.state is None or self.state.stream is None or recorder.stream is not self.state.stream:
             raise UsageError("This pass is not open. Draw inside `with cmd.render(...) as p:`.")
-        if self.drawing.context.refusal is not None:
-            self.drawing.context.ensure()
-        take(self.turn)
-        return self.drawing
+        if recorder.users or recorder.context.refusal is not None:
+            recorder.context.ensure()
+            recorder.check_idle()
+        recorder.users = -1
+        return self.state
 
     @cython.cfunc
-    def _end(self, keep: cython.bint) -> None:
-        drawing: Drawing = self.drawing
-        self.drawing = self.attachments = None
-        try:
-            if keep:
-                drawing.rendering.end()
-        finally:
-            if len(drawing.stream) == self.first_step:
-                drawing.stream.truncate(self.first_step)
-                self.recorder.watchers = []
-            if self.recorder.refusal is IN_PASS:
-                self.recorder.refusal = None
+    @cython.inline
+    def _end(self, state: DrawState) -> cython.int:
+        self.recorder.users = 0
+        if state.unfinished:
+            state.undo()
+        return 0
+
+    @cython.cfunc
+    def _count_as_entered(self) -> None:
+        self.recorder.unentered -= not self.entered
+        self.entered = True

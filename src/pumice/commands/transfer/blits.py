@@ -2,124 +2,152 @@
 
 from __future__ import annotations
 
-import math
 import struct
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
+
+import cython
+from cython import cast
+from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.pumice.arguments import choose
+from cython.cimports.pumice.commands.compute import dispatch
+from cython.cimports.pumice.commands.transfer.copies import copy_image
+from cython.cimports.pumice.commands.transfer.regions import check_pairs, first_mip
+from cython.cimports.pumice.resources.image_io import check_single_sampled
+from cython.cimports.pumice.resources.texels import Texels
+from cython.cimports.pumice.vulkan import ops, transfers, vk
+from cython.cimports.pumice.vulkan.format_support import FormatSupport
 
 from pumice.commands.recorder import Recorder
-from pumice.commands.transfer.copies import copy_image, copy_packed
-from pumice.commands.transfer.regions import each_pair, share_a_subresource
-from pumice.errors import UnsupportedError, UsageError, choose
+from pumice.errors import UnsupportedError, UsageError
 from pumice.resources.sampler import FILTERS
-from pumice.resources.texels import Texels
-from pumice.sync.resource_state import COLOR
-from pumice.vulkan import transfers
-from pumice.vulkan.format_support import FormatSupport
-from pumice.vulkan.transfers import Box
 
-FLIPS = {"": "", "x": "x", "y": "y", "xy": "xy", "yx": "xy"}
+FLIPS = {"": 0, "x": ops.FLIP_X, "y": ops.FLIP_Y} | dict.fromkeys(["xy", "yx"], ops.FLIP_X | ops.FLIP_Y)
 _BAND = 1 << 25  # bytes that every device can bind, and cover in one dispatch
 
 
-class _Route(NamedTuple):
-    """Words for a message, which cost nothing until one is raised."""
-
-    source: Texels
-    target: Texels
-
-    def __str__(self) -> str:
-        return f"from {self.source!r} to {self.target!r}"
-
-
 def blit(recorder: Recorder, src: Any, dst: Any, filter: Any, flip: Any) -> None:
-    recorder.ready()
-    recorder.need("graphics", "blit")
-    linear, axes = bool(choose("filter", filter, FILTERS)), choose("flip", flip, FLIPS)
-    each_pair(recorder, src, dst, False, lambda source, target: _blit(recorder, source, target, linear, axes))
+    recorder.check_queue("graphics", "blit")
+    linear: cython.bint = choose("filter", filter, FILTERS)
+    axes: cython.int = choose("flip", flip, FLIPS)
+    parts = check_pairs(recorder, src, dst, False)
+    for index in range(0, len(parts), 2):
+        _blit(recorder, cast(Texels, parts[index]), cast(Texels, parts[index + 1]), linear, axes)
 
 
-def _blit(recorder: Recorder, source: Texels, target: Texels, linear: bool, flip: str) -> None:
-    source.ensure_single_sampled()
-    target.ensure_single_sampled()
-    route = _Route(source, target)
-    if source.layers != target.layers:
-        raise UsageError(f"A blit takes equal numbers of layers, but it goes {route}. Pick layers with view().")
+@cython.cfunc
+def _blit(recorder: Recorder, source: Texels, target: Texels, linear: cython.bint, flip: cython.int) -> None:
+    check_single_sampled(source)
+    check_single_sampled(target)
+    if source.part.layers != target.part.layers:
+        raise UsageError(
+            f"A blit takes equal numbers of layers, but it goes {_route(source, target)}. Pick layers with view()."
+        )
     # Whether a grey file is stored in one channel or in four depends on the device, so a blit shows it as sampled.
-    swizzled = source.file_swizzle != "rgba" and target.file_swizzle == "rgba" and len(target.facts.components) > 2
-    if source.facts is target.facts and source.extent == target.extent and not (flip or swizzled):
+    swizzled = (
+        source.file_swizzle != "rgba" and target.file_swizzle == "rgba" and len(target.format_info.components) > 2
+    )
+    scales: cython.bint = not source.has_size_of(target)
+    if source.format_info is target.format_info and not (scales or flip or swizzled):
         copy_image(recorder, source, target)
         return
-    linear = linear and source.extent != target.extent
-    _check_formats(recorder.home.support, route, linear)
-    if len(source.size) == 1:
-        flip = flip.replace("y", "")
-    numeric = source.facts.numeric if source.facts.is_integer else "sfloat"
-    landing = recorder.shop.image_like(target, COLOR, format=f"r32g32b32a32_{numeric}") if swizzled else target
-    _natively(recorder, source, landing, lambda src, dst: transfers.blit(recorder.stream, src, dst, linear, flip))
+    _check_formats(recorder.submitter.support, source, target, linear and scales)
+    if source.backing.shape.dimensions == 1:
+        flip &= ~ops.FLIP_Y
+
+    aspects: uint32_t = source.part.aspects & target.part.aspects
+    numeric = source.format_info.numeric if source.format_info.is_integer else "sfloat"
+    wide: Texels = recorder.builtins.image_like(target, aspects, f"r32g32b32a32_{numeric}") if swizzled else target
+    readable, writable = _readable(recorder, source, wide), _writable(recorder, source, wide)
+    transfers.blit(
+        recorder.stream, first_mip(readable, aspects), first_mip(writable, aspects), linear and scales, flip, "blit"
+    )
+    if writable is not wide:
+        copy_image(recorder, writable, wide)
     if swizzled:
-        _swizzle(recorder, landing, source.file_swizzle)
-        _blit(recorder, landing, target, False, "")
+        _swizzle(recorder, wide, source.file_swizzle)
+        _blit(recorder, wide, target, False, 0)
 
 
-def _check_formats(support: FormatSupport, route: _Route, linear: bool) -> None:
-    src, dst = route.source.facts, route.target.facts
-    if not route.source.aspects & route.target.aspects or (not src.is_color and src is not dst):
-        raise UsageError(f"Depth and stencil blit only to the same format and aspect, not {route}.")
+@cython.cfunc
+def _check_formats(support: FormatSupport, source: Texels, target: Texels, linear: cython.bint) -> None:
+    src, dst = source.format_info, target.format_info
+    if not source.part.aspects & target.part.aspects or (not src.is_color and src is not dst):
+        raise UsageError(f"Depth and stencil blit only to the same format and aspect, not {_route(source, target)}.")
     if (src.is_integer or dst.is_integer) and src.numeric != dst.numeric:
-        raise UsageError(f"Integers blit only to integers of the same sign, not {route}.")
+        raise UsageError(f"Integers blit only to integers of the same sign, not {_route(source, target)}.")
     if linear and (src.is_integer or not src.is_color):
         raise UsageError(f"{src} can't be filtered. Blit it with filter='nearest'.")
-    for format, use, direction in ((src, "blit_src", "from"), (dst, "blit_dst", "to")):
-        if not support.allows(format, use):
-            raise UnsupportedError(f"This device can't blit {direction} {format}, so not {route}.")
-    if linear and not support.allows(src, "filter"):
+    if not support.has(src, vk.FORMAT_FEATURE_2_BLIT_SRC_BIT):
+        raise UnsupportedError(f"This device can't blit from {src}, so not {_route(source, target)}.")
+    if not support.has(dst, vk.FORMAT_FEATURE_2_BLIT_DST_BIT):
+        raise UnsupportedError(f"This device can't blit to {dst}, so not {_route(source, target)}.")
+    if linear and not support.has(src, vk.FORMAT_FEATURE_2_SAMPLED_IMAGE_FILTER_LINEAR_BIT):
         raise UnsupportedError(f"This device can't filter {src}. Blit it with filter='nearest'.")
 
 
 def resolve(recorder: Recorder, src: Any, dst: Any) -> None:
-    def record(source: Texels, target: Texels) -> None:
-        route = _Route(source, target)
-        if source.samples == 1 or target.samples > 1:
-            raise UsageError(f"A resolve goes from many samples to one, not {route}.")
-        if source.aspects != COLOR:
+    recorder.check_queue("graphics", "resolve")
+    parts = check_pairs(recorder, src, dst, False)
+    for index in range(0, len(parts), 2):
+        source, target = cast(Texels, parts[index]), cast(Texels, parts[index + 1])
+        if source.backing.shape.samples == 1 or target.backing.shape.samples > 1:
+            raise UsageError(f"A resolve goes from many samples to one, not {_route(source, target)}.")
+        if not source.format_info.is_color:
             raise UsageError(f"Only colour can be resolved, not {source!r}. Fetch its samples in a shader.")
-        if (source.facts, source.size, source.layers) != (target.facts, target.size, target.layers):
-            raise UsageError(f"A resolve keeps the format, size and layers, but it goes {route}.")
-        if not recorder.home.support.allows(target.facts, "render"):
-            raise UnsupportedError(f"This device can't resolve {target.facts}.")
-        _natively(recorder, source, target, lambda a, b: transfers.resolve(recorder.stream, a, b))
+        if (
+            source.format_info is not target.format_info
+            or not source.has_size_of(target)
+            or target.backing.shape.dimensions != 2
+        ):
+            raise UsageError(f"A resolve keeps the format, size and layers, but it goes {_route(source, target)}.")
+        if not recorder.submitter.support.has(target.format_info, vk.FORMAT_FEATURE_2_COLOR_ATTACHMENT_BIT):
+            raise UnsupportedError(f"This device can't resolve {target.format_info}.")
+        readable, writable = _readable(recorder, source, target), _writable(recorder, source, target)
+        transfers.resolve(
+            recorder.stream, first_mip(readable, source.part.aspects), first_mip(writable, source.part.aspects)
+        )
+        if writable is not target:
+            copy_image(recorder, writable, target)
 
-    recorder.ready()
-    recorder.need("graphics", "resolve")
-    each_pair(recorder, src, dst, False, record)
 
-
-def _natively(recorder: Recorder, source: Texels, target: Texels, record: Callable[[Box, Box], None]) -> None:
-    aspects = source.aspects & target.aspects
+@cython.cfunc
+def _readable(recorder: Recorder, source: Texels, target: Texels) -> Texels:
+    """The source, or a copy of it that Vulkan can read as it is."""
     # Within one subresource, a filter could reach texels that the blit is writing.
-    within = source.backing is target.backing and share_a_subresource(source, target)
+    within: cython.bint = source.backing is target.backing and source.box().shares_subresource(target.box())
     # Vulkan blits between a volume and layer 0 alone, and lavapipe takes a flat source to slice 0 whatever is asked.
-    into_volume = len(source.size) < len(target.size) == 3
-    if source.facts is not source.stored or within or into_volume:
-        scratch = recorder.shop.image_like(source, aspects, size=source.extent if into_volume else None)
-        copy_image(recorder, source, scratch)
-        source = scratch
-    # Lavapipe also blits depth and stencil together, when it is asked for one.
-    direct = target.facts is target.stored and aspects == target.backing.shape.aspects
-    direct = direct and not (len(source.size) == 3 and target.layer)
-    landing = target if direct else recorder.shop.image_like(target, aspects)
-    record(source.box(aspects), landing.box(aspects))
-    if not direct:
-        copy_image(recorder, landing, target)
+    into_volume: cython.bint = source.backing.shape.dimensions < target.backing.shape.dimensions == 3
+    if source.format_info is source.backing.shape.format and not (within or into_volume):
+        return source
+    size = (source.extent[0], source.extent[1], 1) if into_volume else None
+    scratch = recorder.builtins.image_like(source, source.part.aspects & target.part.aspects, None, size)
+    copy_image(recorder, source, scratch)
+    return scratch
 
 
+@cython.cfunc
+def _writable(recorder: Recorder, source: Texels, target: Texels) -> Texels:
+    """The target, or an image that Vulkan can write as it is, to copy from afterwards."""
+    aspects: uint32_t = source.part.aspects & target.part.aspects
+    # Lavapipe blits depth and stencil together, when it is asked for one.
+    direct: cython.bint = target.format_info is target.backing.shape.format and aspects == target.backing.shape.aspects
+    if direct and not (source.backing.shape.dimensions == 3 and target.part.layer):
+        return target
+    return recorder.builtins.image_like(target, aspects)
+
+
+@cython.cfunc
 def _swizzle(recorder: Recorder, image: Texels, swizzle: str) -> None:
     """Rearranges the channels of an image that has four of 32 bits."""
-    texels, pipeline = recorder.shop.buffer(16 * math.prod(image.grid)), recorder.shop.compute("swizzle")
-    push = struct.pack("4I" + ("I" if image.facts.is_integer else "f"), *map("rgba01".index, swizzle), 1)
-    copy_packed(recorder.stream, image.box(), texels, False, "blit")
+    texels, pipeline = recorder.builtins.buffer(image.box().nbytes()), recorder.builtins.compute("swizzle")
+    push = struct.pack("4I" + ("I" if image.format_info.is_integer else "f"), *map("rgba01".index, swizzle), 1)
+    transfers.copy_texels(recorder.stream, image.box(), texels.box(), False, "blit")
     for start in range(0, texels.size, _BAND):
-        band = texels[start : min(start + _BAND, texels.size)]
-        recorder.dispatch(pipeline.bind(Texels=band), None, band.size // 16, push)
-    copy_packed(recorder.stream, image.box(), texels, True, "blit")
+        band = texels.part(start, min(_BAND, texels.size - start))
+        dispatch(recorder, pipeline.bind(Texels=band), None, band.size // 16, push)
+    transfers.copy_texels(recorder.stream, image.box(), texels.box(), True, "blit")
+
+
+@cython.cfunc
+def _route(source: Texels, target: Texels) -> str:
+    return f"from {source!r} to {target!r}"

@@ -2,43 +2,39 @@
 
 from __future__ import annotations
 
-from typing import Any
+from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.pumice.resources.buffer import new_buffer
+from cython.cimports.pumice.resources.image_creation import ImageOptions, new_image
 
+from pumice.arguments import Integer, Text
+from pumice.pipelines.factory import PipelineFactory
 from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
-from pumice.resources.buffers import Buffers
 from pumice.resources.image import View
-from pumice.resources.images import new_image
-from pumice.resources.sampler import Samplers
-from pumice.resources.texels import Size, Texels
-from pumice.submission.host_access import Host
-from pumice.sync.resource_state import ASPECT_NAMES
+from pumice.resources.texels import Texels
 
 
-class Shop:
-    """One for each device. The home doesn't refer back to it, so a dropped device is freed at once."""
-
-    def __init__(self, home: Host) -> None:
-        self.home, self.buffers, self.samplers = home, Buffers(home), Samplers(home)
-        self._pipelines: dict[tuple[str, tuple[int, ...]], Pipeline] = {}
+class Builtins:
+    def __init__(self, factory: PipelineFactory) -> None:
+        self.factory, self.submitter, self.uniform_names = factory, factory.submitter, factory.uniform_names
+        self.pipelines: dict[tuple[str, tuple[int, ...]], Pipeline] = {}
 
     def compute(self, name: str, *constants: int) -> Pipeline:
         """One of the library's own shaders, with its specialization constants in the order of their ids."""
-        if (name, constants) not in self._pipelines:
+        if (name, constants) not in self.pipelines:
             from pathlib import Path
 
-            from pumice.pipelines.building import compute_pipeline
+            path = Path(__file__).parent / f"shaders/{name}.comp.spv"
+            self.pipelines[name, constants] = self.factory.compute(path, dict(enumerate(constants)), name)
+        return self.pipelines[name, constants]
 
-            path, values = Path(__file__).parent / f"shaders/{name}.comp.spv", dict(enumerate(constants))
-            self._pipelines[name, constants] = compute_pipeline(self.samplers, path, values, name)
-        return self._pipelines[name, constants]
+    def buffer(self, size: Integer) -> Buffer:
+        return new_buffer(self.submitter, size, None, "device", None, False, False, "scratch")
 
-    def buffer(self, size: int) -> Buffer:
-        return self.buffers.make(size, None, "device", None, False, False, "scratch")
-
-    def image_like(self, texels: Texels, aspects: int, *, format: str | None = None, size: Size | None = None) -> View:
+    def image_like(self, texels: Texels, aspects: uint32_t, format: Text | None = None, size: object = None) -> View:
         """Those aspects of a new image with the size, layers and format that a view or a region shows."""
-        options: dict[str, Any] = {"layers": texels.layers, "samples": texels.samples, "name": "scratch"}
         usage = "render" if texels.samples > 1 else "transfer"
-        image = new_image(self.home, size or texels.size, format or texels.format, usage=usage, **options)
-        return image if aspects == image.aspects else image.view(aspect=ASPECT_NAMES[aspects])
+        options = ImageOptions(None, 1, texels.layers, False, texels.samples, (), usage, False, "scratch")
+        view: View = new_image(self.submitter, size or texels.size, format or texels.format, options).derive()
+        view.part.aspects = aspects
+        return view

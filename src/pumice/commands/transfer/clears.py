@@ -2,100 +2,112 @@
 
 from __future__ import annotations
 
-import math
-import numbers
-import struct
 from typing import Any
 
+import cython
 import numpy as np
+from cython import address, cast, pointer
+from cython.cimports.libc.math import isfinite
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.arguments import as_tuple, check_float, check_int, check_sequence, is_number
+from cython.cimports.pumice.commands.transfer.copies import copy_image
+from cython.cimports.pumice.formats import FormatInfo
+from cython.cimports.pumice.resources.image import View
+from cython.cimports.pumice.resources.resource import check_resource
+from cython.cimports.pumice.vulkan import transfers, vk
+from cython.cimports.pumice.vulkan.box import Box
 
-from pumice.arguments import as_list, check_float, check_int, check_sequence
+from pumice.arguments import check_bits
 from pumice.commands.recorder import Recorder
-from pumice.commands.transfer.copies import copy_image
 from pumice.errors import UnsupportedError, UsageError
-from pumice.formats import FormatInfo
-from pumice.resources.home import own
 from pumice.resources.texels import Texels
-from pumice.sync.resource_state import ASPECT_NAMES, COLOR, DEPTH, STENCIL
-from pumice.vulkan import transfers
 
 
-def color_value(texels: Texels, color: Any) -> bytes:
-    """A VkClearValue. One number stands for every channel; of fewer than four, the rest are 0, and alpha is 1."""
-    given = [color] * 4 if isinstance(color, numbers.Real) else check_sequence("A colour", color, 1, 4)
-    rgba = given + [0, 0, 0, 1][len(given) :]
-    format = texels.facts
-    bits = dict(format.components)
-    wide = bits.get("R") == 64  # then the value has room for two channels
-    if wide and len(bits) > 2:
-        raise UnsupportedError(f"Vulkan can't clear all the channels of {format}. Write to {texels.label} instead.")
-    if not format.is_integer:
-        return struct.pack("4d" if wide else "4f", *[_float_channel(format, value) for value in rgba])[:16]
-    words = [
-        _integer_channel(format, bits[letter], value) if letter in bits else 0
-        for letter, value in zip("RGBA", rgba, strict=True)
-    ]
-    layout = "4q" if wide else "4i"
-    return struct.pack(layout if format.numeric == "sint" else layout.upper(), *words)[:16]
+def color_value(texels: Texels, color: Any) -> vk.ClearValue:
+    """One number stands for every channel. Of fewer than four, the rest are 0, and alpha is 1."""
+    given: tuple[Any, ...] = (color,) * 4 if is_number(color) else check_sequence("A colour", color, 1, 4)
+    format: FormatInfo = texels.format_info
+    wide: cython.bint = format.bits[0] == 64  # then the value has room for two channels
+    if wide and format.bits[2]:
+        raise UnsupportedError(f"Vulkan can't clear all the channels of {format}. Write to {texels.label()} instead.")
+    value = vk.new_ClearValue()
+    channel: cython.Py_ssize_t
+    for channel in range(2 if wide else 4):
+        number = given[channel] if channel < len(given) else cast(object, channel // 3)
+        if format.is_integer and wide:
+            cast(pointer[uint64_t], address(value))[channel] = _integer(format, format.bits[channel], number)
+        elif format.is_integer:
+            value.color.uint32[channel] = _integer(format, format.bits[channel], number)
+        elif wide:
+            cast(pointer[cython.double], address(value))[channel] = _float(format, number)
+        else:
+            value.color.float32[channel] = _float(format, number)
+    return value
 
 
-def _float_channel(format: FormatInfo, value: Any) -> float:
+@cython.cfunc
+def _float(format: FormatInfo, value: Any) -> cython.double:
     """Only signed floats can hold infinities and NaN."""
-    if format.numeric == "sfloat" and isinstance(value, float | np.floating) and not math.isfinite(value):
-        return float(value)
+    if isinstance(value, (float, np.floating)) and format.numeric == "sfloat" and not isfinite(value):
+        return value
     return check_float("A colour", value)
 
 
-def _integer_channel(format: FormatInfo, bits: int, value: Any) -> int:
+@cython.cfunc
+def _integer(format: FormatInfo, bits: uint32_t, value: Any) -> uint64_t:
+    if not bits:
+        return 0
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    low = -(1 << (bits - 1)) if format.numeric == "sint" else 0
-    return check_int(f"A channel of {format}", value, low, low + (1 << bits) - 1)
+    return check_bits(f"A channel of {format}", value, bits, format.numeric == "sint") & 0xFFFFFFFFFFFFFFFF
 
 
-def aspects_given(depth: object, stencil: object) -> int:
+def aspects_given(depth: object, stencil: object) -> uint32_t:
     """The aspects for which there is a value to clear to."""
-    return (0 if depth is None else DEPTH) | (0 if stencil is None else STENCIL)
+    return (0 if depth is None else vk.IMAGE_ASPECT_DEPTH_BIT) | (0 if stencil is None else vk.IMAGE_ASPECT_STENCIL_BIT)
 
 
-def depth_value(texels: Texels, depth: Any, stencil: Any) -> bytes:
-    for aspect, value in ((DEPTH, depth), (STENCIL, stencil)):
-        if value is not None and not texels.aspects & aspect:
-            raise UsageError(f"{texels!r} has no {ASPECT_NAMES[aspect]} to clear.")
-    near = 0 if depth is None else check_float("A depth", depth, 0, 1)
-    return struct.pack("fI8x", near, 0 if stencil is None else check_int("A stencil value", stencil, 0, 255))
+def depth_value(texels: Texels, depth: Any, stencil: Any) -> vk.ClearValue:
+    if lacking := aspects_given(depth, stencil) & ~texels.part.aspects:
+        raise UsageError(f"{texels!r} has no {'depth' if lacking & vk.IMAGE_ASPECT_DEPTH_BIT else 'stencil'} to clear.")
+    value = vk.new_ClearValue()
+    value.depthStencil.depth = 0 if depth is None else check_float("A depth", depth, 0, 1)
+    value.depthStencil.stencil = 0 if stencil is None else check_int("A stencil value", stencil, 0, 255)
+    return value
 
 
 def clear(recorder: Recorder, images: Any, color: Any, depth: Any, stencil: Any) -> None:
-    with recorder:
-        recorder.need("compute", "clear an image")
-        for image in as_list(images) if images is not None else [None]:
-            texels = own(recorder.home, "image", image, Texels, "an image, a view or a region")
-            _clear(recorder, texels, color, depth, stencil)
+    recorder.check_queue("compute", "clear an image")
+    for image in (None,) if images is None else as_tuple(images):
+        texels = check_resource(recorder.submitter, "image", image, Texels, "an image, a view or a region")
+        _clear(recorder, cast(Texels, texels), color, depth, stencil)
 
 
+@cython.cfunc
 def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: Any) -> None:
-    aspects = aspects_given(depth, stencil)
-    if color is None and not aspects:  # back to how a new image reads
-        aspects = texels.aspects
-        color = 0 if aspects == COLOR else None
-        depth = 1 if aspects & DEPTH else None
-    value = depth_value(texels, depth, stencil)
+    aspects: uint32_t = aspects_given(depth, stencil)
+    format: FormatInfo = texels.format_info
+    if color is None and not aspects:
+        aspects = texels.part.aspects
+        color = 0 if format.is_color else None
+        depth = 1 if aspects & vk.IMAGE_ASPECT_DEPTH_BIT else None
+    value: vk.ClearValue = depth_value(texels, depth, stencil)
     if color is None:
-        recorder.need("graphics", "clear depth or stencil")
-    elif texels.aspects != COLOR:
+        recorder.check_queue("graphics", "clear depth or stencil")
+    elif not format.is_color:
         raise UsageError(f"{texels!r} has no colour. Clear it with depth= or stencil=.")
-    elif texels.facts.compression:
-        raise UsageError(f"{texels.label} is {texels.facts}, which can't be cleared to a colour. Write blocks to it.")
+    elif format.compression:
+        raise UsageError(f"{texels.label()} is {format}, which can't be cleared to a colour. Write blocks to it.")
     else:
-        aspects, value = COLOR, color_value(texels, color)
+        aspects, value = vk.IMAGE_ASPECT_COLOR_BIT, color_value(texels, color)
 
-    if texels.whole and texels.facts is texels.stored:
-        part = aspects, texels.mip, texels.mips, texels.layer, texels.layers
-        transfers.clear(recorder.stream, texels.backing, part, value)
+    if texels.whole and format is texels.backing.shape.format:
+        transfers.clear(recorder.stream, texels.box().of_aspect(aspects), value, "clear")
         return
     # Vulkan clears whole subresources, in the image's own format.
-    for level in texels.levels():
-        scratch = recorder.shop.image_like(level, aspects)
-        transfers.clear(recorder.stream, scratch.backing, (scratch.backing.shape.aspects, 0, 1, 0, level.layers), value)
+    for mip in range(texels.part.mips):
+        level: Texels = cast(View, texels).at_mip(mip) if texels.part.mips > 1 else texels
+        scratch: View = recorder.builtins.image_like(level, aspects)
+        box: Box = scratch.box().of_aspect(scratch.backing.shape.aspects)
+        transfers.clear(recorder.stream, box, value, "clear")
         copy_image(recorder, scratch, level)

@@ -14,15 +14,14 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from pumice.arguments import UINT32_MAX
+from pumice.commands.compute import dispatch
 from pumice.commands.recorder import Recorder
-from pumice.commands.transfer.copies import copy_packed
 from pumice.formats import FormatInfo
-from pumice.pipelines.bindings import Bindings
 from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
-from pumice.resources.texels import Size
+from pumice.resources.resource import box_of
 from pumice.vulkan import transfers
-from pumice.vulkan.transfers import Box
+from pumice.vulkan.box import Box
 
 # These mirror shaders/texels.glsl and shaders/mip_coverage.comp.
 UNSIGNED, SIGNED, SRGB, FLOAT, SMALL_FLOAT, SHARED_EXPONENT, UINT32, SINT32 = range(8)
@@ -70,7 +69,7 @@ class Mip(NamedTuple):
     buffer: Buffer
     coding: Coding
     start: int  # in texels, as is `length`
-    size: Size
+    size: tuple[int, ...]
     length: int
 
 
@@ -79,20 +78,23 @@ def low_to_high(format: FormatInfo) -> tuple[tuple[str, int], ...]:
     return format.components[::-1] if format.packed else format.components
 
 
-def downsample(recorder: Recorder, boxes: list[Box], format: FormatInfo, alpha: Alpha | None) -> None:
-    """Fills each of these whole mips from the one before it. `format` is that of their one aspect."""
-    coding, counts = Coding.of(format), [box.layers * math.prod(box.size) for box in boxes]
+def downsample(recorder: Recorder, boxes: list[Box], alpha: Alpha | None) -> None:
+    """Fills each of these whole mips from the one before it."""
+    format = boxes[0].format
+    coding, counts = Coding.of(format), [math.prod(box.grid) for box in boxes]
     *starts, total = accumulate((-(-count // ALIGNMENT) * ALIGNMENT for count in counts[1:]), initial=0)
-    top = Mip(recorder.shop.buffer(_in_words(counts[0] * coding.size)), coding, 0, boxes[0].size, counts[0])
-    wide = Mip(recorder.shop.buffer(total * 4 * coding.channels), coding.widened(), 0, (total, 1, 1), total)
-    packed = wide._replace(buffer=recorder.shop.buffer(total * coding.size), coding=coding)
+    top = Mip(recorder.builtins.buffer(_in_words(counts[0] * coding.size)), coding, 0, tuple(boxes[0].size), counts[0])
+    wide = Mip(recorder.builtins.buffer(total * 4 * coding.channels), coding.widened(), 0, (total, 1, 1), total)
+    packed = wide._replace(buffer=recorder.builtins.buffer(total * coding.size), coding=coding)
     mips = [
-        wide._replace(start=start, size=box.size, length=count)
+        wide._replace(start=start, size=tuple(box.size), length=count)
         for start, box, count in zip(starts, boxes[1:], counts[1:], strict=True)
     ]
 
     jobs = _Jobs(recorder)
-    copy_packed(recorder.stream, boxes[0], top.buffer[: top.length * coding.size], False, "generate_mips")
+    transfers.copy_texels(
+        recorder.stream, boxes[0], box_of(top.buffer[: top.length * coding.size]), False, "generate_mips"
+    )
     for above, below in zip([top, *mips], mips, strict=False):
         jobs.reduce(above, below, alpha.field if alpha else -1, nearest=format.has_stencil)
     if alpha and alpha.cutoff is not None:
@@ -100,7 +102,7 @@ def downsample(recorder: Recorder, boxes: list[Box], format: FormatInfo, alpha: 
     jobs.pack(wide, packed)
     for box, mip in zip(boxes[1:], mips, strict=True):
         texels = packed.buffer[mip.start * coding.size : (mip.start + mip.length) * coding.size]
-        copy_packed(recorder.stream, box, texels, True, "generate_mips")
+        transfers.copy_texels(recorder.stream, box, box_of(texels), True, "generate_mips")
 
 
 class _Jobs:
@@ -108,12 +110,11 @@ class _Jobs:
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.most_bytes: int = recorder.home.context.limits["maxStorageBufferRange"]
+        self.most_bytes: int = recorder.context.limits["maxStorageBufferRange"]
         self.band = min(self.most_bytes // 512, 1 << 21) // ALIGNMENT * ALIGNMENT  # 27 texels of 16 bytes make one
-        self.bound: dict[tuple[object, ...], Bindings] = {}
 
     def reduce(self, above: Mip, below: Mip, alpha: int, nearest: bool) -> None:
-        pipeline = self.recorder.shop.compute("mip_reduce", *above.coding, alpha, nearest)
+        pipeline = self.recorder.builtins.compute("mip_reduce", *above.coding, alpha, nearest)
         for first, count in self._bands(below.length):
             begin, end = _covered(above, below, first)[0], _covered(above, below, first + count - 1)[1]
             source, source_start = self._window(above, begin, end)
@@ -122,7 +123,7 @@ class _Jobs:
             self._run(pipeline, count, push, source=source, target=target)
 
     def pack(self, wide: Mip, packed: Mip) -> None:
-        pipeline = self.recorder.shop.compute("mip_pack", *packed.coding)
+        pipeline = self.recorder.builtins.compute("mip_pack", *packed.coding)
         group = 4 // math.gcd(packed.coding.size, 4)
         for first, count in self._bands(wide.length):
             source, source_start = self._window(wide, first, first + count)
@@ -132,8 +133,8 @@ class _Jobs:
 
     def keep_coverage(self, top: Mip, mips: list[Mip], format: FormatInfo, field: int, cutoff: float) -> None:
         layers = top.length // math.prod(top.size)
-        tallies = self.recorder.shop.buffer(layers * TALLY_BYTES)
-        transfers.fill(self.recorder.stream, tallies.backing, 0, tallies.size, 0, "generate_mips")
+        tallies = self.recorder.builtins.buffer(layers * TALLY_BYTES)
+        transfers.fill(self.recorder.stream, box_of(tallies), 0, "generate_mips")
         if top.coding.numeric == FLOAT:
             opaque, steps = 1, 1024
         else:
@@ -142,7 +143,7 @@ class _Jobs:
         code = round(cutoff * steps, 3)
         sides = max(math.ceil(code) - 1, 0) / steps, min(math.floor(code) + 1, steps) / steps
         for mip in [top, *mips]:
-            pipeline = self.recorder.shop.compute("mip_coverage", *mip.coding, field)
+            pipeline = self.recorder.builtins.compute("mip_coverage", *mip.coding, field)
             for phase in [MEASURE] if mip is top else range(COUNT_ALPHAS, REMAP + 1):
                 for first, count in self._bands(layers if phase in (CUT_ALPHAS, CUT_RANKS) else mip.length):
                     source, start = self._window(mip, first, first + count)
@@ -162,10 +163,7 @@ class _Jobs:
         return mip.buffer[(mip.start + begin) * size : _in_words((mip.start + end) * size)], -begin & UINT32_MAX
 
     def _run(self, pipeline: Pipeline, threads: int, push: bytes, **buffers: Buffer) -> None:
-        key = (pipeline, *buffers.values())
-        if key not in self.bound:
-            self.bound[key] = pipeline.bind(**buffers)
-        self.recorder.dispatch(self.bound[key], -(-threads // THREADS), None, push)
+        dispatch(self.recorder, pipeline.bind(**buffers), -(-threads // THREADS), None, push)
 
 
 def _in_words(size: int) -> int:

@@ -4,76 +4,77 @@ from __future__ import annotations
 
 import os
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
+from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.pumice.arguments import check_bool
+from cython.cimports.pumice.arrays import as_array, is_raw
+from cython.cimports.pumice.commands.recorder import Recorder
+from cython.cimports.pumice.commands.transfer.mips import generate_mips
+from cython.cimports.pumice.resources.image_creation import count_mips, image_for_array, image_for_texture
+from cython.cimports.pumice.resources.image_io import check_texels, host_box
+from cython.cimports.pumice.submission import host_access
+from cython.cimports.pumice.vulkan.box import Box
 
-from pumice.arguments import check_bool, check_int
 from pumice.arrays import Array
-from pumice.commands.recorder import Recorder
-from pumice.commands.transfer.builtins import Shop
-from pumice.commands.transfer.mips import generate_mips
+from pumice.commands.transfer.builtins import Builtins
+from pumice.errors import UsageError
+from pumice.formats import STENCIL
 from pumice.resources.image import Image
-from pumice.resources.images import image_for_array, image_for_texture, mip_count
-from pumice.sync.resource_state import STENCIL
-from pumice.vulkan.transfers import Box
-
-if TYPE_CHECKING:
-    from pumice.files import Texture
+from pumice.resources.image_creation import ImageOptions
+from pumice.vulkan.command_stream import CommandStream
 
 
 class Load:
     """A new image, the texels that go into it, and the commands that then make the rest of its mips."""
 
-    def __init__(self, shop: Shop, image: Image, parts: list[tuple[Box, Array]], given_mips: int) -> None:
-        self.shop, self.image, self.parts = shop, image, parts
-        recorder = Recorder(shop, "graphics")
-        if image.mips > given_mips:
+    def __cinit__(self, builtins: Builtins, image: Image, parts: list[tuple[Box, Array]], given_mips: uint32_t) -> None:
+        self.image, self.parts = image, parts
+        self.mips: list[CommandStream] = []
+        if image.part.mips > given_mips:
+            recorder = Recorder(builtins, "graphics")
             generate_mips(recorder, image.view(mip=slice(given_mips - 1, None)) if given_mips > 1 else image, None)
-        self.mips = [stream for stream in recorder.streams if len(stream)]
+            self.mips = recorder.streams
 
     def now(self) -> Image:
         """Counts it all as submitted."""
         for box, texels in self.parts:
-            self.shop.home.write_box(box, texels)
+            host_access.write(self.image.submitter, box, texels, True)
         if self.mips:
-            self.shop.home.submitter.defer(self.mips)
+            self.image.submitter.defer(self.mips)
         return self.image
 
 
-def from_array(shop: Shop, data: Any, format: Any, **options: Any) -> Load:
-    image, texels = image_for_array(shop.home, data, format, **options)
-    return Load(shop, image, [(image.box(), texels)], 1)
+def from_array(builtins: Builtins, data: Any, format: Any, options: ImageOptions) -> Load:
+    if is_raw(data):
+        raise UsageError("Plain bytes have no shape. Make the image from a size, then write them to it.")
+    array = as_array(data)
+    image: Image = image_for_array(builtins.submitter, array, format, options)
+    box: Box = host_box(image)
+    return Load(builtins, image, [(box, check_texels(image, box, array, None, None))], 1)
 
 
-def from_file(shop: Shop, source: Any, mips: Any, srgb: Any, **options: Any) -> Load:
+def from_file(builtins: Builtins, source: Any, srgb: Any, options: ImageOptions) -> Load:
     from pathlib import Path
 
     from pumice import files
 
-    support = shop.home.support
-    shop.home.context.ensure()
-    if options["name"] is None and isinstance(source, str | os.PathLike):
-        options["name"] = Path(source).name
+    support = builtins.submitter.support
+    builtins.submitter.context.ensure()
+    if options.name is None and isinstance(source, (str, os.PathLike)):
+        options.name = Path(source).name
     srgb = None if srgb is None else check_bool("srgb", srgb)
-    if mips is not None and not isinstance(mips, bool | np.bool_):
-        mips = check_int("mips", mips, 1)
     texture = files.read(source, srgb=srgb, usable=lambda format: support.allows(format, "sampled"))
-    count = _mip_count(texture, mips)
+    wanted = (texture.wants_mips or len(texture.levels)) if options.mips is None else options.mips
+    count: uint32_t = count_mips(wanted, max(texture.size))
     if count > len(texture.levels) and texture.format.compression:  # no GPU can write mips in blocks
         texture = files.decode(texture)
     texture = files.make_usable(texture, partial(support.can_sample, dimensions=texture.dimensions))
-    image = image_for_texture(shop.home, texture, count, **options)
+
+    image: Image = image_for_texture(builtins.submitter, texture, count, options)
     parts = []
     for mip, level in enumerate(texture.levels[:count]):
-        view = image.view(mip=mip)
-        parts.append((view.box(), level))
+        parts.append((host_box(image).at_mip(mip), level))
         if texture.stencil:
-            parts.append((view.box(STENCIL), texture.stencil[mip]))
-    return Load(shop, image, parts, len(texture.levels))
-
-
-def _mip_count(texture: Texture, mips: Any) -> int:
-    if mips is None:
-        mips = texture.wants_mips or len(texture.levels)
-    return mip_count(mips, texture.size)
+            parts.append((image.box().at_mip(mip).of_aspect(STENCIL), texture.stencil[mip]))
+    return Load(builtins, image, parts, len(texture.levels))

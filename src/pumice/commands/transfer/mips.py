@@ -4,67 +4,76 @@ from __future__ import annotations
 
 from typing import Any
 
-from pumice.arguments import check_float
+import cython
+from cython import cast
+from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.pumice.arguments import check_float, choose
+from cython.cimports.pumice.resources.image import View
+from cython.cimports.pumice.resources.resource import check_resource
+from cython.cimports.pumice.sync.support import lowest_bit
+from cython.cimports.pumice.vulkan import transfers
+from cython.cimports.pumice.vulkan.box import Box
+
 from pumice.commands.recorder import Recorder
 from pumice.commands.transfer.downsampler import Alpha, downsample, low_to_high
-from pumice.errors import UnsupportedError, UsageError, choose
-from pumice.formats import mip_size, plane_format
-from pumice.resources.home import own
-from pumice.resources.image import View
-from pumice.sync.resource_state import COLOR, DEPTH, STENCIL
-from pumice.vulkan import transfers
-from pumice.vulkan.transfers import Box
+from pumice.errors import UnsupportedError, UsageError
+from pumice.formats import COLOR, DEPTH, STENCIL
 
 
 def generate_mips(recorder: Recorder, image: Any, alpha: Any) -> None:
-    with recorder:
-        view: View = own(recorder.home, "image", image, View, "an image or a view")
-        recorder.need("compute" if view.aspects == COLOR else "graphics", "generate these mips")
-        weights = None if alpha is None else _alpha(view, alpha)
-        blits = _exact_blits(recorder, view) if weights is None else 0
-        transfers.blit_chain(recorder.stream, view.backing, view.mip, blits, view.layer, view.layers)
-        if blits + 1 < view.mips:
-            _by_shader(recorder, view, view.mip + blits, weights)
+    view = cast(View, check_resource(recorder.submitter, "image", image, View, "an image or a view"))
+    recorder.check_queue("compute" if view.format_info.is_color else "graphics", "generate these mips")
+    weights = None if alpha is None else _alpha(view, alpha)
+    blits: uint32_t = _exact_blits(recorder, view) if weights is None else 0
+    box: Box = view.box()
+    for mip in range(blits):
+        transfers.blit(recorder.stream, box.at_mip(mip), box.at_mip(mip + 1), True, 0, "generate_mips")
+    if blits + 1 < view.part.mips:
+        _by_shader(recorder, view, blits, weights)
 
 
-def _exact_blits(recorder: Recorder, view: View) -> int:
+@cython.cfunc
+def _exact_blits(recorder: Recorder, view: View) -> uint32_t:
     """How many mips blits get right. At an odd size, they would skip texels."""
-    width, height, _ = view.extent
-    if view.facts is not view.stored or view.kind == "3d" or recorder.role != "graphics":
+    shape = view.backing.shape
+    if view.format_info is not shape.format or shape.dimensions == 3 or recorder.role != "graphics":
         return 0  # in 3D, a driver may round once for each axis, and so drift by more than a code
-    if not recorder.home.support.averages_by_blit(view.facts):
+    if not recorder.submitter.support.averages_by_blit(shape.format):
         return 0
     # A side halves evenly once for each trailing zero bit, and a power of two does so all the way down.
-    odd_from = [(side & -side).bit_length() - 1 for side in (width, height) if side.bit_count() > 1]
-    return min([view.mips - 1, *odd_from])
+    blits: uint32_t = view.part.mips - 1
+    for axis in range(2):
+        if view.extent[axis] & (view.extent[axis] - 1):
+            blits = min(blits, lowest_bit(view.extent[axis]))
+    return blits
 
 
-def _by_shader(recorder: Recorder, view: View, first: int, alpha: Alpha | None) -> None:
-    if view.stored.compression:
+@cython.cfunc
+def _by_shader(recorder: Recorder, view: View, first: uint32_t, alpha: Alpha | None) -> None:
+    if view.backing.shape.format.compression:
         raise UnsupportedError(
-            f"{view.label} is {view.stored}, and mips can't be generated in compressed blocks. Write each mip, or "
-            "use gpu.load(..., mips=True), which decodes them."
+            f"{view.label()} is {view.backing.shape.format}, and mips can't be generated in compressed blocks. Write "
+            "each mip, or use gpu.load(..., mips=True), which decodes them."
         )
-    if view.facts.components[0][1] > 32:
-        raise UnsupportedError(f"{view.label} is {view.facts}, and mips can't be generated in 64-bit channels.")
-    sizes = {mip: mip_size(view.backing.shape.size, mip) for mip in range(first, view.mip + view.mips)}
+    if view.format_info.bits[0] > 32:
+        raise UnsupportedError(f"{view.label()} is {view.format_info}, and mips can't be generated in 64-bit channels.")
     for aspect in (COLOR, DEPTH, STENCIL):
-        if view.aspects & aspect:
-            boxes = [
-                Box(view.backing, aspect, mip, view.layer, view.layers, (0, 0, 0), size, True)
-                for mip, size in sizes.items()
-            ]
-            downsample(recorder, boxes, plane_format(view.facts, aspect), alpha)
+        if view.part.aspects & aspect:
+            box: Box = view.box().of_aspect(aspect)
+            downsample(recorder, [box.at_mip(mip) for mip in range(first, view.part.mips)], alpha)
 
 
+@cython.cfunc
 def _alpha(view: View, alpha: Any) -> Alpha | None:
     """Where the alpha that a shader samples is stored, or None if the view is opaque."""
-    cutoff = choose("alpha", alpha, {"weighted": None}) if isinstance(alpha, str) else check_float("alpha", alpha, 0, 1)
+    cutoff: object = (
+        choose("alpha", alpha, {"weighted": None}) if isinstance(alpha, str) else check_float("alpha", alpha, 0, 1)
+    )
     if cutoff == 0 or isinstance(alpha, bool):
         raise UsageError(f"alpha takes 'weighted', or a cutoff above 0 and up to 1, not {alpha}.")
-    letters = [letter.lower() for letter, _ in low_to_high(view.facts)]
+    letters = [letter.lower() for letter, _ in low_to_high(view.format_info)]
     if view.swizzle[3] not in letters:
         return None
-    if view.facts.is_integer:
-        raise UsageError(f"{view.label} is {view.facts}, and integers are no opacity. Leave alpha= out.")
+    if view.format_info.is_integer:
+        raise UsageError(f"{view.label()} is {view.format_info}, and integers are no opacity. Leave alpha= out.")
     return Alpha(letters.index(view.swizzle[3]), cutoff)

@@ -2,91 +2,159 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
 from typing import Any
+
+import cython
+from cython import cast, pointer, sizeof
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.resources.buffer import Buffer
+from cython.cimports.pumice.resources.image import View
+from cython.cimports.pumice.resources.resource import Resource, check_resource
+from cython.cimports.pumice.sync.grid import sort_bounds
+from cython.cimports.pumice.sync.records import Bound
+from cython.cimports.pumice.vulkan.backing import Backing
 
 from pumice.commands.recorder import Recorder
 from pumice.errors import UsageError
-from pumice.resources.buffer import Buffer
-from pumice.resources.home import own
 from pumice.resources.texels import Texels
-from pumice.sync.resource_state import COLOR, DEPTH, STENCIL
+from pumice.vulkan.box import Box
 
-Place = Buffer | Texels
-Extents = tuple[tuple[int, int], ...]
+FEW = cython.declare(cython.Py_ssize_t, 16)  # parts that are quicker to compare than to sort
 
 
-def each_pair(recorder: Recorder, src: Any, dst: Any, copy: bool, record: Callable[[Any, Any], None]) -> None:
-    """Records a command for a source and a destination, or for two lists of them, all or nothing.
+def check_pairs(recorder: Recorder, src: Any, dst: Any, is_copy: cython.bint) -> list[Resource]:
+    """Each source followed by its destination, from one of each or from two lists.
 
     A copy takes buffers too, and between images with equally many mips, it takes them all.
     """
-    with recorder:
-        many = isinstance(src, list | tuple)
-        if many != isinstance(dst, list | tuple) or (many and len(src) != len(dst)):
-            raise UsageError("Give one source and one destination, or two lists of equal length.")
-        kinds = (Buffer, Texels) if copy else (Texels,)
-        wanted = "a buffer, an image, a view or a region" if copy else "an image, a view or a region"
-        sources = [own(recorder.home, "src", place, kinds, wanted) for place in (src if many else [src])]
-        targets = [own(recorder.home, "dst", place, kinds, wanted) for place in (dst if many else [dst])]
-        if copy:
-            pairs = [pair for source, target in zip(sources, targets, strict=True) for pair in _by_mip(source, target)]
-            sources, targets = [source for source, _ in pairs], [target for _, target in pairs]
-        _check_apart(sources, targets)
-        stream, first = recorder.stream, len(recorder.stream)
-        for source, target in zip(sources, targets, strict=True):
-            record(source, target)
-        # Regions of one mip would otherwise wait for each other, since it is tracked as a whole.
-        separate = {place.backing for place in sources}.isdisjoint(place.backing for place in targets)
-        if len(sources) > 1 and separate and stream is recorder.stream and len(stream) == first + len(sources):
-            stream.merge(first)
+    parts: list[Resource] = []
+    several: cython.bint = isinstance(src, (list, tuple))
+    if several != isinstance(dst, (list, tuple)) or (several and len(src) != len(dst)):
+        raise UsageError("Give one source and one destination, or two lists of equal length.")
+    if several:
+        for source, target in zip(src, dst, strict=False):
+            _add_pair(recorder, parts, source, target, is_copy)
+    else:
+        _add_pair(recorder, parts, src, dst, is_copy)
+
+    if len(parts) > FEW:
+        _sweep(parts)
+        return parts
+    for index in range(1, len(parts), 2):
+        written = cast(Resource, parts[index])
+        for other in range(len(parts)):
+            if other != index and cast(Resource, parts[other]).backing is written.backing:
+                _check_apart(parts, other, cast(Resource, parts[other]).box(), index, written.box())
+    return parts
 
 
-def share_a_subresource(a: Texels, b: Texels) -> bool:
-    """Whether the first mips of two parts of one image have a layer in common."""
-    return a.mip == b.mip and max(a.layer, b.layer) < min(a.layer + a.layers, b.layer + b.layers)
+def first_mip(texels: Texels, aspects: uint32_t) -> Box:
+    box: Box = texels.box()
+    box.part.mips = 1
+    return box if aspects == box.part.aspects else box.of_aspect(aspects)
 
 
-def _by_mip(source: Place, target: Place) -> Iterable[tuple[Place, Place]]:
-    if isinstance(source, Texels) and isinstance(target, Texels) and source.mips == target.mips > 1:
-        return zip(source.levels(), target.levels(), strict=True)
-    return [(source, target)]
+@cython.cfunc
+def _add_pair(recorder: Recorder, parts: list[Resource], src: Any, dst: Any, is_copy: cython.bint) -> None:
+    source, target = _check_part(recorder, "src", src, is_copy), _check_part(recorder, "dst", dst, is_copy)
+    if is_copy and isinstance(source, View) and isinstance(target, View):
+        a, b = cast(View, source), cast(View, target)
+        if a.part.mips == b.part.mips > 1:
+            for mip in range(a.part.mips):
+                parts += [a.at_mip(mip), b.at_mip(mip)]
+            return
+    parts.append(source)
+    parts.append(target)
 
 
-def _extents(place: Place) -> list[tuple[object, Extents]]:
-    """What it covers: for each buffer, or plane of a mip, a (begin, end) along each axis."""
-    if isinstance(place, Buffer):
-        return [(place.backing, ((place.begin, place.begin + place.size),))]
-    box = place.box(place.aspects)
-    axes = (
-        *((start, start + length) for start, length in zip(box.offset, box.size, strict=True)),
-        (box.layer, box.layer + box.layers),
+@cython.cfunc
+def _check_part(recorder: Recorder, parameter: str, value: Any, is_copy: cython.bint) -> Resource:
+    wanted = "a buffer, an image, a view or a region" if is_copy else "an image, a view or a region"
+    return check_resource(
+        recorder.submitter, parameter, value, Buffer if is_copy and type(value) is Buffer else Texels, wanted
     )
-    return [((box.image, box.mip, aspect), axes) for aspect in (COLOR, DEPTH, STENCIL) if box.aspects & aspect]
 
 
-def _check_apart(sources: list[Place], targets: list[Place]) -> None:
-    """Sweeps each buffer or plane along its first axis. Targets count from 1, and sources, which may meet, are 0."""
-    written = {place.backing for place in targets}
-    if len(written) == len(targets) and written.isdisjoint(place.backing for place in sources):
-        return
-    groups: dict[object, dict[tuple[Extents, int], Place]] = defaultdict(dict)
-    for index, place in [*enumerate(targets, 1), *((0, place) for place in sources)]:
-        for key, extents in _extents(place):
-            groups[key][extents, index] = place
-    for group in groups.values():
-        active: list[tuple[Extents, int]] = []
-        for extents, index in sorted(group):
-            active = [(other, number) for other, number in active if other[0][1] > extents[0][0]]
-            for other, number in active:
-                if (index or number) and _overlap(extents, other):
-                    raise UsageError(
-                        f"{group[other, number].label} overlaps {group[extents, index].label}, and this command "
-                        "writes one of them. Keep them apart, or go through another resource."
-                    )
-            active.append((extents, index))
+@cython.cfunc
+def _check_apart(parts: list[Resource], first: cython.Py_ssize_t, a: Box, second: cython.Py_ssize_t, b: Box) -> None:
+    if a.overlaps(b):
+        raise UsageError(
+            f"{cast(Resource, parts[first]).label()} overlaps {cast(Resource, parts[second]).label()}, and this command "
+            "writes one of them. Keep them apart, or go through another resource."
+        )
 
 
-def _overlap(first: Extents, second: Extents) -> bool:
-    return all(a < d and c < b for (a, b), (c, d) in zip(first, second, strict=True))
+@cython.cfunc
+def _sweep(parts: list[Resource]) -> None:
+    """Lays all that lies in written resources along one line, and compares only the parts that meet there."""
+    starts: dict[Backing, int] = {}  # of each written resource on the line
+    length: uint64_t = 0
+    backing: Backing | None = None
+    for index in range(1, len(parts), 2):
+        if cast(Resource, parts[index]).backing is not backing:
+            backing = cast(Resource, parts[index]).backing
+            if starts.setdefault(backing, length) == length:
+                length += cast(uint64_t, backing.ledger.mips) << 32 if backing.ledger.mips else backing.ledger.length
+
+    # Each pair of words is where a part ends on the line, and its index.
+    room: bytearray = bytearray(len(parts) * (2 * sizeof(Bound) + 2 * sizeof(uint64_t)))
+    bounds = cast(pointer[Bound], cast(cython.p_char, room))
+    words = cast(pointer[uint64_t], bounds + 2 * len(parts))
+    boxes: list[Box | None] = [
+        cast(Resource, part).box() if cast(Resource, part).backing in starts else None for part in parts
+    ]
+    axis: cython.int = _emptiest_axis(boxes)
+    count: cython.Py_ssize_t = 0
+    for index in range(len(parts)):
+        if (box := cast(Box, boxes[index])) is not None:
+            start: uint64_t = starts[box.backing] + (cast(uint64_t, box.part.mip) << 32)
+            bounds[count].at, bounds[count].slot = start + _begin(box, axis), cast(pointer[uint32_t], words + 2 * count)
+            words[2 * count], words[2 * count + 1] = bounds[count].at + _length(box, axis), index
+            count += 1
+    bounds = sort_bounds(bounds, bounds + len(parts), count)
+
+    # A destination looks ahead at every part that starts within it, and a source only at the destinations.
+    next_written: cython.Py_ssize_t = 0
+    for rank in range(count):
+        end: uint64_t = cast(pointer[uint64_t], bounds[rank].slot)[0]
+        own: cython.Py_ssize_t = _index(bounds + rank)
+        while next_written < count and (next_written <= rank or not _index(bounds + next_written) & 1):
+            next_written += 1
+        for later in range(rank + 1 if own & 1 else next_written, count):
+            if bounds[later].at >= end:
+                break
+            if (own | (other := _index(bounds + later))) & 1:
+                _check_apart(parts, own, cast(Box, boxes[own]), other, cast(Box, boxes[other]))
+
+
+@cython.cfunc
+def _emptiest_axis(boxes: list[Box | None]) -> cython.int:
+    """The one of x, y, and layers or z, along which the fewest of the boxes of texels lie beside each other."""
+    covered = cython.declare(cython.double[3], [0, 0, 0])
+    span = cython.declare(cython.double[3], [1, 1, 1])
+    box: Box | None
+    for box in boxes:
+        if box is not None and box.format is not None:
+            for axis in range(3):
+                covered[axis] += _length(box, axis)
+                span[axis] = max(span[axis], _begin(box, axis) + _length(box, axis))
+    best: cython.int = 1 if covered[1] / span[1] < covered[0] / span[0] else 0
+    return 2 if covered[2] / span[2] < covered[best] / span[best] else best
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _begin(box: Box, axis: cython.int) -> uint64_t:
+    return box.offset[0] if box.format is None else box.offset[axis] + (box.part.layer if axis == 2 else 0)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _length(box: Box, axis: cython.int) -> uint64_t:
+    return box.size[0] if box.format is None else box.slices() if axis == 2 else box.size[axis]
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _index(bound: pointer[Bound]) -> cython.Py_ssize_t:
+    return cast(pointer[uint64_t], bound.slot)[1]

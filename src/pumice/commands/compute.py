@@ -1,0 +1,82 @@
+"""Dispatches."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython import address, cast, pointer, sizeof
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.arguments import check_int, check_sequence
+from cython.cimports.pumice.pipelines.bindings import Bindings
+from cython.cimports.pumice.pipelines.pipeline import check_bindings
+from cython.cimports.pumice.pipelines.program import Program
+from cython.cimports.pumice.resources.buffer import Buffer
+from cython.cimports.pumice.sync.records import PLAIN, Use
+from cython.cimports.pumice.vulkan import ops
+from cython.cimports.pumice.vulkan.command_stream import CommandStream
+
+from pumice.commands.recorder import Recorder
+from pumice.errors import UsageError
+from pumice.sync import access
+
+GROUPS_SIZE = cython.declare(uint64_t, 12)  # of a VkDispatchIndirectCommand
+WRITES = cython.declare(uint64_t, access.WRITES)
+
+
+def dispatch(recorder: Recorder, bindings: Any, groups: Any, threads: Any, push: Any) -> None:
+    bound: Bindings = check_bindings(recorder.context, bindings)
+    program: Program = bound.program
+    if not program.is_compute:
+        raise UsageError(f"{program.label} is a {program.kind} pipeline. Draw with it in a pass.")
+    recorder.check_queue("compute", "dispatch")
+    if (groups is None) == (threads is None):
+        raise TypeError("A dispatch takes either groups or threads=.")
+
+    stream: CommandStream = recorder.stream
+    for index in range(bound.uses.count):
+        use: pointer[Use] = bound.uses.at + index
+        stream.add(use.ledger, use.begin, use.end, use.access, use.layout, PLAIN)
+    program.compute.bind(stream)
+    recorder.bind(bound)
+    recorder.push(program, push)
+    if type(groups) is Buffer:
+        _indirect(recorder, bound, groups)
+    else:
+        counts = cython.declare(uint32_t[3], [1, 1, 1])
+        _count_groups(program, groups, threads, counts)
+        op = cast(pointer[ops.Dispatch], stream.op(ops.DISPATCH, 0, sizeof(ops.Dispatch)))
+        op.x, op.y, op.z = counts[0], counts[1], counts[2]
+    bound.check_open()  # converting an argument may have run any code
+    stream.end_step(program.command)
+
+
+@cython.cfunc
+def _count_groups(program: Program, groups: Any, threads: Any, counts: pointer[uint32_t]) -> None:
+    parameter: str = "groups" if threads is None else "threads"
+    given = groups if threads is None else threads
+    several: cython.bint = type(given) is not int and (isinstance(given, (tuple, list)) or getattr(given, "ndim", 0))
+    items: tuple[Any, ...] = check_sequence(parameter, given, 1, 3) if several else (given,)
+    most: pointer[uint32_t] = program.context.core_limits.maxComputeWorkGroupCount
+    for axis in range(len(items)):
+        count: uint64_t = check_int(parameter, items[axis])
+        counts[axis] = count if threads is None else (count + program.local_size[axis] - 1) // program.local_size[axis]
+    if counts[0] > most[0] or counts[1] > most[1] or counts[2] > most[2]:
+        raise UsageError(
+            f"This dispatch has {counts[0], counts[1], counts[2]} groups, and this device allows {most[0], most[1], most[2]}."
+        )
+
+
+@cython.cfunc
+def _indirect(recorder: Recorder, bindings: Bindings, groups: Any) -> None:
+    buffer: Buffer = recorder.check_indirect(groups, GROUPS_SIZE)
+    begin: uint64_t = buffer.offset
+    ledger = address(buffer.backing.ledger)
+    for index in range(bindings.uses.count):
+        use: pointer[Use] = bindings.uses.at + index
+        if use.ledger == ledger and use.access & WRITES and use.begin < begin + GROUPS_SIZE and begin < use.end:
+            raise UsageError(
+                f"{buffer.label()} gives this dispatch its size while the dispatch writes it. Bind another range."
+            )
+    recorder.stream.add(ledger, begin, begin + GROUPS_SIZE, access.INDIRECT_READ, 0, PLAIN)
+    recorder.stream.range(ops.DISPATCH_INDIRECT, 0, buffer.backing, begin, GROUPS_SIZE, 0)

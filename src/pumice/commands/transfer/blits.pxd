@@ -1,0 +1,4 @@
+from pumice.commands.recorder cimport Recorder
+
+cdef blit(Recorder recorder, src, dst, filter, flip)
+cdef resolve(Recorder recorder, src, dst)

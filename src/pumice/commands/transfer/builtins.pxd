@@ -1,0 +1,18 @@
+cimport cython
+from libc.stdint cimport uint32_t
+
+from pumice.resources.buffer cimport Buffer
+from pumice.resources.image cimport View
+from pumice.resources.texels cimport Texels
+from pumice.submission.submitter cimport Submitter
+
+
+@cython.final
+cdef class Builtins:
+    cdef readonly Submitter submitter
+    cdef object factory
+    cdef set uniform_names
+    cdef dict pipelines
+
+    cpdef Buffer buffer(self, size)
+    cdef View image_like(self, Texels texels, uint32_t aspects, format=*, size=*)

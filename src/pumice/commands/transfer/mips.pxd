@@ -1,0 +1,3 @@
+from pumice.commands.recorder cimport Recorder
+
+cdef generate_mips(Recorder recorder, image, alpha)

@@ -1,0 +1,8 @@
+from libc.stdint cimport uint32_t
+
+from pumice.commands.recorder cimport Recorder
+from pumice.resources.texels cimport Texels
+from pumice.vulkan.box cimport Box
+
+cdef list check_pairs(Recorder recorder, src, dst, bint is_copy)
+cdef Box first_mip(Texels texels, uint32_t aspects)

@@ -1,0 +1,68 @@
+cimport cython
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
+
+from pumice.resources.buffer cimport Buffer
+from pumice.resources.sampler cimport Samplers
+from pumice.shaders.packing cimport Packer
+from pumice.submission.submitter cimport Submitter
+from pumice.sync.overlaps cimport Overlaps
+from pumice.vulkan.command_stream cimport CommandStream
+from pumice.vulkan.context cimport Context, Handle
+from pumice.vulkan.descriptors cimport PipelineLayout, SetLayout
+from pumice.vulkan.structs cimport AttachmentFormats
+
+
+@cython.final
+cdef class Variant:
+    cdef readonly Handle pipeline
+    cdef PipelineLayout layout
+    cdef uint16_t bind_point
+    cdef bint writes_depth
+    cdef uint64_t kept_by
+    cdef uint32_t strides[32]
+    cdef uint32_t extents[32]
+    cdef uint32_t alignments[32]
+
+    cdef int bind(self, CommandStream stream) except -1
+
+
+@cython.final
+cdef class VariantKey:
+    cdef AttachmentFormats formats
+    cdef tuple rows
+    cdef Py_ssize_t per_vertex
+    cdef Variant variant
+
+    cdef bint matches(self, AttachmentFormats *formats, tuple[Buffer, ...] buffers, Py_ssize_t per_vertex) noexcept
+
+
+@cython.final
+cdef class Feed:
+    cdef readonly str name
+    cdef readonly Packer packer
+
+
+@cython.final
+cdef class Program:
+    cdef readonly object linked
+    cdef readonly str label, command, kind
+    cdef Submitter submitter
+    cdef Context context
+    cdef Samplers samplers
+    cdef PipelineLayout layout
+    cdef SetLayout set_layout
+    cdef tuple slots, feeds
+    cdef frozenset names
+    cdef Packer push
+    cdef uint32_t push_size
+    cdef bint closed, is_compute
+    cdef Overlaps writes
+    cdef Variant compute
+    cdef uint32_t local_size[3]
+    cdef object compile_variant
+    cdef list variants
+
+    cdef int check_open(self) except -1
+    cdef Variant variant(self, AttachmentFormats *formats, tuple[Buffer, ...] buffers, Py_ssize_t per_vertex)
+    cdef int check_push(self, value) except -1
+    cdef int pack_push(self, value, char *at) except -1

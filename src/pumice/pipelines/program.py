@@ -1,0 +1,156 @@
+"""What a pipeline and its bindings share, in the form that recording reads. They hold this, and not each other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import cython
+from cython import address, cast, pointer, sizeof
+from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.libc.string import memcmp
+from cython.cimports.pumice.resources.buffer import Buffer
+from cython.cimports.pumice.vulkan import ops, vk
+from cython.cimports.pumice.vulkan.structs import AttachmentFormats
+
+from pumice.errors import UsageError
+from pumice.resources.sampler import Samplers
+from pumice.shaders.packing import Packer
+from pumice.sync.overlaps import Overlaps
+from pumice.vulkan.command_stream import CommandStream
+from pumice.vulkan.context import Handle
+from pumice.vulkan.descriptors import PipelineLayout
+from pumice.vulkan.pipelines import Targets
+
+if TYPE_CHECKING:
+    from pumice.pipelines.layout import Linked
+    from pumice.pipelines.vertex_input import Row, Stepping
+    from pumice.shaders.blocks import Block
+
+BIND_POINTS = {"compute": vk.PIPELINE_BIND_POINT_COMPUTE, "graphics": vk.PIPELINE_BIND_POINT_GRAPHICS}
+MOST_KEYS = cython.declare(cython.Py_ssize_t, 64)
+
+
+class Variant:
+    """A VkPipeline. A graphics pipeline has one for each kind of pass and of vertices."""
+
+    kept_by: int  # the last stream that took hold of it
+    strides: pointer[uint32_t]  # for each vertex buffer
+    extents: pointer[uint32_t]
+    alignments: pointer[uint32_t]
+
+    def __init__(
+        self,
+        kind: str,
+        pipeline: Handle,
+        layout: PipelineLayout,
+        steps: Sequence[Stepping] = (),
+        writes_depth: bool = False,
+    ) -> None:
+        self.bind_point, self.pipeline, self.layout, self.writes_depth = (
+            BIND_POINTS[kind],
+            pipeline,
+            layout,
+            writes_depth,
+        )
+        for index, step in enumerate(steps):
+            self.strides[index], self.extents[index], self.alignments[index] = step
+
+    def bind(self, stream: CommandStream) -> cython.int:
+        if self.kept_by != stream.serial:
+            self.kept_by = stream.serial
+            stream.keep.append(self)
+        op = cast(pointer[ops.Pipeline], stream.op(ops.PIPELINE, self.bind_point, sizeof(ops.Pipeline)))
+        op.handle, op.layout, op.push_stages = self.pipeline.value, self.layout.owned.value, self.layout.push_stages
+        return 0
+
+
+class VariantKey:
+    formats: AttachmentFormats
+    rows: tuple[Row, ...]
+    per_vertex: int
+    variant: Variant
+
+    def matches(
+        self, formats: pointer[AttachmentFormats], buffers: tuple[Buffer, ...], per_vertex: cython.Py_ssize_t
+    ) -> cython.bint:
+        if per_vertex != self.per_vertex or len(buffers) != len(self.rows):
+            return False
+        for index in range(len(buffers)):
+            if cast(Buffer, buffers[index]).row is not self.rows[index]:
+                return False
+        return not memcmp(formats, address(self.formats), sizeof(AttachmentFormats))
+
+
+class Feed:
+    """A uniform block with a dynamic offset, which `uniforms` can feed."""
+
+    def __init__(self, name: str, block: Block) -> None:
+        self.name, self.packer = name, Packer(block, False)
+
+
+class Program:
+    closed: bool
+    compute: Variant
+    local_size: pointer[uint32_t]
+    compile_variant: Callable[[Targets, tuple[Row, ...], tuple[Row, ...]], Variant]
+
+    def __init__(
+        self, kind: str, linked: Linked, samplers: Samplers, slots: Sequence[object], feeds: Sequence[Feed]
+    ) -> None:
+        """`slots` are the plan that `bind` follows, and `feeds` are in the order of their dynamic offsets."""
+        self.kind, self.is_compute, self.linked, self.label = kind, kind == "compute", linked, linked.label
+        self.samplers, self.submitter, self.context = samplers, samplers.submitter, samplers.submitter.context
+        self.layout, self.set_layout = linked.layout, linked.layout.sets[0]
+        self.slots, self.feeds, self.names = tuple(slots), tuple(feeds), frozenset(linked.names)
+        self.push = None if linked.push is None else Packer(linked.push, True)
+        self.push_size: int = 0 if linked.push is None else (linked.push.size + 3) // 4 * 4
+        self.command = "dispatch" if self.label == "the compute shader" else f"dispatch {self.label}"
+        self.writes = Overlaps()  # for `bind` to reuse
+        self.variants: list[VariantKey] = []
+
+    def set_compute(self, variant: Variant, local_size: tuple[int, ...]) -> None:
+        self.compute = variant
+        self.local_size[0], self.local_size[1], self.local_size[2] = local_size
+
+    def set_graphics(self, compile_variant: Callable[[Targets, tuple[Row, ...], tuple[Row, ...]], Variant]) -> None:
+        self.compile_variant = compile_variant
+
+    def check_open(self) -> cython.int:
+        if self.context.refusal is not None:
+            self.context.ensure()
+        if self.closed:
+            raise UsageError(f"The pipeline {self.label} is closed. Close it after its last use.")
+        return 0
+
+    def variant(
+        self, formats: pointer[AttachmentFormats], buffers: tuple[Buffer, ...], per_vertex: cython.Py_ssize_t
+    ) -> Variant:
+        """The VkPipeline for a pass and for vertex buffers, of which those after `per_vertex` step per instance."""
+        key: VariantKey
+        for key in self.variants:
+            if key.matches(formats, buffers, per_vertex):
+                return key.variant
+        key = VariantKey()
+        key.formats, key.per_vertex = formats[0], per_vertex
+        key.rows = tuple([cast(Buffer, buffer).row for buffer in buffers])
+        colors = tuple([formats.colors[index] for index in range(formats.count)])
+        targets = Targets(colors, formats.depth, formats.stencil, formats.samples)
+        key.variant = self.compile_variant(targets, key.rows[:per_vertex], key.rows[per_vertex:])
+        self.variants = [key, *self.variants[:MOST_KEYS]]
+        return key.variant
+
+    def check_push(self, value: Any) -> cython.int:
+        if value is None and self.push_size:
+            raise UsageError(f"{self.label} has push constants, so it takes push= each time.")
+        if value is not None and not self.push_size:
+            raise UsageError(f"{self.label} has no push constants for push=.")
+        return 0
+
+    def pack_push(self, value: Any, at: cython.p_char) -> cython.int:
+        """Writes `push_size` bytes."""
+        self.check_push(value)
+        if self.push is not None:
+            cast(pointer[uint32_t], at + self.push_size)[-1] = 0
+            self.push.pack_into(value, at)
+        return 0

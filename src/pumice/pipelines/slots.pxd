@@ -1,0 +1,46 @@
+cimport cython
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from pumice.formats cimport FormatInfo
+from pumice.pipelines.bindings cimport Bindings
+from pumice.pipelines.program cimport Program
+from pumice.resources.image cimport View
+from pumice.resources.resource cimport Resource
+from pumice.resources.sampler cimport Sampler
+from pumice.vulkan.box cimport Box
+from pumice.vulkan.structs cimport Descriptor
+
+
+@cython.final
+cdef class Draft:
+    cdef Bindings bindings
+    cdef Program program
+    cdef set read_as_storage
+    cdef str unfilterable
+    cdef bint has_linear, has_nearest, writes
+
+    cdef int use(self, Slot slot, str role, Box box, int32_t layout) except -1
+    cdef int check_overlaps(self) except -1
+
+
+@cython.final
+cdef class Slot:
+    cdef str name, sample_kind
+    cdef object block, kind
+    cdef tuple roles, formats
+    cdef set fitting
+    cdef int32_t descriptor_type, view_type, feed
+    cdef uint32_t first, usage
+    cdef uint64_t access, features, least, most, alignment
+    cdef bint is_array, multisampled, compares, filtered, writes
+
+    cdef int fill(self, Draft draft, value) except -1
+    cdef int _buffer(self, Draft draft, str role, value, Descriptor *descriptor) except -1
+    cdef int _texel_buffer(self, Draft draft, str role, value, Descriptor *descriptor) except -1
+    cdef int _storage_image(self, Draft draft, str role, value, Descriptor *descriptor) except -1
+    cdef int _sampled_image(self, Draft draft, str role, value, Descriptor *descriptor) except -1
+    cdef int _image(self, Draft draft, str role, View view, int32_t layout, Descriptor *descriptor) except -1
+    cdef int _sampler(self, Draft draft, str role, Sampler sampler, Descriptor *descriptor) except -1
+    cdef int _check_texels(self, str role, Resource view, FormatInfo format, uint64_t features) except -1
+
+cdef Bindings bind(Program program, dict given)

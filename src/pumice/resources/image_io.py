@@ -1,0 +1,171 @@
+"""Texels as the host sees them: arrays of [layer or z, y, x, channel], of one mip and one aspect."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.arguments import check_int
+from cython.cimports.pumice.arrays import as_array, is_raw, same_shape
+from cython.cimports.pumice.formats import FormatInfo
+from cython.cimports.pumice.submission import host_access
+from cython.cimports.pumice.vulkan.structs import Pitch
+
+from pumice.arrays import Array, as_output
+from pumice.errors import UsageError
+from pumice.formats import DEPTH, STENCIL
+from pumice.resources.resource import Resource
+from pumice.vulkan.box import Box
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from pumice.files import Texture
+
+_DEPTH_CODES = {"d16_unorm": 0xFFFF, "x8_d24_unorm_pack32": 0xFFFFFF}  # the code for 1.0
+_FLOAT = np.dtype(np.float32)
+
+
+def check_single_sampled(texels: Resource) -> cython.int:
+    texels.check_open()
+    shape = texels.backing.shape
+    if shape.samples > 1:
+        fix = "Resolve it to a plain image first" if shape.format.is_color else "Fetch its samples in a shader"
+        raise UsageError(f"{texels.label()} has {shape.samples} samples a texel. {fix}.")
+    return 0
+
+
+def host_box(texels: Resource) -> Box:
+    """The first mip, and of depth and stencil, the depth."""
+    box: Box = texels.box()
+    box.part.mips = 1
+    if box.format.has_depth:
+        box.part.aspects = DEPTH
+    return box
+
+
+def shape_of(box: Box) -> tuple[int, ...]:
+    dimensions: uint32_t = box.backing.shape.dimensions
+    shape: tuple[int, ...] = (box.columns(),)
+    if dimensions > 1:
+        shape = (box.rows(), *shape)
+    if box.part.layers > 1 or dimensions == 3:
+        shape = (box.slices(), *shape)
+    return (*shape, box.format.channels) if box.format.channels > 1 else shape
+
+
+def dtype_of(box: Box) -> np.dtype[Any]:
+    return _FLOAT if box.format.has_depth else box.format.dtype
+
+
+def check_pitch(texels: Resource, box: Box, row_pitch: Any, rows: Any) -> Pitch:
+    tight: uint64_t = box.columns() * box.format.block_bytes
+    block: uint32_t = box.format.block_height
+    height: uint64_t = box.size[1] if block > 1 else box.rows()  # a view of blocks has one texel for each
+    row: uint64_t = tight if row_pitch is None else check_int("row_pitch", row_pitch, 0, 0x7FFFFFFF)
+    layer: uint64_t = height if rows is None else check_int("rows", rows, 0, 0x7FFFFFFF)
+    if row < tight:
+        raise UsageError(f"A row of {texels.label()} has {tight:,} bytes, so row_pitch={row} is too small.")
+    if layer < height:
+        raise UsageError(f"{texels.label()} has {height} rows of texels, so rows={layer} is too few.")
+    layer = (layer + block - 1) // block
+    if cython.cast(cython.double, box.slices() - 1) * layer * row > 1e18:
+        raise UsageError("row_pitch and rows are too large for any buffer.")
+    return Pitch(row=row, layer=layer, size=((box.slices() - 1) * layer + box.rows() - 1) * row + tight)
+
+
+def check_texels(texels: Resource, box: Box, data: Any, row_pitch: Any, rows: Any) -> Array:
+    """Host data as the box stores it, except that alpha may be missing."""
+    array = as_array(data)
+    check_single_sampled(texels)
+    format: FormatInfo = box.format
+    if is_raw(data):
+        array = _unpitched(texels, box, np.ascontiguousarray(array), check_pitch(texels, box, row_pitch, rows))
+    elif row_pitch is not None or rows is not None:
+        raise UsageError("row_pitch and rows describe bytes. An array has its own strides, so slice it instead.")
+    elif array.dtype is not format.dtype and array.dtype not in (format.dtype, dtype_of(box)):
+        raise UsageError(
+            f"{texels.label()} is {format}, which takes {dtype_of(box)}, but the array is {array.dtype}. Convert it."
+        )
+    elif not _has_shape(array, box, format.channels) and not (format.channels == 4 and _has_shape(array, box, 3)):
+        raise UsageError(f"{texels.label()} takes an array of shape {shape_of(box)}, not {array.shape}.")
+    if format.has_depth and array.dtype == _FLOAT:
+        if not 0 <= array.min() <= array.max() <= 1:
+            raise UsageError(f"{texels.label()} holds depths from 0 to 1, not from {array.min()} to {array.max()}.")
+        if codes := _DEPTH_CODES.get(format.format):
+            array = np.asarray(np.rint(array.astype(np.float64) * codes), format.dtype)
+    return array
+
+
+@cython.cfunc
+def _has_shape(array: Array, box: Box, channels: uint32_t) -> cython.bint:
+    return same_shape(array.shape, (box.slices(), box.rows(), box.columns(), channels))
+
+
+@cython.cfunc
+def _unpitched(texels: Resource, box: Box, data: Array, pitch: Pitch) -> Array:
+    most = box.grid[0] * cython.cast(object, pitch.layer) * pitch.row
+    if not pitch.size <= data.size <= most:
+        count = f"{pitch.size:,}" if pitch.size == most else f"{pitch.size:,} to {most:,}"
+        raise UsageError(f"{texels.label()} takes {count} bytes, not {data.size:,}.")
+    strides = (pitch.layer * pitch.row, pitch.row, box.format.block_bytes, box.format.dtype.itemsize)
+    return np.ndarray((*box.grid, box.format.channels), box.format.dtype, data.data, 0, strides)
+
+
+def read(texels: Resource, out: Any) -> Array:
+    check_single_sampled(texels)
+    box: Box = host_box(texels)
+    result = (
+        np.empty(shape_of(box), dtype_of(box)) if out is None else as_output(out, shape_of(box), dtype_of(box), texels)
+    )
+    if box.format.format in _DEPTH_CODES:
+        np.copyto(result, _as_depths(box.format, _read_stored(texels, box)).reshape(result.shape))
+    else:
+        host_access.read(texels.submitter, box, result)
+    return result
+
+
+def read_async(texels: Resource) -> Future[Array]:
+    check_single_sampled(texels)
+    box: Box = host_box(texels)
+    finish = partial(_as_depths, box.format) if box.format.format in _DEPTH_CODES else None
+    return host_access.read_async(texels.submitter, box, np.empty(shape_of(box), box.format.dtype), finish)
+
+
+def to_texture(texels: Resource, format: Any, kind: str, swizzle: str, everything: cython.bint) -> Texture:
+    """A copy on the host: of the first mip and one aspect, or of everything."""
+    from pumice.files import Texture
+
+    check_single_sampled(texels)
+    box: Box = texels.box() if everything else host_box(texels)
+    as_blocks: cython.bint = format.block != box.backing.shape.format.block
+    if as_blocks and box.part.mips > 1:
+        raise UsageError(f"The blocks of {texels.label()} don't halve as mips do. Save the image, or one mip of them.")
+    both: cython.bint = box.part.aspects == DEPTH | STENCIL
+    mips: list[Box] = [box.at_mip(mip) for mip in range(box.part.mips)]
+    return Texture(
+        format if both else box.format,
+        (box.columns(), box.rows(), box.size[2]) if as_blocks else (box.size[0], box.size[1], box.size[2]),
+        box.backing.shape.dimensions,
+        box.part.layers,
+        cube=kind.startswith("cube"),
+        array=kind.endswith("array"),
+        levels=[_read_stored(texels, mip.of_aspect(DEPTH) if both else mip) for mip in mips],
+        stencil=[_read_stored(texels, mip.of_aspect(STENCIL)) for mip in mips] if both else None,
+        swizzle=swizzle,
+    )
+
+
+@cython.cfunc
+def _read_stored(texels: Resource, box: Box) -> Array:
+    stored = np.empty((*box.grid, box.format.channels), box.format.dtype)
+    host_access.read(texels.submitter, box, stored)
+    return stored & np.uint32(0xFFFFFF) if box.format.format == "x8_d24_unorm_pack32" else stored
+
+
+def _as_depths(format: FormatInfo, stored: Array) -> Array:
+    codes = _DEPTH_CODES[format.format]
+    return np.asarray((stored & codes) / codes, _FLOAT)

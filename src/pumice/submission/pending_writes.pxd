@@ -1,0 +1,21 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from pumice.vulkan.box cimport Box
+from pumice.vulkan.command_stream cimport CommandStream
+from pumice.vulkan.memory cimport Span
+from pumice.vulkan.queue cimport Queue
+
+
+@cython.final
+cdef class PendingWrites:
+    cdef Queue queue
+    cdef list streams
+    cdef CommandStream open
+    cdef set mappable
+    cdef uint64_t size, count
+
+    cdef add(self, Box box, Span staged)
+    cdef extend(self, list[CommandStream] streams)
+    cdef bint is_due(self, uint64_t limit) noexcept
+    cdef clear(self)

@@ -1,0 +1,53 @@
+"""Writes from the host count as submitted when they are made. They wait here, and go in front of the next batch."""
+
+from __future__ import annotations
+
+import cython
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.vulkan.transfers import copy_staged
+
+from pumice.vulkan.backing import Backing
+from pumice.vulkan.box import Box
+from pumice.vulkan.command_stream import CommandStream
+from pumice.vulkan.memory import Span
+from pumice.vulkan.queue import Queue
+
+MOST_WRITES = cython.declare(uint64_t, 4096)
+
+
+class PendingWrites:
+    """Callers hold the submit lock."""
+
+    open: CommandStream | None  # the last of `streams`, while it can take more
+    size: int  # in bytes of staging
+    count: int
+
+    def __init__(self, queue: Queue) -> None:
+        self.queue = queue
+        self.streams: list[CommandStream] = []
+        self.mappable: set[Backing] = set()  # the buffers among their targets that the host could also touch directly
+
+    def add(self, box: Box, staged: Span) -> None:
+        if self.open is None:
+            self.open = CommandStream(self.queue.context, self.queue)
+            self.streams.append(self.open)
+        if box.backing.ledger.host_visible:
+            self.mappable.add(box.backing)
+        self.open.keep.append(staged)
+        copy_staged(self.open, box, staged.block.buffer.value, staged.offset + staged.padding(), True)
+        self.open.end_step("write")
+        self.size += staged.size
+        self.count += 1
+
+    def extend(self, streams: list[CommandStream]) -> None:
+        """Takes graphics streams that stage nothing, as if they were writes."""
+        self.streams += streams
+        self.open = None
+
+    def is_due(self, limit: uint64_t) -> cython.bint:
+        return bool(self.size >= limit or self.count >= MOST_WRITES)
+
+    def clear(self) -> None:
+        self.streams, self.open = [], None
+        self.mappable.clear()
+        self.size = self.count = 0

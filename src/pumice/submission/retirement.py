@@ -1,0 +1,136 @@
+"""Holds what the GPU may still use, and lets go of it once a queue's timeline has passed."""
+
+from __future__ import annotations
+
+import time
+from contextlib import AbstractContextManager
+from typing import SupportsFloat
+
+import cython
+from cython import cast
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.vulkan.structs import MOST_SETS
+
+from pumice.arguments import check_timeout
+from pumice.submission.staging import UniformRing
+from pumice.vulkan.allocator import LARGEST_SPARE, Allocator
+from pumice.vulkan.queue import CommandBuffer, Queue
+
+MOST_IN_FLIGHT = cython.declare(cython.Py_ssize_t, 256)  # a loop that never waits is held back here
+
+
+class Submission:
+    """A batch in flight, with all that must live until its queue's timeline reaches `value`."""
+
+    value: int
+    buffers: list[CommandBuffer]
+    keep: list[object]
+    sets: int  # how many VkDescriptorSets it holds
+
+
+class Retirement:
+    sets: int  # of all the submissions
+
+    def __init__(
+        self, allocator: Allocator, ring: UniformRing, queues: list[Queue], lock: AbstractContextManager[object]
+    ) -> None:
+        self.context, self.allocator, self.ring, self.queues, self.lock = (
+            allocator.context,
+            allocator,
+            ring,
+            queues,
+            lock,
+        )
+        self.in_flight: list[list[Submission]] = [[] for _ in queues]
+
+    def add(self, queue: Queue, submission: Submission) -> None:
+        cast(list, self.in_flight[queue.index]).append(submission)
+        self.sets += submission.sets
+
+    def retire(self) -> None:
+        self.context.ensure()  # in a forked child, the lock may be held by a thread that isn't there
+        queue: Queue
+        with self.lock:
+            for queue in self.queues:
+                flight: list[Submission] = self.in_flight[queue.index]
+                if flight and flight[0].value > queue.completed:
+                    queue.poll()
+                while flight and flight[0].value <= queue.completed:
+                    self._release(queue, flight.pop(0))
+            if self.context.emptied:
+                self.context.emptied = False
+                self.ring.trim()
+                self.allocator.trim(LARGEST_SPARE)
+        self.context.collect()
+
+    def _release(self, queue: Queue, submission: Submission) -> None:
+        self.sets -= submission.sets
+        for commands in submission.buffers:
+            queue.recycle(commands)
+
+    def throttle(self, queue: Queue) -> None:
+        if len(cast(list, self.in_flight[queue.index])) >= MOST_IN_FLIGHT:
+            queue.wait(queue.submitted - MOST_IN_FLIGHT // 2)
+        while self.sets > MOST_SETS and self.wait_for_oldest():
+            pass
+
+    def wait_for_oldest(self) -> cython.bint:
+        """Waits for some work and retires it. Returns False if there is none."""
+        with self.lock:
+            oldest = [
+                (queue, cast(Submission, flight[0]).value)
+                for queue, flight in zip(self.queues, self.in_flight, strict=True)
+                if flight
+            ]
+        for queue, value in oldest:
+            try:  # with several queues, a slow one must not hide the progress of the others
+                queue.wait(value, None if len(oldest) == 1 else time.monotonic() + 0.0005)
+                break
+            except TimeoutError:
+                pass
+        self.retire()
+        return bool(oldest)
+
+    def clear(self) -> None:
+        for flight in self.in_flight:
+            flight.clear()
+
+
+class Ticket:
+    """Work that has been submitted."""
+
+    retirement: Retirement
+    values: cython.pointer[uint64_t]  # on each queue's timeline, or 0
+
+    def __init__(self) -> None:
+        raise TypeError("Tickets are made by gpu.submit().")
+
+    @property
+    def done(self) -> bool:
+        """Whether the GPU has finished it."""
+        self.retirement.context.ensure()
+        queue: Queue
+        for queue in self.retirement.queues:
+            if self.values[queue.index] > queue.completed and self.values[queue.index] > queue.poll():
+                return False
+        return True
+
+    def wait(self, timeout: SupportsFloat | None = None) -> None:
+        """Waits until it is done, or raises `TimeoutError` after `timeout` seconds."""
+        limit = None if timeout is None else check_timeout(timeout)
+        deadline = None if limit is None else time.monotonic() + limit
+        queue: Queue
+        for queue in self.retirement.queues:
+            queue.wait(self.values[queue.index], deadline)
+        self.retirement.retire()
+        self.retirement.context.instance.raise_messages()
+
+    def __repr__(self) -> str:
+        parts = [f"{q.role} #{self.values[q.index]}" for q in self.retirement.queues if self.values[q.index]]
+        return f"<Ticket {', '.join(parts) or 'done'}>"
+
+
+def new_ticket(retirement: Retirement) -> Ticket:
+    ticket: Ticket = Ticket.__new__(Ticket)
+    ticket.retirement = retirement
+    return ticket

@@ -1,0 +1,23 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
+from pumice.vulkan.chunks cimport Needs
+from pumice.vulkan.context cimport Context
+from pumice.vulkan.memory cimport Pool, Span
+
+
+@cython.final
+cdef class Allocator:
+    cdef readonly Context context
+    cdef readonly uint32_t buffer_types
+    cdef public object reclaim
+    cdef uint64_t largest_allocation, largest_buffer, largest_pooled
+    cdef dict pools, choices
+    cdef list private
+    cdef object growing
+
+    cdef Pool pool(self, str kind, uint32_t types, bint images)
+    cdef Span allocate(self, Needs needs, str kind, label)
+    cdef Span buffer_span(self, uint64_t size, str kind, label)
+    cdef check_size(self, size, uint64_t limit, label)
+    cdef trim(self, uint64_t spare)
