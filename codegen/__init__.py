@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vulkan_object import get_vulkan_object
 
-from codegen import bindings, features, spirv, tables
+from codegen import bindings, cimports, features, spirv, tables
 
 
 def generate(package: Path) -> None:
@@ -22,3 +22,4 @@ def generate(package: Path) -> None:
         path = package / name
         if not path.exists() or path.read_text() != text:  # a needless write would recompile everything
             path.write_text(text)
+    cimports.write_stubs()

@@ -79,7 +79,7 @@ def check_float(
 
 
 def check_bool(parameter: str, value: Any) -> cython.bint:
-    if not isinstance(value, int) and (getattr(value, "ndim", 1) or getattr(value, "dtype", None) != np.bool_):
+    if not isinstance(value, int) and (getattr(value, "ndim", 1) != 0 or getattr(value, "dtype", None) != np.bool_):
         raise TypeError(f"{parameter} takes True or False, not {shown(value)}.")
     return bool(value)
 
@@ -132,7 +132,7 @@ def check_name(name: Any) -> str | None:
 def check_timeout(timeout: Any) -> float | None:
     if timeout is None or (isinstance(timeout, float) and timeout == math.inf):
         return None
-    return check_float("timeout", timeout, 0, 1e30)
+    return float(check_float("timeout", timeout, 0, 1e30))
 
 
 def lowered(table: Mapping[str, int]) -> dict[str, int]:

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pumice
-from shaders import test_slang
 from support import glsl
 from support.mips import each_mip
 from support.sampling import evaluated
@@ -116,7 +115,6 @@ void make(uint id : SV_DispatchThreadID, uniform float scale) { corners[id] = fl
 """
 
 
-@test_slang.pytestmark
 def test_one_slang_file_serves_every_stage(gpu, tmp_path):
     (path := tmp_path / "all.slang").write_text(SLANG)
     corners, target = gpu.buffer((3, 2), dtype="f4"), gpu.image((2, 2), "r32g32_sfloat")

@@ -46,7 +46,7 @@ class Commands:
     name = cython.declare(str, visibility="readonly")
     __weakref__ = cython.declare(object)
 
-    def __cinit__(self, builtins: Builtins, queue: Any, name: Any) -> None:
+    def __init__(self, builtins: Builtins, queue: Any, name: Any) -> None:
         self.recorder, self.name = Recorder(builtins, queue), check_name(name)
         if self.name is not None:
             self.recorder.stream.set_name(self.name)
@@ -138,7 +138,7 @@ class Commands:
             clears.clear(self.recorder, image, color, depth, stencil)
 
     def fill(self, buffer: Any, value: Any) -> None:
-        """Sets every element to a number. In a buffer without a dtype, each 32-bit word gets an int or a float's bits."""
+        """Sets every element to a number. With no dtype, each 32-bit word gets an int or a float's bits."""
         with self.recorder:
             writes.fill(self.recorder, buffer, value)
 
@@ -166,8 +166,8 @@ class Commands:
     def uniforms(self, /, **blocks: Any) -> None:
         """Values for uniform blocks that bindings leave out, for the rest of the list.
 
-        Each is a dict of members, a tuple of them in order, an array for a block of one member, or `bytes`. It is packed
-        by the shader's layout, so that numpy's `M @ v` equals GLSL's `M * v`.
+        Each is a dict of members, a tuple of them in order, an array for a block of one member, or `bytes`. It is
+        packed by the shader's layout, so that numpy's `M @ v` equals GLSL's `M * v`.
         """
         with self.recorder:
             self.recorder.set_uniforms(blocks)

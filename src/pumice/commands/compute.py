@@ -55,7 +55,9 @@ def dispatch(recorder: Recorder, bindings: Any, groups: Any, threads: Any, push:
 def _count_groups(program: Program, groups: Any, threads: Any, counts: pointer[uint32_t]) -> None:
     parameter: str = "groups" if threads is None else "threads"
     given = groups if threads is None else threads
-    several: cython.bint = type(given) is not int and (isinstance(given, (tuple, list)) or getattr(given, "ndim", 0))
+    several: cython.bint = type(given) is not int and (
+        isinstance(given, (tuple, list)) or getattr(given, "ndim", 0) > 0
+    )
     items: tuple[Any, ...] = check_sequence(parameter, given, 1, 3) if several else (given,)
     most: pointer[uint32_t] = program.context.core_limits.maxComputeWorkGroupCount
     for axis in range(len(items)):
@@ -63,7 +65,8 @@ def _count_groups(program: Program, groups: Any, threads: Any, counts: pointer[u
         counts[axis] = count if threads is None else (count + program.local_size[axis] - 1) // program.local_size[axis]
     if counts[0] > most[0] or counts[1] > most[1] or counts[2] > most[2]:
         raise UsageError(
-            f"This dispatch has {counts[0], counts[1], counts[2]} groups, and this device allows {most[0], most[1], most[2]}."
+            f"This dispatch has {counts[0], counts[1], counts[2]} groups, and this device allows "
+            f"{most[0], most[1], most[2]}."
         )
 
 

@@ -23,7 +23,7 @@ class Timer:
     timestamps: Timestamps
     written: cython.int
 
-    def __cinit__(self, recorder: Recorder, name: str) -> None:
+    def __init__(self, recorder: Recorder, name: str) -> None:
         recorder.check_ready()
         recorder.check_queue("compute", "run a timer")
         if not recorder.queue.timestamp_bits:

@@ -1,7 +1,7 @@
 """What a list and its passes record into: streams, and the current uniforms.
 
-A command runs between `begin` and `end`, or in `with recorder:`, which makes it all or nothing. It also lets one call at
-a time into the list. Python code can run in the middle of a command: an argument's `__index__` or `__array__`, a
+A command runs between `begin` and `end`, or in `with recorder:`, which makes it all or nothing. It also lets one call
+at a time into the list. Python code can run in the middle of a command: an argument's `__index__` or `__array__`, a
 finaliser, a signal handler, another thread. If that could record, end the pass or submit, the command would finish in a
 state that it never checked.
 """
@@ -18,6 +18,7 @@ from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.shaders.packing import snapshot
 from cython.cimports.pumice.vulkan import ops, vk
 
+from pumice.arguments import Text
 from pumice.commands.transfer.builtins import Builtins
 from pumice.errors import UsageError, shown, suggest
 from pumice.pipelines.bindings import Bindings
@@ -50,7 +51,7 @@ class Recorder:
     steps_before: int
     unfinished: bool  # the command's own last line clears this, or else `end` undoes it
 
-    def __cinit__(self, builtins: Builtins, role: Any) -> None:
+    def __init__(self, builtins: Builtins, role: Any) -> None:
         self.builtins, self.submitter, self.context = builtins, builtins.submitter, builtins.submitter.context
         self.context.ensure()
         self.queue = choose("queue", role, self.submitter.roles)
@@ -148,7 +149,7 @@ class Recorder:
             uniform.value, uniform.spare, uniform.stream = snapshot(value, uniform.spare), uniform.value, 0
         return 0
 
-    def uniform(self, name: object) -> Uniform:
+    def uniform(self, name: Text) -> Uniform:
         if (found := self.uniforms.get(name)) is None:
             found = self.uniforms[name] = Uniform.__new__(Uniform)
         return found
@@ -158,7 +159,7 @@ class Recorder:
         program: Program = bindings.program
         offsets = cython.declare(uint32_t[16])
         for index in range(len(program.feeds)):
-            is_fed: cython.bint = bindings.fed >> index & 1
+            is_fed: cython.bint = bindings.fed >> index & 1 != 0
             offsets[index] = self._feed(program, cast(Feed, program.feeds[index])) if is_fed else ops.UNMOVED
         if bindings.descriptors is None:  # closed by code that ran while an argument was converted
             bindings.check_open()

@@ -100,7 +100,7 @@ def with_unit_normals(texture: Texture, format: FormatInfo | None) -> Texture:
 def check_cutoff(alpha: object) -> float:
     if not 0 < (cutoff := check_float("alpha", alpha, 0, 1)) < 1:
         raise UsageError(f"alpha is the cutoff of an alpha test, above 0 and below 1, not {cutoff:g}.")
-    return cutoff
+    return float(cutoff)
 
 
 def _first_level(texture: Texture) -> tuple[Texture, Coding, Array]:

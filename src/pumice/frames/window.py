@@ -187,7 +187,7 @@ class Window:
 
 def _dropped(presenter: Presenter) -> None:
     """The collector can run on any thread, and in the middle of a submit. Then closing is left for later."""
-    if threading.current_thread() is threading.main_thread() and not presenter.submitter.lock._is_owned():
+    if threading.current_thread() is threading.main_thread() and not presenter.submitter.lock._is_owned():  # type: ignore[attr-defined]
         presenter.close()
     elif not presenter.closed:
         orphans.append(presenter)

@@ -7,6 +7,7 @@ from cython import cast
 from cython.cimports.libc.stdlib import free
 from cython.cimports.pumice.sync.records import Uses
 from cython.cimports.pumice.sync.resource_state import ResourceState
+from cython.cimports.pumice.vulkan.backing import Backing
 
 from pumice.errors import UsageError
 from pumice.pipelines.program import Program
@@ -44,10 +45,10 @@ class Bindings:
         if not self.descriptors.layout.count:
             return 0
         for resource in self.descriptors.resources:
-            resource.ensure()
+            cast(Backing, resource).ensure()
         if self.allocation is None:
             self.allocation = self.descriptors.layout.find(self.descriptors, None, self.program.submitter.batches)
-        return self.allocation.handle
+        return int(cast(Allocation, self.allocation).handle)
 
     def close(self) -> None:
         """Lets go of the resources. Lists that already use them still run."""

@@ -133,8 +133,8 @@ def raster_state(
 
 
 def _bias(context: Context, given: Any) -> tuple[float, float, float]:
-    numbers = check_sequence("depth_bias", given, 1, 3) if isinstance(given, tuple | list) else [given]
-    constant, slope, clamp = (check_float("depth_bias", number) for number in numbers + [0] * (3 - len(numbers)))
+    numbers = check_sequence("depth_bias", given, 1, 3) if isinstance(given, tuple | list) else (given,)
+    constant, slope, clamp = (check_float("depth_bias", number) for number in (*numbers, 0, 0)[:3])
     if clamp and "depthBiasClamp" not in context.features:
         raise UnsupportedError("This device can't clamp a depth bias.")
     return constant, slope, clamp

@@ -208,7 +208,7 @@ def _constants(modules: list[Module], given: Mapping[Any, Any]) -> dict[str, dic
 def _constant(parameter: str, value: Any, constant: Constant) -> float:
     if constant.dtype.kind == "f":
         largest = float(np.finfo(constant.dtype).max)
-        return check_float(parameter, value, -largest, largest)
+        return float(check_float(parameter, value, -largest, largest))
     return check_bits(
         parameter,
         int(value) if isinstance(value, np.bool_) else value,

@@ -21,7 +21,7 @@ class Pipeline:
 
     unbound: Bindings | None
 
-    def __cinit__(self, program: Program) -> None:
+    def __init__(self, program: Program) -> None:
         self.program = program
 
     @property

@@ -61,7 +61,7 @@ def bind(program: Program, given: dict[str, Any]) -> Bindings:
 
     found: cython.Py_ssize_t = 0
     slot: Slot
-    for slot in program.slots:
+    for slot in cast(tuple, program.slots):
         value = given.get(slot.name, MISSING)
         found += value is not MISSING
         if value is MISSING and slot.feed < 0:
@@ -138,6 +138,7 @@ class Slot:
     roles: tuple[str, ...]  # how messages name each element
     first: int  # of its descriptors in the set
     feed: int  # its place among the dynamic offsets, or -1
+    access: int
     features: int  # that the format needs
     fitting: set[object]  # the rows of typed buffers that are known to suit its block
 
@@ -226,8 +227,8 @@ class Slot:
             box.size[0] = min(buffer.size, self.most, max(16, (self.least + 15) // 16 * 16))
         if buffer.offset & (self.alignment - 1):
             raise UsageError(
-                f"{buffer.label()} can't be bound as {role}: on this device, a {self.kind} range starts at a multiple of "
-                f"{self.alignment} bytes. 256 works everywhere."
+                f"{buffer.label()} can't be bound as {role}: on this device, a {self.kind} range starts at a "
+                f"multiple of {self.alignment} bytes. 256 works everywhere."
             )
         if buffer.row is not None and self.block is not None and buffer.row not in self.fitting:
             check_buffer_layout(role, self.block, buffer.row, buffer.label())
@@ -238,7 +239,8 @@ class Slot:
             raise UsageError(f"{role} takes at least {self.least:,} bytes, but {buffer.label()} has {buffer.size:,}.")
         if box.size[0] > self.most:
             raise UsageError(
-                f"{buffer.label()} has {buffer.size:,} bytes, and this device binds {self.most:,} at most. Bind a range."
+                f"{buffer.label()} has {buffer.size:,} bytes, and this device binds {self.most:,} at most. "
+                "Bind a range."
             )
         ledger = address(buffer.backing.ledger)
         descriptor.info.buffer = vk.DescriptorBufferInfo(ledger.handle, ledger.offset + buffer.offset, box.size[0])
@@ -317,7 +319,8 @@ class Slot:
             view.check_kind(kind)
         if self.multisampled != (view.backing.shape.samples > 1):
             raise UsageError(
-                f"{role} is {'' if self.multisampled else 'not '}multisampled, but {view.label()} has samples={view.samples}."
+                f"{role} is {'' if self.multisampled else 'not '}multisampled, but {view.label()} has "
+                f"samples={view.samples}."
             )
         box: Box = view.box()
         if box.format.has_depth:

@@ -96,7 +96,7 @@ class Buffer(Resource):
         """The VkBuffer. A range lies at `offset` in it."""
         self.check_open()
         host_access.initialise(self.submitter, self.backing)
-        return self.backing.whole_handle()
+        return int(self.backing.whole_handle())
 
     def __getitem__(self, where: Slice) -> Buffer:
         """A range in bytes. One that lies outside the buffer, or is empty, raises."""

@@ -115,8 +115,9 @@ class View(Texels):
                 raise UsageError(f"{self.label()} has size {self.size}, so {lengths} texels at {start} lie outside it.")
             if blocks[axis] > 1 and (first % blocks[axis] or (length % blocks[axis] and first + length != edge)):
                 raise UsageError(
-                    f"{self.label()} is {self.format_info}, with blocks of {self.format_info.block} texels. A region must "
-                    f"start at a block, and end at one or at the edge, which {lengths} texels at {start} don't."
+                    f"{self.label()} is {self.format_info}, with blocks of {self.format_info.block} texels. A "
+                    f"region must start at a block, and end at one or at the edge, which {lengths} texels at {start} "
+                    "don't."
                 )
             region.origin[axis], region.extent[axis] = first, length
             region.whole &= length == edge

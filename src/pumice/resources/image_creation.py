@@ -37,7 +37,7 @@ class ImageOptions:
     mips: int | bool | None  # None is as many as the source has
     usage: int | None  # None is all that the device will give
 
-    def __cinit__(
+    def __init__(
         self,
         kind: Any = None,
         mips: Any = None,

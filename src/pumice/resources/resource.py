@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound="Resource")
 
-# Gives `interop.exchange`, for the methods that meet CUDA, DLPack and notebooks. It lies above, so the device sets this.
+# Gives `interop.exchange`, for the methods that meet CUDA, DLPack and notebooks. It lies above, so `device` sets this.
 interop: list[Callable[[], ModuleType]] = []
 
 
@@ -68,7 +68,7 @@ def check_resource(submitter: Submitter, parameter: str, value: Any, kind: type[
             f"{resource.label()}, given as {parameter}, belongs to another device. Copy it through the host."
         )
     resource.check_open()
-    return resource
+    return resource  # type: ignore[no-any-return]
 
 
 def backing_of(resource: Resource) -> Backing:

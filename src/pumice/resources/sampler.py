@@ -136,7 +136,7 @@ class Samplers:
             context.collect()
             sampler: Sampler = Sampler.__new__(Sampler)
             sampler.owned, sampler.state, sampler.name = pipelines.sampler(context, state, name), state, name
-            sampler.linear = state.mag_filter or state.min_filter or state.mip_filter
+            sampler.linear = bool(state.mag_filter or state.min_filter or state.mip_filter)
             sampler.compares = state.compare is not None
             sampler.has_border = _ADDRESSES["clamp_to_border"] in state.address
             self.live[state] = sampler

@@ -25,7 +25,7 @@ class TexelView(Resource):
     usage: int  # the kinds of texel buffer that its format allows
     owned: Handle
 
-    def __cinit__(self, buffer: Resource, format: Any, name: Any) -> None:
+    def __init__(self, buffer: Resource, format: Any, name: Any) -> None:
         self.format_info, self.name = info(format), check_name(name)
         buffer.check_open()
         self.buffer, self.submitter, self.backing = buffer, buffer.submitter, buffer.backing

@@ -83,7 +83,7 @@ class Texels(Resource):
 
     @property
     def samples(self) -> int:
-        return self.backing.shape.samples
+        return int(self.backing.shape.samples)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -92,7 +92,7 @@ class Field:
             for field, item in zip(self.fields, value, strict=True):
                 field.put(item, at, axes, first)
         elif (names := _names(value)) is not None:
-            named = value._asdict() if isinstance(value, tuple) else value
+            named = dict(zip(names, value, strict=True)) if isinstance(value, tuple) else value
             self._put_structs({name: named[name] for name in names}, at, axes, first)
         else:
             members = _quoted([field.name for field in self.fields])
@@ -210,7 +210,7 @@ class Packer:
         self.block, self.size, self.signature = block, block.size, sys.intern(block.signature)
         self.root = Field(Member(block.name, 0, None, members=block.members), block.name)
         self.only = self.root.fields[0] if len(block.members) == 1 else None
-        # Bytes may have a struct's padding at their end. In std140 that goes up to 16, which hides a float64 too easily.
+        # Bytes may have a struct's padding at their end. In std140 that goes up to 16, but must then be zeros.
         self.aligned_size = block.size + -block.size % block.alignment
         self.padded_size = self.aligned_size if is_push else block.size + -block.size % 16
 
@@ -238,14 +238,14 @@ class Packer:
         if not isinstance(column, (list, tuple)) and not (column := _array(column, self.root.path)).ndim:
             raise UsageError(f"Block `{self.root.path}` needs one row for each draw, but was given a single value.")
 
-        packed: cnp.ndarray = np.zeros((len(column), (self.size + 3) // 4 * 4), np.uint8)
+        packed = np.zeros((len(column), (self.size + 3) // 4 * 4), np.uint8)
         if self._is_bytes(rows, 2):
-            cast(object, packed)[:, : self.size] = rows[:, : self.size]
+            packed[:, : self.size] = rows[:, : self.size]
         else:
             axes = cython.declare(Axes)
             axes.count = 0
-            _push(address(axes), packed.shape[0], packed.shape[1])
-            self._put(rows, packed.data, address(axes))
+            _push(address(axes), len(packed), packed.shape[1])
+            self._put(rows, cnp.PyArray_BYTES(packed), address(axes))
         return packed
 
     def _put(self, value: Any, at: cython.p_char, axes: pointer[Axes]) -> cython.int:
@@ -294,7 +294,7 @@ def snapshot(value: Any, spare: Any = None, depth: cython.int = 0) -> Any:
     if depth > DEEPEST:
         raise UsageError("A block's value contains itself, or is nested more deeply than any shader's struct.")
     if type(value) is dict or isinstance(value, Mapping) or hasattr(value, "_asdict"):
-        copy: dict[Any, Any] = dict(value._asdict() if isinstance(value, tuple) else value)
+        copy: dict[Any, Any] = dict(value) if type(value) is dict or not hasattr(value, "_asdict") else value._asdict()
         for name, item in copy.items():
             if not _is_constant(item):
                 copy[name] = snapshot(item, cast(dict, spare).get(name) if type(spare) is dict else None, depth + 1)

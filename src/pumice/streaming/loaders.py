@@ -12,14 +12,18 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from pumice.errors import UsageError
 from pumice.streaming.pacer import Pacer
 from pumice.submission.crew import Crew
 
-if TYPE_CHECKING:
-    from pumice.streaming.item import Item
+
+class Item(Protocol):
+    """A stream's future."""
+
+    label: str
+
 
 DECODERS = max(2, min((os.cpu_count() or 1) - 1, 8))
 DECODERS_BESIDE_FRAMES = 4  # each takes some of the GIL, and more make frames late

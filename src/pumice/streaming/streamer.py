@@ -23,7 +23,7 @@ from pumice.resources.image_creation import ImageOptions
 from pumice.resources.resource import backing_of, box_of
 from pumice.streaming.loaders import Loaders
 from pumice.streaming.pacer import Pacer
-from pumice.streaming.progress import Streaming
+from pumice.streaming.progress import Item, Streaming
 from pumice.submission.crew import Crew
 from pumice.submission.retirement import Ticket
 from pumice.sync import access
@@ -33,7 +33,6 @@ from pumice.vulkan.format_support import SAMPLED
 from pumice.vulkan.queue import Queue
 
 if TYPE_CHECKING:
-    from pumice.streaming.item import Item
     from pumice.streaming.sources import Source
 
 
@@ -58,7 +57,6 @@ class Streamer:
         self.submitter.call_on_close(self.close)
 
     def stream(self, given: Any, srgb: Any, format: Any, options: ImageOptions) -> Item:
-        from pumice.streaming.item import Item
         from pumice.streaming.sources import source_of
 
         self.context.ensure()

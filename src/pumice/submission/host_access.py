@@ -62,7 +62,7 @@ def write(submitter: Submitter, box: Box, array: Array, new: cython.bint) -> Non
 def _write_later(submitter: Submitter, box: Box, array: Array) -> None:
     resource: Backing = box.backing
     while True:
-        span = submitter.take_staging(submitter.staging, box.nbytes())
+        span: Span = submitter.take_staging(submitter.staging, box.nbytes())
         store(span, 0, box, array)
         with submitter.lock:
             submitter.check_not_busy()
@@ -71,7 +71,7 @@ def _write_later(submitter: Submitter, box: Box, array: Array) -> None:
             if not resource.is_claimed_elsewhere():
                 submitter.pending.add(box, span)
                 break
-            span = None  # the thread with the claim may need that room
+            span = cast(Span, None)  # the thread with the claim may need that room
             submitter.wait_for_claim(resource)
     if submitter.pending.is_due(submitter.piece):
         submitter.flush()
@@ -147,7 +147,7 @@ class _Download:
     out: Array
     finish: Callable[[Array], Array] | None
 
-    def __cinit__(
+    def __init__(
         self, submitter: Submitter, box: Box, span: Span, out: Array, finish: Callable[[Array], Array] | None
     ) -> None:
         stream = CommandStream(submitter.context, submitter.queues[0])

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import cython
 import numpy as np
-from cython import address
+from cython import address, cast
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.sync.records import EXTERNAL, Rectangle
 from cython.cimports.pumice.sync.resource_state import take_rectangle
@@ -57,8 +57,8 @@ class ImplicitWork:
                         stream.release(*use, queue.index)
                     stream.step("release")
         if not streams and queue.role != "graphics":
-            blank: Backing
-            for blank, begin, end in survey.blank:
+            for resource, begin, end in survey.blank:
+                blank: Backing = cast(Backing, resource)
                 if blank.ledger.mips and (not blank.shape.format.is_color or blank.shape.samples > 1):
                     self.zero(self._stream_on(streams, 0), blank, begin, end)
         return list(streams.values())
@@ -77,7 +77,7 @@ class ImplicitWork:
             stream.acquire(lent, Handover(0, lent.length, everything, 0, 0, EXTERNAL, queue.index))
             stream.step("acquire")
         for blank, begin, end in survey.blank:
-            self.zero(stream, blank, begin, end)
+            self.zero(stream, cast(Backing, blank), begin, end)
         return stream if stream.steps.count else None
 
     def waits(self, survey: Survey) -> list[Signal]:
@@ -119,4 +119,8 @@ class ImplicitWork:
 @cython.cfunc
 def _from_cuda(survey: Survey) -> list[Backing]:
     """The buffers that CUDA had last. It takes and returns them whole."""
-    return list(dict.fromkeys([use.track for use in survey.foreign.get(EXTERNAL, ())])) if survey.foreign else []
+    return (
+        list(dict.fromkeys([cast(Backing, use.track) for use in survey.foreign.get(EXTERNAL, ())]))
+        if survey.foreign
+        else []
+    )

@@ -7,6 +7,7 @@ from pumice.submission.retirement cimport Retirement, Submission, Ticket
 from pumice.submission.staging cimport Staging, UniformRing
 from pumice.sync.planner cimport Planner
 from pumice.sync.records cimport Use
+from pumice.sync.resource_state cimport ResourceState
 from pumice.vulkan.allocator cimport Allocator
 from pumice.vulkan.backing cimport Backing
 from pumice.vulkan.batch cimport BatchEncoder
@@ -47,7 +48,7 @@ cdef class Submitter:
     cdef check_not_busy(self)
     cdef bint claim(self, Backing resource) except -1
     cdef unclaim(self, Backing resource)
-    cdef wait_for_claim(self, Backing resource)
+    cdef wait_for_claim(self, ResourceState resource)
     cdef Span take_staging(self, Staging staging, uint64_t size)
     cpdef Ticket submit(self, list[CommandStream] streams, waits=*, signals=*)
     cpdef defer(self, list[CommandStream] streams)
@@ -55,8 +56,8 @@ cdef class Submitter:
     cpdef Ticket everything(self, Queue but=*)
     cdef _send(self, list[CommandStream] batch, waits, signals, Ticket ticket)
     cdef Span _stage(self, list[CommandStream] batch)
-    cdef Backing _run_with_pending(self, Queue queue, list[CommandStream] batch, Span staged, waits, signals)
-    cdef Backing _run(self, Queue queue, list[CommandStream] streams, Span staged, waits, signals)
+    cdef ResourceState _run_with_pending(self, Queue queue, list[CommandStream] batch, Span staged, waits, signals)
+    cdef ResourceState _run(self, Queue queue, list[CommandStream] streams, Span staged, waits, signals)
     cdef _execute(self, Queue queue, Span staged, waits, signals)
     cdef Span _write_descriptors(self, list[CommandStream] streams, Submission submission)
     cdef _wait_for_queues(self, Queue queue, waits)

@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import cython
-from cython import address, pointer
+from cython import address, cast, pointer
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.submission.retirement import new_ticket
@@ -34,6 +34,7 @@ from pumice.submission.retirement import Retirement, Submission, Ticket
 from pumice.submission.staging import Staging, UniformRing
 from pumice.sync import access as accesses
 from pumice.sync.planner import PlannedStep, Planner, Reason
+from pumice.sync.resource_state import ResourceState
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.batch import BatchEncoder
@@ -147,7 +148,7 @@ class Submitter:
             with self.lock:
                 self.unclaimed.notify_all()
 
-    def wait_for_claim(self, resource: Backing) -> None:
+    def wait_for_claim(self, resource: ResourceState) -> None:
         """The caller holds the lock, which is given up meanwhile."""
         while resource.is_claimed_elsewhere():
             self.waiting += 1
@@ -251,7 +252,7 @@ class Submitter:
         staged: Span | None,
         waits: Sequence[Signal],
         signals: Sequence[Signal],
-    ) -> Backing | None:
+    ) -> ResourceState | None:
         self.check_not_busy()
         self.retirement.retire()
         self.context.ensure()
@@ -274,7 +275,7 @@ class Submitter:
         staged: Span | None,
         waits: Sequence[Signal],
         signals: Sequence[Signal],
-    ) -> Backing | None:
+    ) -> ResourceState | None:
         """Submits ownership releases, prepends acquires and zero-fills, and then submits the batch.
 
         If another thread has claimed a resource that it uses, it returns that instead.
@@ -284,7 +285,7 @@ class Submitter:
         acquired: set[object] | None = None
         survey: Survey | None
         while (
-            survey := self.planner.load(lists, queue.index, queue.allowed, queue.submitted + 1, explain)
+            survey := self.planner.load(cast(list, lists), queue.index, queue.allowed, queue.submitted + 1, explain)
         ) is not None:
             if survey.claimed is not None:
                 return survey.claimed
@@ -308,7 +309,7 @@ class Submitter:
         planner, encoder = self.planner, self.encoder
         if self.context.instance.messenger:
             planner.plan.settled = queue.completed
-        streams: list[CommandStream] = planner.lists
+        streams: list[CommandStream] = cast(list, planner.lists)
         levels = planner.count_levels() if self.observers else 0
         times = timestamp_pool(self.context, levels) if levels and queue.timestamp_bits else None
         submission: Submission = Submission.__new__(Submission)

@@ -53,7 +53,7 @@ def watch(change: cython.int) -> None:
     _open_traces += change
 
 
-def _origin(command: object) -> Origin:
+def _origin(command: str | Dependency) -> Origin:
     """Finds the innermost line of the user's program. The viewer is such a program."""
     frame: Any = sys._getframe()
     while frame:
@@ -77,7 +77,9 @@ class StepList:
     indexed: cython.Py_ssize_t
 
     def __cinit__(self) -> None:
-        self.commands: list[Any] = []  # for each step, its command, or its Origin if a trace was open
+        self.commands: list[
+            str | Dependency | Origin
+        ] = []  # for each step, its command, or its Origin if a trace was open
         self.name: str | None = None
 
     def __dealloc__(self) -> None:
@@ -109,9 +111,9 @@ class StepList:
         Py_INCREF(cast(object, ledger.track))
         return use
 
-    def end_step(self, command: object) -> pointer[Step]:
+    def end_step(self, command: str | Dependency | Origin) -> pointer[Step]:
         """Makes a step of the uses and ops added since the last one."""
-        if _open_traces:
+        if _open_traces and not isinstance(command, Origin):
             try:
                 command = _origin(command)
             except BaseException:  # Ctrl-C, after which these uses and ops must not join the next step
@@ -162,7 +164,9 @@ class StepList:
         )
         use.old_layout, use.peer = handover.old_layout, handover.src_queue
 
-    def step(self, command: object, fence: cython.bint = False, flushes: uint64_t = 0, shows: uint64_t = 0) -> None:
+    def step(
+        self, command: str | Dependency, fence: cython.bint = False, flushes: uint64_t = 0, shows: uint64_t = 0
+    ) -> None:
         """Ends a step. Nothing moves across a fence. A user's barrier makes `flushes` visible to `shows`."""
         step: pointer[Step] = self.end_step(command)
         step.fence, step.flushes, step.shows = fence, flushes, shows

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from pumice.errors import DeviceLostError
-from pumice.submission.submitter import Batch, Submitter
+from pumice.submission.submitter import Submitter
 from pumice.sync.steps import watch
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.context import Handle
@@ -20,7 +20,7 @@ from pumice.vulkan.queue import Queue, read_timestamp
 class Note:
     """One queue submit, with each resource replaced by its serial."""
 
-    def __init__(self, batch: Batch, device: int, queues: list[str], serial_of: Callable[[Backing], int]) -> None:
+    def __init__(self, batch: Any, device: int, queues: list[str], serial_of: Callable[[Backing], int]) -> None:
         self.device, self.queues, self.queue, self.value = device, queues, batch.queue.role, batch.value
         self.waits = {queue.role: value for queue, value in batch.waits.items()}
         self.gates, self.waits_outside = [serial_of(image) for image in batch.gates], batch.waits_outside
@@ -48,12 +48,13 @@ class Tap:
             submitter.observers.append(self.observe)
         watch(+1)
         # Timestamps go with the device, whether it is closed or dropped.
-        self.closer, self.hooks = weakref.WeakMethod(self.close), submitter.on_close
+        self.closer: weakref.WeakMethod[Callable[[], None]] = weakref.WeakMethod(self.close)
+        self.hooks = submitter.on_close
         self.hooks.insert(0, self.closer)  # last, after the threads that may still submit
         self.finalizer = weakref.finalize(submitter, self.close)
         self.finalizer.atexit = False
 
-    def observe(self, batch: Batch) -> None:
+    def observe(self, batch: Any) -> None:
         self.notes.append(note := Note(batch, self.device, self.queues, self._serial_of))
         self._collect()
         if batch.times is not None:

@@ -52,11 +52,11 @@ class BatchEncoder:
     ) -> None:
         """Gets ready for the loaded plan, and adds the command buffers that it will fill to `buffers`.
 
-        `uniforms` has room for those of all the lists, `staged` holds their staged bytes one after another, and `times`,
-        if given, gets a timestamp before each level.
+        `uniforms` has room for those of all the lists, `staged` holds their staged bytes one after another, and
+        `times`, if given, gets a timestamp before each level.
         """
         self.plan = address(planner.plan)
-        self.weight = self._locate(planner.lists, uniforms, staged)
+        self.weight = self._locate(cast(list, planner.lists), uniforms, staged)
         self.parts = team.hire(max(1, min(self.weight // PART_WEIGHT, self.plan.entries.count, len(self.encoders))))
         for part in range(self.parts):
             commands: CommandBuffer = queue.command_buffer()

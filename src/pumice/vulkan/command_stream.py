@@ -50,7 +50,7 @@ class CommandStream(StepList):
     calls_back: bool
     ends_batch: bool  # it hands a resource to another queue
 
-    def __cinit__(self, context: Context, queue: Queue) -> None:
+    def __init__(self, context: Context, queue: Queue) -> None:
         self.context, self.queue, self.serial = context, queue, next_serial()
         self.keep: list[object] = []  # what the ops point to, other than resources
         self.sets: list[DescriptorSet] = []

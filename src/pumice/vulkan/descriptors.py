@@ -36,7 +36,7 @@ TYPES = {
     "storage": vk.DESCRIPTOR_TYPE_STORAGE_BUFFER,
 }
 MAX_DYNAMIC = 16  # what the encoder has room for
-# The cache has two generations. The recent one becomes the older when it has so many entries, or is so many batches old.
+# The cache has two generations. The recent one becomes the older at so many entries, or after so many batches.
 GENERATION_SIZE = cython.declare(cython.Py_ssize_t, 2048)
 GENERATION_AGE = cython.declare(uint64_t, 16)
 MOST_IDLE = cython.declare(cython.Py_ssize_t, 1024)

@@ -47,7 +47,7 @@ def _receive(
     # The layer calls from its own threads while others wait for it, so this must not need the GIL.
     inbox: pointer[Inbox] = cast(pointer[Inbox], context)
     thread: cython.size_t = PyThread_get_thread_ident() if PyGILState_GetThisThreadState() else 0
-    heading = cython.declare(cython.char[32])
+    heading = cython.declare(cython.char[32])  # type: ignore[type-arg, misc, valid-type]
     snprintf(heading, 32, "%u %zu", severity, thread)
     pythread.PyThread_acquire_lock(inbox.lock, 1)
     _append(inbox, heading, ord(" "))

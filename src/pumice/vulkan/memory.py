@@ -214,7 +214,7 @@ class Span:
 
     def array(self) -> Array:
         """Its bytes. They stay mapped for as long as the array lives, even if the device is closed."""
-        return np.ndarray(self.size, _UINT8, _Mapping(self))
+        return np.frombuffer(cast(object, _Mapping(self)), _UINT8)
 
     def padding(self) -> uint64_t:
         """The first offset in it that suits every texel size."""

@@ -63,7 +63,7 @@ class Attachments:
     begin_op: int
     writes_depth: bool
 
-    def __cinit__(self, submitter: Submitter, name: str | None) -> None:
+    def __init__(self, submitter: Submitter, name: str | None) -> None:
         self.submitter, self.name = submitter, name
 
     def attach(self, color: Any, depth: Any, clear: Any, clear_depth: Any, clear_stencil: Any, resolve: Any) -> None:

@@ -66,7 +66,7 @@ class DrawState:
     most_instances: int
     most_indices: int
 
-    def __cinit__(self, recorder: Recorder, attachments: Attachments) -> None:
+    def __init__(self, recorder: Recorder, attachments: Attachments) -> None:
         self.recorder, self.attachments, self.stream = recorder, attachments, recorder.stream
         attachments.begin(self.stream)
         self._forget()

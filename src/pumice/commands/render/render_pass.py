@@ -38,7 +38,7 @@ class Pass:
     streams_before: cython.Py_ssize_t
     steps_before: cython.Py_ssize_t
 
-    def __cinit__(self, recorder: Recorder, attachments: Attachments) -> None:
+    def __init__(self, recorder: Recorder, attachments: Attachments) -> None:
         self.recorder, self.attachments, self.name = recorder, attachments, attachments.name
         recorder.unentered += 1
 
@@ -121,7 +121,9 @@ class Pass:
             size: vk.Extent2D = vk.Extent2D(
                 check_int("width", width, 0, FARTHEST), check_int("height", height, 0, FARTHEST)
             )
-            state.attachments.set_scissor(vk.Rect2D(corner, size))
+            rectangle = vk.new_Rect2D()
+            rectangle.offset, rectangle.extent = corner, size
+            state.attachments.set_scissor(rectangle)
         finally:
             self._end(state)
 

@@ -27,7 +27,7 @@ _BAND = 1 << 25  # bytes that every device can bind, and cover in one dispatch
 
 def blit(recorder: Recorder, src: Any, dst: Any, filter: Any, flip: Any) -> None:
     recorder.check_queue("graphics", "blit")
-    linear: cython.bint = choose("filter", filter, FILTERS)
+    linear: cython.bint = choose("filter", filter, FILTERS) != 0
     axes: cython.int = choose("flip", flip, FLIPS)
     parts = check_pairs(recorder, src, dst, False)
     for index in range(0, len(parts), 2):

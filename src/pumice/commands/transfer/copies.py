@@ -69,7 +69,8 @@ def _copy_texels(
     if pitch.row % format.block_bytes:
         raise UsageError(
             f"row_pitch={pitch.row} is no multiple of the {format.block_bytes} bytes of a {format} "
-            f"{'block' if format.compression else 'texel'}, which a GPU copy needs. A write from the host takes any pitch."
+            f"{'block' if format.compression else 'texel'}, which a GPU copy needs. "
+            "A write from the host takes any pitch."
         )
     if (
         rows is not None

@@ -28,7 +28,7 @@ from pumice.vulkan.command_stream import CommandStream
 class Load:
     """A new image, the texels that go into it, and the commands that then make the rest of its mips."""
 
-    def __cinit__(self, builtins: Builtins, image: Image, parts: list[tuple[Box, Array]], given_mips: uint32_t) -> None:
+    def __init__(self, builtins: Builtins, image: Image, parts: list[tuple[Box, Array]], given_mips: uint32_t) -> None:
         self.image, self.parts = image, parts
         self.mips: list[CommandStream] = []
         if image.part.mips > given_mips:

@@ -14,6 +14,7 @@ from cython.cimports.pumice.sync.support import lowest_bit
 from cython.cimports.pumice.vulkan import transfers
 from cython.cimports.pumice.vulkan.box import Box
 
+from pumice.arguments import Number
 from pumice.commands.recorder import Recorder
 from pumice.commands.transfer.downsampler import Alpha, downsample, low_to_high
 from pumice.errors import UnsupportedError, UsageError
@@ -66,7 +67,7 @@ def _by_shader(recorder: Recorder, view: View, first: uint32_t, alpha: Alpha | N
 @cython.cfunc
 def _alpha(view: View, alpha: Any) -> Alpha | None:
     """Where the alpha that a shader samples is stored, or None if the view is opaque."""
-    cutoff: object = (
+    cutoff: Number | None = (
         choose("alpha", alpha, {"weighted": None}) if isinstance(alpha, str) else check_float("alpha", alpha, 0, 1)
     )
     if cutoff == 0 or isinstance(alpha, bool):

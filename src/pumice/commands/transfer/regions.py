@@ -79,8 +79,8 @@ def _check_part(recorder: Recorder, parameter: str, value: Any, is_copy: cython.
 def _check_apart(parts: list[Resource], first: cython.Py_ssize_t, a: Box, second: cython.Py_ssize_t, b: Box) -> None:
     if a.overlaps(b):
         raise UsageError(
-            f"{cast(Resource, parts[first]).label()} overlaps {cast(Resource, parts[second]).label()}, and this command "
-            "writes one of them. Keep them apart, or go through another resource."
+            f"{cast(Resource, parts[first]).label()} overlaps {cast(Resource, parts[second]).label()}, and this "
+            "command writes one of them. Keep them apart, or go through another resource."
         )
 
 
@@ -130,16 +130,16 @@ def _sweep(parts: list[Resource]) -> None:
 @cython.cfunc
 def _emptiest_axis(boxes: list[Box | None]) -> cython.int:
     """The one of x, y, and layers or z, along which the fewest of the boxes of texels lie beside each other."""
-    covered = cython.declare(cython.double[3], [0, 0, 0])
-    span = cython.declare(cython.double[3], [1, 1, 1])
+    covered = cython.declare(uint64_t[3], [0, 0, 0])
+    span = cython.declare(uint64_t[3], [1, 1, 1])
     box: Box | None
     for box in boxes:
         if box is not None and box.format is not None:
             for axis in range(3):
                 covered[axis] += _length(box, axis)
                 span[axis] = max(span[axis], _begin(box, axis) + _length(box, axis))
-    best: cython.int = 1 if covered[1] / span[1] < covered[0] / span[0] else 0
-    return 2 if covered[2] / span[2] < covered[best] / span[best] else best
+    best: cython.int = 1 if covered[1] // span[1] < covered[0] // span[0] else 0
+    return 2 if covered[2] // span[2] < covered[best] // span[best] else best
 
 
 @cython.cfunc
