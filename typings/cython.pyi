@@ -17,12 +17,15 @@ long: TypeAlias = Any
 uint: TypeAlias = Any
 ulong: TypeAlias = Any
 Py_buffer: TypeAlias = Any
-float: TypeAlias = Any
+float: Any
 Py_ssize_t: TypeAlias = Any
 size_t: TypeAlias = Any
 void: TypeAlias = None
-p_p_const_p_float: TypeAlias = Any
-p_up_ushort: TypeAlias = Any
+p_char: TypeAlias = Any
+p_const_char: TypeAlias = Any
+p_float: TypeAlias = Any
+p_uchar: TypeAlias = Any
+p_ushort: TypeAlias = Any
 p_void: TypeAlias = Any
 NULL: Any
 gil: Any

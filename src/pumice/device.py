@@ -12,7 +12,7 @@ from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cython import cast
+from cython import declare
 from cython.cimports.pumice.commands.transfer.builtins import Builtins
 from cython.cimports.pumice.commands.transfer.loading import from_array
 from cython.cimports.pumice.resources.buffer import new_buffer
@@ -262,7 +262,9 @@ class Device:
         is capped at the device's limit. `compare`, such as "less", makes a shadow sampler.
         """
         arguments = (filter, mip_filter, address, anisotropy, compare, min_lod, max_lod, lod_bias, border)
-        return cast(Samplers, self._samplers, typecheck=True).get(arguments, name)
+        samplers = declare(Samplers, self._samplers)
+        sampler: Sampler = samplers.get(arguments, name)
+        return sampler
 
     def compute(
         self, shader: Shader, *, constants: Mapping[Any, Any] | None = None, name: str | None = None

@@ -189,7 +189,9 @@ class Recorder:
 
     def check_indirect(self, value: Any, size: uint64_t) -> Buffer:
         """A buffer that holds at least so many bytes of indirect arguments."""
-        buffer = cast(Buffer, check_resource(self.submitter, "the indirect arguments", value, Buffer, "a buffer"))
+        buffer: Buffer = cast(
+            Buffer, check_resource(self.submitter, "the indirect arguments", value, Buffer, "a buffer")
+        )
         buffer.backing.check_buffer_usage(vk.BUFFER_USAGE_INDIRECT_BUFFER_BIT)
         if buffer.offset % 4:
             raise UsageError(f"{buffer.label()} can't hold indirect arguments, which start at a multiple of 4 bytes.")

@@ -21,7 +21,8 @@ from pumice.errors import ShaderError, UnsupportedError, UsageError, shown, sugg
 from pumice.pipelines.requirements import check_requirements, stores_feature
 from pumice.shaders import cache, compiler, edits
 from pumice.shaders.blocks import Block, merge
-from pumice.shaders.module import Constant, Module, Resource
+from pumice.shaders.constants import Constant
+from pumice.shaders.module import Module, Resource
 from pumice.stages import STAGES
 from pumice.submission.submitter import Submitter
 from pumice.vulkan import pipelines

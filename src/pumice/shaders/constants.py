@@ -3,6 +3,7 @@
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,18 @@ import numpy as np
 from pumice.errors import ShaderError, UnsupportedError, UsageError
 from pumice.shaders.binary import Binary, MalformedError, Type, Words
 from pumice.shaders.grammar import Decoration, Op
-from pumice.shaders.module import Constant
 
 _SCALARS = (Op.TYPE_BOOL, Op.TYPE_INT, Op.TYPE_FLOAT)
 _SPECIALIZABLE = (Op.SPEC_CONSTANT_TRUE, Op.SPEC_CONSTANT_FALSE, Op.SPEC_CONSTANT)
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A specialization constant."""
+
+    id: int
+    dtype: np.dtype[Any]  # a bool is uint32
+    default: int | float
 
 
 def _divide(a: int, b: int) -> int:

@@ -3,11 +3,9 @@
 import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
 
 from pumice.shaders.blocks import Block
+from pumice.shaders.constants import Constant
 from pumice.shaders.needs import Needs
 
 
@@ -49,15 +47,6 @@ class Varying:
     components: int
     slots: int  # consecutive locations, one for each matrix column or array element
     used: bool = True
-
-
-@dataclass(frozen=True)
-class Constant:
-    """A specialization constant."""
-
-    id: int
-    dtype: np.dtype[Any]  # a bool is uint32
-    default: int | float
 
 
 @dataclass(frozen=True, eq=False)

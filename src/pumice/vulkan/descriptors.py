@@ -211,7 +211,8 @@ class DescriptorSet:
     kept_by: int  # the last stream that took hold of it
 
     def descriptors(self) -> pointer[Descriptor]:
-        return cast(pointer[Descriptor], PyBytes_AS_STRING(self.contents))
+        first: pointer[Descriptor] = cast(pointer[Descriptor], PyBytes_AS_STRING(self.contents))
+        return first
 
 
 def new_set(layout: SetLayout) -> DescriptorSet:

@@ -261,9 +261,9 @@ class Swapchain:
     @cython.cfunc
     def _fence(self) -> Handle:
         context: Context = self.context
-
+        fence: Handle
         if self.fences and context.api.GetFenceStatus(context.handle, self.fences[0].value) == vk.SUCCESS:
-            fence: Handle = self.fences.popleft()
+            fence = self.fences.popleft()
             context.check(context.api.ResetFences(context.handle, 1, address(fence.value)), "reset a fence")
             return fence
         info = vk.new_FenceCreateInfo()
@@ -278,7 +278,7 @@ class Swapchain:
         if not self.last:
             return
         self.queue.wait(self.last)
-
+        fence: Handle
         result: int32_t = 0
         while self.fences:
             fence = self.fences[0]

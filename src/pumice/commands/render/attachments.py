@@ -132,7 +132,7 @@ class Attachments:
             info.resolveImageView, info.resolveImageLayout = _handle(target), ATTACHMENT
 
     def _check_view(self, parameter: str, value: Any, is_color: cython.bint) -> View:
-        view = cast(View, check_resource(self.submitter, parameter, value, View, "an image or a view"))
+        view: View = cast(View, check_resource(self.submitter, parameter, value, View, "an image or a view"))
         if view.format_info.is_color != is_color:
             raise UsageError(
                 f"{view.label()} is {view.format_info}, so it goes in {'depth=' if is_color else 'color='}."

@@ -66,4 +66,5 @@ def _span(recorder: Recorder, parts: list[Resource], first: cython.Py_ssize_t) -
         or end - begin > recorder.context.limits["maxStorageBufferRange"]
     ):
         return None
-    return cast(Buffer, parts[first]).part(begin, end - begin)
+    span: Buffer = cast(Buffer, parts[first]).part(begin, end - begin)
+    return span
