@@ -53,7 +53,8 @@ def test_a_missing_or_misspelt_binding(gpu, cmd):
         cmd.dispatch(pipeline, 1)
 
 
-def test_missing_uniforms_or_push_constants(gpu, cmd):
+def test_missing_uniforms_or_push_constants(gpu):
+    cmd = gpu.commands()
     declarations = (
         "layout(binding = 0) uniform Camera { float a, b; } camera;"
         "layout(push_constant) uniform Item { float c; }; shared float sink;"
@@ -69,7 +70,8 @@ def test_missing_uniforms_or_push_constants(gpu, cmd):
     with refused("takes push= each time"):
         cmd.dispatch(pipeline, 1)
     with refused("'camra', which no pipeline declares. Did you mean 'camera'"):
-        cmd.__exit__(None, None, None)
+        gpu.submit(cmd)
+    gpu.submit(cmd).wait()
 
 
 def test_a_closed_resource(gpu, cmd):

@@ -92,6 +92,7 @@ def exercise(code):
     """Reads the code and uses all that comes of it. Returns whether any stage was accepted."""
     from pumice.errors import ShaderError, UnsupportedError, UsageError
     from pumice.shaders.compiler import load
+    from pumice.shaders.packing import Packer
 
     for stage in SEEDS:
         try:
@@ -105,8 +106,11 @@ def exercise(code):
             assert min(module.local_size({0: 3})) >= 1
         for block in [module.push, *(resource.block for resource in module.resources)]:
             if block and block.members and block.size <= 1 << 16:
-                assert block.pack(zeros(block.members)) == bytes(block.size)
-                assert block.pack_rows(zeros(block.members, (2,))).shape == (2, block.size)
+                assert Packer(block, False).pack(zeros(block.members)) == bytes(block.size)
+                assert Packer(block, False).pack_rows(zeros(block.members, (2,))).shape == (
+                    2,
+                    block.size + -block.size % 4,
+                )
         return True
     return False
 

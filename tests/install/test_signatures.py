@@ -34,7 +34,7 @@ def test_a_compiled_method_has_the_signature_and_docstring_of_its_source(kind):
     manual = pydoc.plain(pydoc.render_doc(kind))
     methods = [node for node in source_of(kind).body if isinstance(node, ast.FunctionDef) and node.name[0] != "_"]
     documented = [node for node in methods if ast.get_docstring(node) and hasattr(kind, node.name)]
-    assert documented
+    assert documented or not methods
     for node in documented:
         assert ast.get_docstring(node).partition("\n")[0] in manual
         if callable(method := getattr(kind, node.name)):

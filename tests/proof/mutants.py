@@ -19,9 +19,9 @@ from support import discrete
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = 200
-# For each module of pumice.sync: a name, then a line's text with the expression to replace in braces, and the fault.
+# For each module: a name, then a line's text with the expression to replace in braces, and the fault.
 MUTANTS = {
-    "tracker": [
+    "sync/tracker": [
         ("any read sees all", "cell.visible |= {unseen}", "~WRITES"),
         ("reads are forgotten", "cell.read |= {cell.wanted & ~HOST_READ}", "0"),
         ("readers are not waited for", "_masks({cell.read & plan.allowed}, 0", "0"),
@@ -39,22 +39,26 @@ MUTANTS = {
         ("the host is not shown writes", "while {lane.ledger.host_visible} and", "False"),
         ("merging drops an access", "old.dst_accesses |= {new.dst_accesses}", "0"),
     ],
-    "schedule": [
-        ("layouts don't conflict", "!= PLAIN else {claim.use.layout}", "0"),
-        ("writes don't conflict", "key == mark.key and {key != WRITE}", "True"),
+    "sync/schedule": [
+        ("writes don't conflict", "key == mark.key and {key != EXCLUSIVE}", "True"),
         ("a wide use misses narrow ones", "_meet_node(row + left, key, level, {True})", "False"),
-        ("reads conflict", "WRITE if {claim.use.access & WRITES} or", "1"),
     ],
-    "planner": [
+    "sync/planner": [
+        ("layouts don't conflict", "!= sync.PLAIN else {use.layout}", "0"),
+        ("reads conflict", "EXCLUSIVE if {use.access & WRITES} or", "1"),
+        ("lists share their groups of writes", "cast(int32_t, {groups} + use.group)", "0"),
         ("a blank image is not zeroed", "if not cell.defined and {use.kind != sync.OVERWRITE}", "False"),
         ("an owner is not asked", "if {use.kind == sync.OVERWRITE} and cell.owner", "use.kind <= sync.OVERWRITE"),
+    ],
+    "vulkan/write_groups": [
+        ("overlapping regions share a barrier", "if {_meet(address(new), self.members.at + index)}:", "False"),
     ],
 }
 NAMES = [name for mutants in MUTANTS.values() for name, _, _ in mutants]
 
 
 def mutated(module):
-    source = (ROOT / f"src/pumice/sync/{module}.py").read_text(encoding="utf-8")
+    source = (ROOT / f"src/pumice/{module}.py").read_text(encoding="utf-8")
     for name, line, fault in MUTANTS[module]:
         before, rest = line.split("{")
         sound, after = rest.split("}")
@@ -86,7 +90,7 @@ def main():
         copy = Path(folder, "pumice")
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "docs", "benchmarks"))
         for module in MUTANTS:
-            (copy / f"src/pumice/sync/{module}.py").write_text(mutated(module), encoding="utf-8")
+            (copy / f"src/pumice/{module}.py").write_text(mutated(module), encoding="utf-8")
         subprocess.run([sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"], cwd=copy, check=True)
         wrong = 0
         for number, name in enumerate(["no mutant", *NAMES]):

@@ -6,14 +6,14 @@ from proof.checker import faults, longest_chain
 from proof.stream import HOST, BarrierCall, Command, Stage, Submit, listing
 
 
-def _hazards(events):
-    # The stream may begin with resources in use, so their contents are not known. Conflicts are between whole cells.
-    return [fault for fault in faults(events, boxes=False) if fault.kind != "contents"]
+def _hazards(events, boxes):
+    # The stream may begin with resources in use, so their contents are not known.
+    return [fault for fault in faults(events, boxes) if fault.kind != "contents"]
 
 
 def assert_tight(events):
     """Checks each submit's count of barrier calls, removes each call between two levels, and returns how many."""
-    assert _hazards(events) == []
+    assert _hazards(events, boxes=True) == []
     removed = 0
     starts = [position for position, event in enumerate(events) if type(event) is Submit]
     for start, stop in itertools.pairwise([*starts, len(events)]):
@@ -23,9 +23,11 @@ def assert_tight(events):
         chain = longest_chain([events[at] for at in steps])
         shown = events[start:stop], start
         assert len(calls) <= chain + host_reads, f"{len(calls)} calls for a chain of {chain}:\n{listing(*shown)}"
+        # Writes to different regions of a subresource may share a level, but needn't, so whole cells decide.
+        sharing = len(_hazards(events[:stop], boxes=False))
         for at in calls:
             if steps and steps[0] < at < steps[-1]:
-                assert _hazards(events[:at] + events[at + 1 : stop]), (
+                assert len(_hazards(events[:at] + events[at + 1 : stop], boxes=False)) > sharing, (
                     f"The call at {at} is needless:\n{listing(*shown)}"
                 )
                 removed += 1

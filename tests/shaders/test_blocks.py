@@ -115,7 +115,7 @@ def test_bytes_may_be_padded_to_16():
         ({"sun": 1}, "`Data.sun` takes a dict"),
         ({"eye": (1, 2)}, r"`Data.eye` takes shape \(3,\), but was given shape \(2,\)"),
         ({"eye": 1}, "takes shape"),
-        ({"eye": [1, [2], 3]}, "not an array"),
+        ({"eye": [1, [2, 2], 3]}, "not an array"),
         ({"turn": np.zeros(4)}, r"takes shape \(2, 2\)"),
         ({"lamps": VALUE["lamps"][:1]}, "has 2 elements, but was given 1"),
         ({"time": "1"}, "holds float32, but was given '1'"),

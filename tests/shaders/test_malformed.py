@@ -8,6 +8,7 @@ import pytest
 from fuzz.spirv import exercise, mutate, seeds
 from pumice.errors import ShaderError, UnsupportedError
 from pumice.shaders.compiler import load
+from pumice.shaders.packing import Packer
 
 MAIN = 0x6E69616D
 VOID, SIGNATURE, FUNCTION, LABEL, UINT, ONE = range(1, 7)
@@ -99,7 +100,7 @@ def test_long_chains_need_no_recursion():
 def test_an_empty_struct_is_no_member():
     block = [(30, 10), (30, 11, 10, UINT), (72, 11, 0, 35, 0), (72, 11, 1, 35, 4), *buffer(11)]
     [resource] = load(module(block), "compute").resources
-    assert resource.block.pack_rows({"offset4": [1, 2]}).view("u4").tolist() == [[0, 1], [0, 2]]
+    assert Packer(resource.block, False).pack_rows({"offset4": [1, 2]}).view("u4").tolist() == [[0, 1], [0, 2]]
     assert exercise(module(block))
 
 

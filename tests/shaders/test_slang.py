@@ -8,6 +8,7 @@ from pumice import Shader
 from pumice.errors import ShaderError, UnsupportedError
 from pumice.shaders import slang, tools
 from pumice.shaders.compiler import load
+from pumice.shaders.packing import Packer
 from pumice.shaders.source import describe
 
 SOURCE = """
@@ -71,13 +72,13 @@ def test_each_stage_gets_its_entry_point_and_the_users_names(path):
     assert {"Camera", "Old"} <= {r.block_name for r in compute.resources}
     assert (compute.local_size({}), compute.push.size, vertex.push) == ((4, 2, 1), 12, None)
     assert [(v.name, v.components) for v in vertex.inputs] == [("position", 3), ("uv", 2)]
-    assert [r.block.pack({"gain": 2}) for r in vertex.resources] == [np.float32(2).tobytes()]
+    assert [Packer(r.block, False).pack({"gain": 2}) for r in vertex.resources] == [np.float32(2).tobytes()]
     assert {r.name: r.kind for r in fragment.resources} == {"albedo": "sampled_image", "how": "sampler"}
 
 
 def test_matrices_and_arrays_keep_the_shape_they_were_declared_with(path):
     [camera] = (r.block for r in load(path, "compute").resources if r.name == "camera")
-    packed = camera.pack(CAMERA)
+    packed = Packer(camera, False).pack(CAMERA)
     rows = np.frombuffer(packed, "f4").reshape(-1, 4)
     assert rows[:3, :2].tolist() == rows[10:13, :2].tolist() == M.T.tolist()
     assert rows[3:5, :3].tolist() == rows.view("i4")[5:7, :3].tolist() == M.tolist()  # slangc keeps ints in rows
@@ -89,7 +90,7 @@ def test_a_matrix_wrapped_as_an_array_of_columns():
     source = f"#version 450\nstruct {wrapper} {{ vec2 data[3]; }}; uniform U {{ {wrapper} m; }}; void main() {{}}"
     from_glsl, from_slang = (np.uint32([0x30003, language]).tobytes() for language in (2, 11))  # OpSource
     [resource] = load(load(source, "compute").code.replace(from_glsl, from_slang), "compute").resources
-    assert np.frombuffer(resource.block.pack(M), "f4").tolist() == [1, 4, 0, 0, 2, 5, 0, 0, 3, 6]
+    assert np.frombuffer(Packer(resource.block, False).pack(M), "f4").tolist() == [1, 4, 0, 0, 2, 5, 0, 0, 3, 6]
 
 
 def test_the_cache_follows_imports(path, monkeypatch):

@@ -106,7 +106,7 @@ def test_one_bad_item_fails_alone(gpu, tmp_path):
         (tmp_path / "cut.png", pumice.FileFormatError, "cut.png: it is cut off"),
         (tmp_path / "missing.png", FileNotFoundError, "missing.png"),
         (b"", pumice.FileFormatError, "empty"),
-        (np.zeros((0, 4, 4), np.uint8), pumice.UsageError, "is no image"),
+        (np.zeros((0, 4, 4), np.uint8), pumice.UsageError, "make an image from an array"),
         (lambda: 1 / 0, ZeroDivisionError, "division"),
         (lambda: None, TypeError, "not None"),
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from pumice.arguments import check_int
+from pumice.arguments import check_bits
 from pumice.errors import UsageError
 from pumice.interop import dlpack
 from pumice.interop.driver import LEGACY_STREAM
@@ -17,7 +17,7 @@ def handle_of(stream: Any) -> int:
     """The CUstream of torch's or CuPy's stream, or of a number."""
     if type(stream) is not int:
         stream = stream.cuda_stream if hasattr(stream, "cuda_stream") else getattr(stream, "ptr", stream)
-    return check_int("stream", stream, 0, (1 << 64) - 1) or LEGACY_STREAM
+    return check_bits("stream", stream, 64, False) or LEGACY_STREAM
 
 
 def current_streams(ordinal: int) -> list[Any]:

@@ -15,7 +15,8 @@ import numpy as np
 
 from pumice import formats
 from pumice.errors import UnsupportedError, UsageError
-from pumice.shaders.module import Module, Varying
+from pumice.shaders.layouts import Varying
+from pumice.shaders.module import Module
 from pumice.vulkan.context import Context
 from pumice.vulkan.format_support import FormatSupport
 from pumice.vulkan.pipelines import MAX_VERTEX_INPUTS

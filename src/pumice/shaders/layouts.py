@@ -3,16 +3,30 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from pumice.errors import UnsupportedError
 from pumice.shaders.binary import MAX_PARTS, Binary, MalformedError, Type
 from pumice.shaders.blocks import Block, Member, overlap
 from pumice.shaders.constants import Values, in_numpy, scalar_dtype
 from pumice.shaders.grammar import Decoration, Op
-from pumice.shaders.module import Varying
 
 MAX_LOCATIONS = 1024
 _NUMBERS = (Op.TYPE_INT, Op.TYPE_FLOAT)
+
+
+@dataclass(frozen=True)
+class Varying:
+    """An input or output of a stage."""
+
+    name: str
+    location: int
+    component: int
+    kind: str  # "f", "i" or "u"
+    bits: int
+    components: int
+    slots: int  # consecutive locations, one for each matrix column or array element
+    used: bool = True
 
 
 class Layouts:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from pumice.shaders.blocks import Block
 from pumice.shaders.constants import Constant
+from pumice.shaders.layouts import Varying
 from pumice.shaders.needs import Needs
 
 
@@ -33,20 +34,6 @@ class Resource:
     sample_kind: str | None = None  # "f", "i" or "u"
     format: str | None = None
     aliases: tuple[str, ...] = ()  # the names of all the blocks at this binding, if there are several
-
-
-@dataclass(frozen=True)
-class Varying:
-    """An input or output of a stage."""
-
-    name: str
-    location: int
-    component: int
-    kind: str  # "f", "i" or "u"
-    bits: int
-    components: int
-    slots: int  # consecutive locations, one for each matrix column or array element
-    used: bool = True
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from pumice.shaders.offsets import scalar_only
 
 if TYPE_CHECKING:
     from pumice.shaders.constants import Values
-    from pumice.shaders.module import Varying
+    from pumice.shaders.layouts import Varying
 
 
 class Need(NamedTuple):

@@ -17,8 +17,8 @@ from pumice.shaders.binary import Binary, EntryPoint, MalformedError, Type, Vari
 from pumice.shaders.blocks import Block
 from pumice.shaders.constants import Values, declared, scalar_dtype, unify_defaults
 from pumice.shaders.grammar import CAPABILITIES, IMAGE_FORMATS, BuiltIn, Decoration, Mode, Op, Storage
-from pumice.shaders.layouts import Layouts
-from pumice.shaders.module import Module, Resource, Varying
+from pumice.shaders.layouts import Layouts, Varying
+from pumice.shaders.module import Module, Resource
 from pumice.shaders.needs import Survey
 from pumice.shaders.usage import ATOMIC, COMPARE, FILTER, READ, WRITE, Usage
 from pumice.stages import STAGES

@@ -144,6 +144,12 @@ class StepList:
         del self.commands[steps:]
         self.cut(self.steps.at[steps - 1].uses_end if steps else 0, self.steps.at[steps - 1].ops_end if steps else 0)
 
+    def merge(self, first: cython.Py_ssize_t) -> None:
+        """Makes one step of all from `first` on. The caller knows that they don't conflict."""
+        self.steps.at[first] = self.steps.at[self.steps.count - 1]
+        self.steps.count = first + 1
+        del self.commands[first + 1 :]
+
     def use(self, track: ResourceState, begin: uint64_t, end: uint64_t, access: uint64_t, layout: int32_t = 0) -> None:
         self.add(address(track.ledger), begin, end, access, layout, PLAIN)
 

@@ -22,9 +22,13 @@ class Runs:
         self.commands[first:last] = commands, self.commands[last - 1]
         self.edges[first:last] = begin, end
 
+    def runs(self, begin: int, end: int) -> Iterator[tuple[int, int, list[Command]]]:
+        first, last = bisect_right(self.edges, begin), bisect_left(self.edges, end)
+        edges = [begin, *self.edges[first:last], end]
+        return zip(edges, edges[1:], self.commands[first - 1 : last], strict=False)
+
     def get(self, begin: int, end: int) -> list[Command]:
-        first, last = bisect_right(self.edges, begin) - 1, bisect_left(self.edges, end)
-        return [command for commands in self.commands[first:last] for command in commands]
+        return [command for _, _, commands in self.runs(begin, end) for command in commands]
 
 
 class History:
@@ -35,7 +39,9 @@ class History:
         self._readers: dict[tuple[str, int], Runs] = defaultdict(Runs)
 
     def write(self, begin: int, end: int, commands: list[Command]) -> None:
-        self._writers.set(begin, end, commands)
+        """Commands of one level may write different regions of a subresource, and then all count."""
+        for first, last, earlier in self._writers.runs(begin, end):
+            self._writers.set(first, last, [one for one in earlier if one.level == commands[0].level] + commands)
         for runs in self._readers.values():
             runs.set(begin, end, [])
 

@@ -13,7 +13,7 @@ from pumice.errors import DeviceLostError
 from pumice.submission.submitter import Submitter
 from pumice.sync.steps import watch
 from pumice.vulkan.backing import Backing
-from pumice.vulkan.context import Handle
+from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.queue import Queue, read_timestamp
 
 
@@ -40,7 +40,6 @@ class Tap:
         self, submitter: Submitter, device: int, notes: list[Note], resources: dict[int, tuple[Any, ...]]
     ) -> None:
         self.device, self.notes, self.resources = device, notes, resources
-        self.submitter: Submitter | None = submitter
         self.queues = [queue.role for queue in submitter.queues]
         self.untimed: deque[tuple[Note, Queue, Handle]] = deque()
         submitter.flush()  # writes from before the trace are no part of it
@@ -49,10 +48,11 @@ class Tap:
         watch(+1)
         # Timestamps go with the device, whether it is closed or dropped.
         self.closer: weakref.WeakMethod[Callable[[], None]] = weakref.WeakMethod(self.close)
-        self.hooks = submitter.on_close
-        self.hooks.insert(0, self.closer)  # last, after the threads that may still submit
-        self.finalizer = weakref.finalize(submitter, self.close)
+        submitter.on_close.insert(0, self.closer)  # last, after the threads that may still submit
+        self.submitter, self.finalizer = weakref.ref(submitter), weakref.finalize(submitter, self.close)
         self.finalizer.atexit = False
+        self.context: Context | None = submitter.context
+        self.lock = submitter.lock
 
     def observe(self, batch: Any) -> None:
         self.notes.append(note := Note(batch, self.device, self.queues, self._serial_of))
@@ -62,27 +62,28 @@ class Tap:
 
     def close(self, wait: bool = True) -> None:
         """Stops listening. With `wait`, gathered writes go out first, and the GPU finishes so that all is timed."""
-        submitter = self.submitter
-        if submitter is None:
+        submitter, context, self.context = self.submitter(), self.context, None
+        if context is None:
             return
         self.finalizer.detach()
-        self.submitter = None
-        usable = submitter.context.refusal is None
+        usable = context.refusal is None
         try:
             with suppress(DeviceLostError):  # the next call says so, and the trace may help to find out why
                 if wait and usable:
-                    submitter.flush()
+                    if submitter is not None:
+                        submitter.flush()
                     for note, queue, _ in list(self.untimed):
                         queue.wait(note.value)
-                    with submitter.lock:
+                    with self.lock:
                         self._collect()
         finally:
             watch(-1)
-            with submitter.lock if usable else nullcontext():  # a forked child may never get the lock
-                submitter.observers.remove(self.observe)
             self.untimed.clear()
-            with suppress(ValueError):
-                self.hooks.remove(self.closer)
+            if submitter is not None:
+                with self.lock if usable else nullcontext():  # a forked child may never get the lock
+                    submitter.observers.remove(self.observe)
+                with suppress(ValueError):
+                    submitter.on_close.remove(self.closer)
 
     def _serial_of(self, track: Backing) -> int:
         if track.serial not in self.resources:

@@ -261,11 +261,10 @@ class Swapchain:
     @cython.cfunc
     def _fence(self) -> Handle:
         context: Context = self.context
-        fence: Handle
         if self.fences and context.api.GetFenceStatus(context.handle, self.fences[0].value) == vk.SUCCESS:
-            fence = self.fences.popleft()
-            context.check(context.api.ResetFences(context.handle, 1, address(fence.value)), "reset a fence")
-            return fence
+            reused: Handle = self.fences.popleft()
+            context.check(context.api.ResetFences(context.handle, 1, address(reused.value)), "reset a fence")
+            return reused
         info = vk.new_FenceCreateInfo()
         made: uint64_t = 0
         context.check(context.api.CreateFence(context.handle, address(info), NULL, address(made)), "make a fence")

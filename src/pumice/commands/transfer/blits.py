@@ -11,7 +11,7 @@ from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.pumice.arguments import choose
 from cython.cimports.pumice.commands.compute import dispatch
 from cython.cimports.pumice.commands.transfer.copies import copy_image
-from cython.cimports.pumice.commands.transfer.regions import check_pairs, first_mip
+from cython.cimports.pumice.commands.transfer.regions import check_pairs, first_mip, merge_pairs
 from cython.cimports.pumice.resources.image_io import check_single_sampled
 from cython.cimports.pumice.resources.texels import Texels
 from cython.cimports.pumice.vulkan import ops, transfers, vk
@@ -32,6 +32,7 @@ def blit(recorder: Recorder, src: Any, dst: Any, filter: Any, flip: Any) -> None
     parts = check_pairs(recorder, src, dst, False)
     for index in range(0, len(parts), 2):
         _blit(recorder, cast(Texels, parts[index]), cast(Texels, parts[index + 1]), linear, axes)
+    merge_pairs(recorder, parts)
 
 
 @cython.cfunc
@@ -108,6 +109,7 @@ def resolve(recorder: Recorder, src: Any, dst: Any) -> None:
         )
         if writable is not target:
             copy_image(recorder, writable, target)
+    merge_pairs(recorder, parts)
 
 
 @cython.cfunc

@@ -8,7 +8,7 @@ from typing import Any
 import cython
 from cython import cast
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.pumice.commands.transfer.regions import check_pairs, first_mip
+from cython.cimports.pumice.commands.transfer.regions import check_pairs, first_mip, merge_pairs
 from cython.cimports.pumice.commands.transfer.scatter import scatter
 from cython.cimports.pumice.formats import FormatInfo
 from cython.cimports.pumice.resources import image_io
@@ -45,6 +45,7 @@ def copy(recorder: Recorder, src: Any, dst: Any, row_pitch: Any, rows: Any) -> N
             _copy_texels(recorder, cast(Texels, source), cast(Buffer, target), False, row_pitch, rows)
         else:
             copy_image(recorder, cast(Texels, source), cast(Texels, target))
+    merge_pairs(recorder, parts)
 
 
 @cython.cfunc

@@ -48,6 +48,14 @@ def check_pairs(recorder: Recorder, src: Any, dst: Any, is_copy: cython.bint) ->
     return parts
 
 
+def merge_pairs(recorder: Recorder, parts: list[Resource]) -> None:
+    """Makes one step of those that a command has recorded, if each pair took one and none reads a target."""
+    if len(parts) > 2 and recorder.stream.steps.count == recorder.steps_before + len(parts) // 2:
+        sources = {cast(Resource, part).backing for part in parts[::2]}
+        if sources.isdisjoint([cast(Resource, part).backing for part in parts[1::2]]):
+            recorder.stream.merge(recorder.steps_before)
+
+
 def first_mip(texels: Texels, aspects: uint32_t) -> Box:
     box: Box = texels.box()
     box.part.mips = 1
