@@ -19,7 +19,7 @@ from pumice.formats import DEPTH, STENCIL, FormatInfo, from_value
 from pumice.sync.resource_state import ResourceState
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.context import Context, Handle
-from pumice.vulkan.memory import ALL_BUFFER_USAGE, Span
+from pumice.vulkan.memory import ALL_BUFFER_USAGE, Span, buffer_address
 
 BUFFER_USAGES = {"transfer": BUFFER_USAGE["TRANSFER_SRC"] | BUFFER_USAGE["TRANSFER_DST"]} | {
     name: BUFFER_USAGE[f"{name.upper()}_BUFFER"]
@@ -108,6 +108,11 @@ class Backing(ResourceState):
     @property
     def host_visible(self) -> bool:
         return bool(self.ledger.host_visible)
+
+    def device_address(self) -> int:
+        """Where a buffer starts, for shaders and builds. The caller records the uses that go through it."""
+        self.ensure()
+        return int(buffer_address(self.context, self.ledger.handle) + self.ledger.offset)
 
     def _bind(self, allocator: Allocator, kind: str, export: cython.bint) -> None:
         context: Context = self.context

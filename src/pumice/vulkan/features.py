@@ -47,8 +47,8 @@ DEVICE_EXTENSIONS = {
 
 # Features stay off if their names start with one of these.
 UNUSED_FEATURES = (
-    "bufferDeviceAddress",
-    "nullDescriptor",
+    "bufferDeviceAddressCaptureReplay",
+    "bufferDeviceAddressMultiDevice",
     "privateData",
     "protectedMemory",
     "sparse",

@@ -23,6 +23,7 @@ from cython.cimports.pumice.vulkan.structs import STAGED_ALIGNMENT
 from pumice._flag_table import BUFFER_USAGE
 from pumice.arguments import Text
 from pumice.arrays import Array
+from pumice.errors import UnsupportedError
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.tlsf import Tlsf
 
@@ -33,11 +34,16 @@ _UINT8 = np.dtype(np.uint8)
 cnp.import_array()
 
 
+def implied_usage(context: Context) -> int:
+    """What every buffer can do besides its `usage=`, where the device has it."""
+    return BUFFER_USAGE["SHADER_DEVICE_ADDRESS"] if "bufferDeviceAddress" in context.features else 0
+
+
 def make_buffer(
     context: Context, size: uint64_t, usage: cython.uint, shared: cython.bint, extras: cython.p_void, name: Text | None
 ) -> Handle:
     info = vk.new_BufferCreateInfo()
-    info.pNext, info.size, info.usage = extras, size, usage
+    info.pNext, info.size, info.usage = extras, size, usage | implied_usage(context)
     if shared and context.queue_count > 1:
         info.sharingMode = vk.SHARING_MODE_CONCURRENT
         info.queueFamilyIndexCount, info.pQueueFamilyIndices = context.queue_count, context.family_numbers
@@ -47,10 +53,20 @@ def make_buffer(
     return context.own(vk.OBJECT_TYPE_BUFFER, made, name)
 
 
+def buffer_address(context: Context, handle: uint64_t) -> int:
+    """The device address of a VkBuffer."""
+    context.ensure()
+    if "bufferDeviceAddress" not in context.features:
+        raise UnsupportedError("A buffer's address needs bufferDeviceAddress, which this device lacks.")
+    info = vk.new_BufferDeviceAddressInfo()
+    info.buffer = handle
+    return int(context.api.GetBufferDeviceAddress(context.handle, address(info)))
+
+
 def buffer_memory_types(context: Context) -> int:
     """The memory types, as bits, that can hold a buffer of every usage."""
     buffer = vk.new_BufferCreateInfo()
-    buffer.size, buffer.usage = 256, ALL_BUFFER_USAGE
+    buffer.size, buffer.usage = 256, ALL_BUFFER_USAGE | implied_usage(context)
     query = vk.new_DeviceBufferMemoryRequirements()
     query.pCreateInfo = address(buffer)
     needs = vk.new_MemoryRequirements2()
@@ -160,6 +176,10 @@ class Pool:
         block.coherent = context.memory_types[self.memory_type][0] & vk.MEMORY_PROPERTY_HOST_COHERENT_BIT
         info = vk.new_MemoryAllocateInfo()
         info.pNext, info.allocationSize, info.memoryTypeIndex = extras, size, self.memory_type
+        addressable = vk.new_MemoryAllocateFlagsInfo()
+        addressable.pNext, addressable.flags = extras, vk.MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT
+        if self.contents != "images" and "bufferDeviceAddress" in context.features:
+            info.pNext = address(addressable)
         needs = vk.new_MemoryRequirements()
         made: uint64_t = 0
         mapped: cython.p_void = NULL
