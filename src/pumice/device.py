@@ -281,13 +281,18 @@ class Device:
         fragment: Shader | None = None,
         *,
         topology: str | None = None,
+        polygon: str = "fill",
+        line_width: float = 1.0,
         cull: str | None = None,
         front_face: str = "counter_clockwise",
         depth_bias: float | Sequence[float] | None = None,
         blend: str | Blend | Sequence[str | Blend | None] | None = None,
         depth_test: str | bool = "less",
         depth_write: bool | None = None,
+        depth_clamp: bool = False,
         stencil: Stencil | tuple[Stencil, Stencil] | None = None,
+        alpha_to_coverage: bool = False,
+        sample_shading: float = 0.0,
         geometry: Shader | None = None,
         tess_control: Shader | None = None,
         tess_evaluation: Shader | None = None,
@@ -300,6 +305,9 @@ class Device:
         `topology` is Vulkan's name, "triangle_list" by default. `cull` is "front" or "back". `depth_bias` is
         (constant, slope, clamp), or shorter. `blend` is "alpha", "premultiplied", "add", a `Blend`, or one for each
         attachment. Depth is written whenever it is tested, unless `depth_write` says otherwise.
+
+        `polygon` is "fill", "line" or "point". `depth_clamp` keeps what lies before the near plane or behind the far
+        one. `sample_shading` is the least share of a pixel's samples that are shaded apart, and True is all.
         """
         shaders = {  # in the order that they run
             "vertex": vertex,
@@ -314,6 +322,11 @@ class Device:
             name,
             topology=topology,
             patch_points=patch_points,
+            polygon=polygon,
+            line_width=line_width,
+            depth_clamp=depth_clamp,
+            alpha_to_coverage=alpha_to_coverage,
+            sample_shading=sample_shading,
             cull=cull,
             front_face=front_face,
             depth_bias=depth_bias,

@@ -75,6 +75,8 @@ class GraphicsVariants:
         for output in outputs:
             for slot in range(output.slots):
                 self.written[output.location + slot] |= ((1 << output.components) - 1) << output.component
+        if self.raster.alpha_to_coverage and not (self.written[0] & _ALPHA and self.outputs[0].kind == "f"):
+            raise UsageError(f"{linked.label} has alpha_to_coverage, so it needs a vec4 output at location 0.")
         self.variants: dict[object, Variant] = {}
 
     def variant(self, targets: Targets, per_vertex: tuple[Row, ...], per_instance: tuple[Row, ...]) -> Variant:
@@ -92,7 +94,7 @@ class GraphicsVariants:
         if not targets.depth:
             raster = raster._replace(depth_compare=None, depth_write=False)
         state = (raster, targets, blends, layout.buffers, layout.attributes)
-        stages = linked.stages_for(len(targets.colors))
+        stages = linked.stages_for(max(len(targets.colors), raster.alpha_to_coverage))
 
         def make(cache: Handle) -> Handle:
             made: Handle = pipelines.graphics_pipeline(cache, linked.layout, stages, *state, linked.name)

@@ -21,6 +21,7 @@ _FACTORS = {
 }
 _CULL = {"none": 0} | lowered(CULL_MODES)
 _FRONT_FACES = lowered(FRONT_FACES)
+_POLYGONS = {"fill": 0, "line": 1, "point": 2}
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,11 @@ def raster_state(
     stages: dict[str, Module],
     topology: Any,
     patch_points: Any,
+    polygon: Any,
+    line_width: Any,
+    depth_clamp: Any,
+    alpha_to_coverage: Any,
+    sample_shading: Any,
     cull: Any,
     front_face: Any,
     depth_bias: Any,
@@ -109,7 +115,14 @@ def raster_state(
     tessellated = "tess_control" in stages
     topology = ("patch_list" if tessellated else "triangle_list") if topology is None else topology
     choose("topology", topology, _TOPOLOGIES)
-    _check_topology(context, stages, topology)
+    choose("polygon", polygon, _POLYGONS)
+    _check_topology(context, stages, topology, polygon)
+    if polygon != "fill":
+        _require(context, f"polygon={polygon!r}", "fillModeNonSolid", *["pointPolygons"] * (polygon == "point"))
+    if depth_clamp := check_bool("depth_clamp", depth_clamp):
+        _require(context, "depth_clamp", "depthClamp")
+    if sample_shading := check_float("sample_shading", sample_shading, 0, 1):
+        _require(context, "sample_shading", "sampleRateShading")
     if isinstance(depth_test, bool) or depth_test is None:
         depth_test = "less" if depth_test else None
     depth_write = depth_test is not None if depth_write is None else check_bool("depth_write", depth_write)
@@ -123,6 +136,11 @@ def raster_state(
     return Raster(
         topology=_TOPOLOGIES[topology],
         patch_points=check_int("patch_points", patch_points, 1, most_points) if tessellated else 0,
+        polygon=_POLYGONS[polygon],
+        line_width=_line_width(context, line_width),
+        depth_clamp=depth_clamp,
+        alpha_to_coverage=check_bool("alpha_to_coverage", alpha_to_coverage),
+        sample_shading=sample_shading,
         cull=choose("cull", "none" if cull is None else cull, _CULL),
         front_face=choose("front_face", front_face, _FRONT_FACES),
         depth_bias=None if depth_bias is None else _bias(context, depth_bias),
@@ -130,6 +148,24 @@ def raster_state(
         depth_write=depth_write,
         stencil=faces,
     )
+
+
+def _require(context: Context, what: str, *features: str) -> None:
+    for feature in features:
+        if feature not in context.features and feature not in context.extensions:
+            raise UnsupportedError(f"{what} needs {feature}, which this device lacks.")
+
+
+def _line_width(context: Context, given: Any) -> float:
+    width: float = check_float("line_width", given)
+    if width <= 0:
+        raise UsageError(f"line_width must be above 0, not {width:g}.")
+    if width != 1:
+        _require(context, f"line_width={width:g}", "wideLines")
+        least, most = context.limits["lineWidthRange"]
+        if not least <= width <= most:
+            raise UnsupportedError(f"This device draws lines from {least:g} to {most:g} pixels wide, not {width:g}.")
+    return width
 
 
 def _bias(context: Context, given: Any) -> tuple[float, float, float]:
@@ -156,14 +192,14 @@ def _face(stencil: Any) -> dict[str, int]:
     }
 
 
-def _check_topology(context: Context, stages: dict[str, Module], topology: str) -> None:
+def _check_topology(context: Context, stages: dict[str, Module], topology: str, polygon: str) -> None:
     if ("tess_control" in stages) != ("tess_evaluation" in stages):
         raise UsageError("Tessellation takes both tess_control and tess_evaluation.")
     if ("tess_control" in stages) != (topology == "patch_list"):
         raise UsageError("topology='patch_list' goes with tessellation shaders, and they go with no other.")
     feature = {"triangle_fan": "triangleFans"}.get(topology, "geometryShader" if "adjacency" in topology else None)
-    if feature and feature not in context.features:
-        raise UnsupportedError(f"topology={topology!r} needs {feature}, which this device lacks.")
+    if feature:
+        _require(context, f"topology={topology!r}", feature)
     maker, last = f"topology={topology!r}", stages["vertex"]
     primitive = topology.split("_")[0] + ("s_adjacency" if "adjacency" in topology else "s")
     if topology == "patch_list":
@@ -176,5 +212,6 @@ def _check_topology(context: Context, stages: dict[str, Module], topology: str) 
             raise UsageError(f"{last.label} takes {last.input_primitive}, but {maker} gives {primitive}.")
         primitive = last.output_primitive or ""
     sized = last.stage == "vertex" or "shaderTessellationAndGeometryPointSize" in context.features
-    if primitive == "points" and sized and not last.writes_point_size:
+    points = primitive == "points" or (polygon == "point" and primitive.startswith("triangles"))
+    if points and sized and not last.writes_point_size:
         raise ShaderError(f"{last.label} draws points, so it must set gl_PointSize.")

@@ -28,6 +28,11 @@ class Raster(NamedTuple):
 
     topology: int
     patch_points: int
+    polygon: int
+    line_width: float
+    depth_clamp: bool
+    alpha_to_coverage: bool
+    sample_shading: float  # the least share of samples that are shaded
     cull: int
     front_face: int
     depth_bias: tuple[float, float, float] | None  # constant, slope, clamp
@@ -145,7 +150,8 @@ def graphics_pipeline(
     dynamic.dynamicStateCount, dynamic.pDynamicStates = 2, changing
     rasterization = _rasterization(raster)
     multisample = vk.new_PipelineMultisampleStateCreateInfo()
-    multisample.rasterizationSamples = targets.samples
+    multisample.rasterizationSamples, multisample.alphaToCoverageEnable = targets.samples, raster.alpha_to_coverage
+    multisample.sampleShadingEnable, multisample.minSampleShading = raster.sample_shading > 0, raster.sample_shading
     depth = _depth_stencil(raster)
 
     blend_infos = cython.declare(vk.PipelineColorBlendAttachmentState[8])
@@ -177,7 +183,8 @@ def graphics_pipeline(
 @cython.cfunc
 def _rasterization(raster: Any) -> vk.PipelineRasterizationStateCreateInfo:
     info = vk.new_PipelineRasterizationStateCreateInfo()
-    info.cullMode, info.frontFace, info.lineWidth = raster.cull, raster.front_face, 1
+    info.cullMode, info.frontFace, info.lineWidth = raster.cull, raster.front_face, raster.line_width
+    info.polygonMode, info.depthClampEnable = raster.polygon, raster.depth_clamp
     if raster.depth_bias is not None:
         info.depthBiasEnable = True
         info.depthBiasConstantFactor, info.depthBiasSlopeFactor, info.depthBiasClamp = raster.depth_bias
