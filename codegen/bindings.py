@@ -21,7 +21,6 @@ EXTENSIONS = {
     "VK_KHR_external_memory_fd",
     "VK_KHR_external_semaphore_fd",
     "VK_KHR_get_surface_capabilities2",
-    "VK_KHR_internally_synchronized_queues",
     "VK_KHR_portability_enumeration",
     "VK_KHR_surface",
     "VK_KHR_swapchain",

@@ -9,6 +9,7 @@ A future completes once the last part is submitted, because every later use is o
 
 from __future__ import annotations
 
+import contextlib
 import traceback
 from collections import deque
 from collections.abc import Iterator
@@ -30,7 +31,7 @@ from pumice.sync import access
 from pumice.vulkan import copier, transfers
 from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.format_support import SAMPLED
-from pumice.vulkan.queue import Queue
+from pumice.vulkan.queue import WAIT_SLICE, Queue
 
 if TYPE_CHECKING:
     from pumice.streaming.sources import Source
@@ -157,6 +158,13 @@ class Streamer:
 
     # On the lander
 
+    def _wait_for(self, ticket: Ticket) -> None:
+        """A blocked present can hold up a device's only queue. Then the order on that queue is enough."""
+        graphics = self.submitter.roles["graphics"]
+        while not (graphics.blocked and self.submitter.roles["transfer"] is graphics):
+            with contextlib.suppress(TimeoutError):
+                return ticket.wait(WAIT_SLICE)
+
     def _land(self) -> None:
         """Waits for the oldest shipment, and hands over all that have landed by then in one submit."""
         if not self._shipments:
@@ -164,7 +172,7 @@ class Streamer:
         landed = [self._shipments.popleft()]
         try:
             try:
-                landed[0].ticket.wait()
+                self._wait_for(landed[0].ticket)
                 while self._shipments and self._shipments[0].ticket.done:
                     landed.append(self._shipments.popleft())
             finally:

@@ -17,6 +17,7 @@ from pumice.vulkan.allocator import LARGEST_SPARE, Allocator
 from pumice.vulkan.queue import CommandBuffer, Queue
 
 MOST_IN_FLIGHT = cython.declare(cython.Py_ssize_t, 256)  # a loop that never waits is held back here
+MOST_BEHIND_PRESENT = cython.declare(cython.Py_ssize_t, 2048)  # while a hidden window blocks the queue
 
 
 class Submission:
@@ -69,7 +70,8 @@ class Retirement:
             queue.recycle(commands)
 
     def throttle(self, queue: Queue) -> None:
-        if len(cast(list, self.in_flight[queue.index])) >= MOST_IN_FLIGHT:
+        count: cython.Py_ssize_t = len(cast(list, self.in_flight[queue.index]))
+        if count >= MOST_IN_FLIGHT and (count >= MOST_BEHIND_PRESENT or not queue.blocked):
             queue.wait(queue.submitted - MOST_IN_FLIGHT // 2)
         while self.sets > MOST_SETS and self.wait_for_oldest():
             pass

@@ -34,7 +34,6 @@ DEVICE_EXTENSIONS = {
     "VK_EXT_swapchain_maintenance1",
     "VK_KHR_external_memory_fd",
     "VK_KHR_external_semaphore_fd",
-    "VK_KHR_internally_synchronized_queues",
     "VK_KHR_maintenance8",  # texel offsets that aren't constant
     "VK_KHR_maintenance9",  # bit fields of any width
     "VK_KHR_portability_subset",

@@ -20,7 +20,9 @@ cdef class Timestamps:
 cdef class Queue:
     cdef readonly Context context
     cdef double watching
-    cdef list idle, spent, needs, idle_pools
+    cdef list idle, spent, needs, idle_pools, backlog
+    cdef double lent_at
+    cdef bint lent
     cdef SemaphoreInfos waits, signals
     cdef bint asking
     cdef readonly object role
@@ -36,6 +38,7 @@ cdef class Queue:
     cdef recycle(self, CommandBuffer commands)
     cdef _reset_spent(self)
     cdef uint64_t submit(self, list[CommandBuffer] buffers, waits, signals) except 0
+    cdef _send(self, list[CommandBuffer] buffers, waits, signals, uint64_t value)
     cpdef wait(self, uint64_t value, deadline=*)
     cdef follow(self, Queue other, uint64_t value)
     cpdef uint64_t poll(self) except? 0

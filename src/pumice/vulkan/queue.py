@@ -1,6 +1,9 @@
 """A VkQueue with its timeline semaphore, its command buffers, and the small objects that submits use.
 
 Each submit signals the next value of the timeline. So one number tells how far a queue has got, and needs no fence.
+
+One thread at a time may call a VkQueue, which the submit lock sees to. But a present can block for as long as its
+window is hidden, so it borrows the queue instead. Submits meanwhile join a backlog, which goes out when it returns.
 """
 
 from __future__ import annotations
@@ -8,6 +11,7 @@ from __future__ import annotations
 import contextlib
 import weakref
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from time import monotonic, sleep
 
 import cython
@@ -21,12 +25,14 @@ from cython.cimports.pumice.vulkan.context import Context, Handle
 from cython.cimports.pumice.vulkan.structs import SemaphoreInfos
 
 from pumice.arguments import Number
+from pumice.errors import DeviceLostError, Error
 from pumice.sync.access import ON_QUEUE
 
 Signal = tuple[Handle, int, int]  # a semaphore, its value or 0 for a binary one, and the stages
 
 ALL_COMMANDS = vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT
 WATCH = 0.0001  # seconds of polling before a wait sleeps
+BLOCKED_AFTER = 0.25  # seconds
 WAIT_SLICE = 0.05  # seconds between looks for Ctrl-C
 
 
@@ -110,6 +116,8 @@ class Queue:
     submitted: int
     completed: int
     asking: bool
+    lent: bool
+    lent_at: float
 
     def __init__(self, context: Context, role: str) -> None:
         self.context, self.role, self.idle, self.spent = context, role, [], []
@@ -117,6 +125,7 @@ class Queue:
         self.family, self.allowed = context.families[role], ON_QUEUE[role]
         self.timestamp_bits = context.instance.families(context.physical_device)[self.family].timestamp_bits
         context.api.GetDeviceQueue(context.handle, self.family, 0, address(self.handle))
+        self.backlog: list[tuple[list[CommandBuffer], list[Signal], list[Signal], int]] = []
         # A CPU driver needs the core itself, and polling misleads the validation layer.
         self.watching = 0 if context.adapter.kind == "cpu" or context.instance.messenger else WATCH
         self.idle_pools: list[Handle] = []
@@ -153,6 +162,16 @@ class Queue:
 
     def submit(self, buffers: list[CommandBuffer], waits: Sequence[Signal], signals: Sequence[Signal]) -> uint64_t:
         """Returns the value that the timeline will reach."""
+        if self.lent:
+            self.backlog.append((buffers, list(waits), list(signals), self.submitted + 1))
+        else:
+            self._send(buffers, waits, signals, self.submitted + 1)
+        self.submitted += 1
+        return self.submitted
+
+    def _send(
+        self, buffers: list[CommandBuffer], waits: Sequence[Signal], signals: Sequence[Signal], value: uint64_t
+    ) -> None:
         infos = cython.declare(vk.CommandBufferSubmitInfo[8])
         info = vk.new_SubmitInfo2()
         info.pCommandBufferInfos = infos
@@ -163,14 +182,45 @@ class Queue:
             info.commandBufferInfoCount += 1
         _fill(address(self.waits), waits)
         _fill(address(self.signals), signals)
-        _add(address(self.signals), self.timeline, self.submitted + 1, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT)
+        _add(address(self.signals), self.timeline, value, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT)
         info.waitSemaphoreInfoCount, info.pWaitSemaphoreInfos = self.waits.count, self.waits.at
         info.signalSemaphoreInfoCount, info.pSignalSemaphoreInfos = self.signals.count, self.signals.at
         with cython.nogil:
             result = self.context.api.QueueSubmit2(self.handle, 1, address(info), 0)
         self.context.check(result, "submit")
-        self.submitted += 1
-        return self.submitted
+
+    def borrow(self, lock: AbstractContextManager[object]) -> None:
+        """Lets the caller use the VkQueue without that submit lock. Give it back before leaving `with context:`."""
+        while True:
+            with lock:
+                if not self.lent:
+                    self.lent, self.lent_at = True, monotonic()
+                    return
+            self.wait_until_returned()
+
+    @property
+    def blocked(self) -> bool:
+        """Whether it has been lent for so long that its window must be hidden."""
+        return self.lent and monotonic() - self.lent_at > BLOCKED_AFTER
+
+    def wait_until_returned(self) -> None:
+        while self.lent:
+            self.context.ensure()
+            sleep(0.0005)
+            PyErr_CheckSignals()
+
+    def give_back(self) -> None:
+        """It takes no lock: the GIL is held from the last look at the backlog until the queue is free."""
+        try:
+            while self.backlog:
+                buffers, waits, signals, value = self.backlog.pop(0)
+                self._send(buffers, waits, signals, value)
+        except Error as error:  # those submits have returned, and later ones count on them
+            self.context.refusal = self.context.refusal or (DeviceLostError, f"The device was lost. {error}")
+            self.backlog.clear()
+            self.context.ensure()
+        finally:
+            self.lent = False
 
     def follow(self, other: Queue, value: uint64_t) -> None:
         """Notes that the next submit waits for another queue."""

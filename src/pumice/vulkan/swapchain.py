@@ -133,7 +133,7 @@ class Swapchain:
     surface: Surface
     queue: Queue
     owned: Handle
-    lock: Any  # guards the VkQueue
+    lock: Any  # the submit lock
     format: int32_t
     usage: uint32_t  # what the format allows
     ready: list[Any]  # for each image, its present semaphore
@@ -235,9 +235,13 @@ class Swapchain:
         if self.fences is not None:
             fence = self._fence()
             fenced.swapchainCount, fenced.pFences, info.pNext = 1, address(fence.value), address(fenced)
+        queue: Queue = self.queue
         result: int32_t = 0
-        with self.lock, context, cython.nogil:
-            result = context.api.QueuePresentKHR(self.queue.handle, address(info))
+        with context:
+            queue.borrow(self.lock)  # after which the submit that signals `ready` is in no backlog
+            with cython.nogil:
+                result = context.api.QueuePresentKHR(queue.handle, address(info))
+            queue.give_back()
         if fence is not None and result not in (vk.ERROR_OUT_OF_HOST_MEMORY, vk.ERROR_OUT_OF_DEVICE_MEMORY):
             self.fences.append(fence)
         if result != vk.ERROR_OUT_OF_DATE_KHR:
@@ -287,8 +291,11 @@ class Swapchain:
                 break  # some drivers never signal for a present that they refused
             self.fences.popleft()
         if self.fences is None or self.fences:
-            with self.lock, context, cython.nogil:
-                result = context.api.QueueWaitIdle(self.queue.handle)
+            with context:
+                self.queue.borrow(self.lock)
+                with cython.nogil:
+                    result = context.api.QueueWaitIdle(self.queue.handle)
+                self.queue.give_back()
             context.check(result, "wait for a present")
             if self.fences:
                 self.fences.clear()

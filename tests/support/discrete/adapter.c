@@ -13,7 +13,7 @@ static const char defaults[] =
     " heaps=2 heap0=0x100000000 heap1=0x200000000 types=3 type0=0x1 type1=0x10006 type2=0x1000A"
     // These would lift the rules that this driver is here to enforce, or report lavapipe's one heap.
     " VK_KHR_unified_image_layouts=0 VK_KHR_maintenance9=0 VK_EXT_host_image_copy=0 VK_EXT_external_memory_host=0"
-    " VK_EXT_memory_budget=0 VK_KHR_map_memory2=0 VK_KHR_internally_synchronized_queues=0";
+    " VK_EXT_memory_budget=0 VK_KHR_map_memory2=0";
 static const char *_Atomic report;
 
 EXPORT void discrete_report(const char *pairs) {

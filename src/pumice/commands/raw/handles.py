@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, NamedTuple
 
 from pumice.submission.submitter import Submitter
@@ -36,5 +36,21 @@ def handles_of(submitter: Submitter) -> Handles:
         {role: queue.family for role, queue in roles.items()},
         frozenset(context.features),
         frozenset(context.instance.extensions | context.extensions),
-        submitter.lock,
+        _QueueLock(submitter),
     )
+
+
+class _QueueLock:
+    """The submit lock, once no present has the graphics queue."""
+
+    def __init__(self, submitter: Submitter) -> None:
+        self._lock, self._queue = submitter.lock, submitter.roles["graphics"]
+
+    def __enter__(self) -> None:
+        with ExitStack() as on_failure:
+            on_failure.enter_context(self._lock)
+            self._queue.wait_until_returned()
+            on_failure.pop_all()
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.release()
