@@ -8,6 +8,8 @@ import pytest
 import vulkan
 
 import pumice
+from pumice.shaders import compiler
+from pumice.shaders.grammar import Op
 from pumice.vulkan import validation
 from support import glsl
 
@@ -28,6 +30,15 @@ def test_an_error_raises_at_the_submit_that_caused_it(make_gpu):
     buffer = gpu.buffer(np.zeros(4, np.uint32))
     with pytest.raises(pumice.ValidationError, match="vkCmdFillBuffer-dstOffset"), gpu.commands() as cmd:
         cmd.raw(misaligned_fill(buffer), {buffer: pumice.State.COPY_DEST})
+    gpu.wait()
+
+
+def test_an_error_raises_at_the_call_that_made_the_object(make_gpu):
+    gpu = make_gpu()
+    words = np.frombuffer(compiler.load(glsl.ADD, "compute", None).code, np.uint32).copy()
+    words[np.flatnonzero(words == 5 << 16 | Op.IADD)[0]] = 5 << 16 | Op.FADD  # of integers
+    with pytest.raises(pumice.ValidationError, match="FAdd"):
+        gpu.compute(words.tobytes())
     gpu.wait()
 
 
@@ -75,15 +86,15 @@ def test_a_warning_is_logged(make_gpu, monkeypatch, caplog):
     assert "The validation layer warns: ours\nmind the gap" in caplog.text
 
 
-def test_a_use_that_the_layer_overlooks_is_no_hazard(gpu):
+def test_a_use_that_the_layer_overlooks_is_no_hazard(make_gpu):
+    gpu = make_gpu()
     declarations = "buffer Source { uint words[]; }; buffer Target { int length; };"
     source, target = gpu.buffer(np.arange(5, dtype=np.uint32)), gpu.buffer((1,), dtype=np.int32)
     measure = gpu.compute(glsl.compute(declarations, "length = words.length();")).bind(Source=source, Target=target)
-    for value in range(2):
-        with gpu.commands() as cmd:
+    with gpu.commands() as cmd:
+        for value in range(2):
             cmd.fill(source, value)
             cmd.dispatch(measure, 1)
-        gpu.wait()
     assert (target.read().tolist(), source.read().tolist()) == ([5], [1] * 5)
 
 

@@ -22,6 +22,14 @@ def stores_feature(module: Module) -> str:
 def check_requirements(context: Context, module: Module) -> None:
     for problem in _problems(context, module):
         raise UnsupportedError(f"{module.label} {problem}.")
+    if report := context.instance.report:
+        report.overlooks_reads |= _reads_unseen(module)
+
+
+def _reads_unseen(module: Module) -> bool:
+    """Whether it uses a resource in a way that the validation layer doesn't count as a read."""
+    measures = any(r.used and not (r.reads or r.writes) for r in module.resources)
+    return measures or any(name.startswith("Cooperative") for name in module.requirements)
 
 
 def _problems(context: Context, module: Module) -> Iterator[str]:

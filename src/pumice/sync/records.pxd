@@ -202,6 +202,7 @@ ctypedef struct Plan:
     uint8_t queue
     uint64_t value  # what the batch will signal
     uint64_t settled  # the queue's writes up to this value can't trouble the validation layer
+    bint unseen_reads  # some shader reads in a way that the layer overlooks
     uint64_t allowed  # the pairs that this queue's barriers may name
     uint64_t host_reads  # writes to untracked memory that the host will read
     bint reorder, explain

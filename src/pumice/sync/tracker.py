@@ -128,7 +128,7 @@ def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t, fence: c
 
 def _troubles_layer(plan: pointer[Plan], cell: pointer[Cell]) -> cython.bint:
     """The validation layer checks a write against that of an unfinished submit as if no read had come between."""
-    return bool(cell.writer == plan.queue and plan.settled < cell.written_at < plan.value)
+    return bool(plan.unseen_reads or (cell.writer == plan.queue and plan.settled < cell.written_at < plan.value))
 
 
 def _read(plan: pointer[Plan], cell: pointer[Cell], barrier: pointer[Barrier]) -> cython.int:

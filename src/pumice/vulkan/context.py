@@ -115,6 +115,8 @@ class Context:
             info = vk.new_DebugUtilsObjectNameInfoEXT()
             info.objectType, info.objectHandle, info.pObjectName = kind, value, text
             self.api.SetDebugUtilsObjectNameEXT(self.handle, address(info))
+        if self.instance.inbox.text.count:  # so that an error raises at the call that made the object
+            self.instance.raise_messages()
         return handle
 
     def collect(self) -> None:

@@ -12,11 +12,8 @@ from pumice.errors import ValidationError
 LAYER = "VK_LAYER_KHRONOS_validation"
 Version = tuple[int, int, int]
 SYNCHRONIZATION_SINCE = (1, 4, 313)  # the oldest that is known to get Pumice's programs right
-# These lift rules that an earlier layer would go on enforcing, so under one the device does without them.
-EXTENSIONS_SINCE = {
-    "VK_EXT_swapchain_maintenance1": (1, 3, 290),
-    "VK_KHR_internally_synchronized_queues": (1, 4, 341),
-}
+# An earlier layer would go on enforcing the rules that these lift, so under one the device does without them.
+EXTENSIONS_SINCE = {"VK_EXT_swapchain_maintenance1": (1, 3, 290)}
 SETTINGS = {
     b"validate_sync": True,
     b"syncval_shader_accesses_heuristic": True,  # without it, hazards through descriptors are missed
@@ -53,6 +50,7 @@ class Report:
         self._name = f"The validation layer is version {_dotted(version)}"
         self.checks_synchronization = version >= SYNCHRONIZATION_SINCE
         self.unknown_extensions = {name for name, since in EXTENSIONS_SINCE.items() if version < since}
+        self.overlooks_reads = False  # set by the first shader with such a use
         self.errors: list[Message] = []
         self._older_than_driver = False
         if not self.checks_synchronization:
