@@ -64,6 +64,7 @@ seal(
 interop.append(cache(partial(import_module, "pumice.interop.exchange")))
 _submitters: weakref.WeakSet[Submitter] = weakref.WeakSet()
 _contexts: weakref.WeakSet[Context] = weakref.WeakSet()  # a ticket or a future can keep one after its device has gone
+_BUFFER_LIMITS = ("maxBufferSize", "maxMemoryAllocationSize")  # each step of staging is one buffer
 
 
 def adapters() -> list[Adapter]:
@@ -113,6 +114,7 @@ class Device:
         instance = Instance(check_bool("validate", validate))
         self.adapter = choose_adapter(instance.adapters(), adapter)
         """The `Adapter` that it runs on."""
+        self._budget = min(self._budget, *map(self.adapter.limits.__getitem__, _BUFFER_LIMITS))
         self._context = Context(instance, self.adapter)
         self._submitter = Submitter(self._context, reorder, self._budget)
         self._pipelines = PipelineFactory(self._submitter)

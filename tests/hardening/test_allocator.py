@@ -9,7 +9,7 @@ import pytest
 
 import pumice
 from pumice.resources.resource import backing_of
-from pumice.vulkan.allocator import MIB, choose_type
+from pumice.vulkan.allocator import MIB, rank_types
 from pumice.vulkan.tlsf import Tlsf
 
 LOCAL, VISIBLE, COHERENT, CACHED, LAZY, AMD_COHERENT = 1, 2, 4, 8, 16, 64
@@ -26,13 +26,13 @@ HOST = VISIBLE | COHERENT
     ],
 )
 def test_each_kind_of_memory_gets_the_type_that_suits_it(types, device, upload, readback):
-    assert [choose_type(types, kind, -1) for kind in ("device", "upload", "readback")] == [device, upload, readback]
+    assert [rank_types(types, kind, -1)[0] for kind in ("device", "upload", "readback")] == [device, upload, readback]
 
 
 def test_the_choice_keeps_to_the_types_that_the_resource_allows():
-    assert choose_type([LOCAL, HOST, LOCAL | HOST], "device", 0b110) == 2
+    assert rank_types([LOCAL, HOST, LOCAL | HOST], "device", 0b110) == [2, 1]
     with pytest.raises(pumice.UnsupportedError, match="no upload memory"):
-        choose_type([LOCAL, HOST], "upload", 0b01)
+        rank_types([LOCAL, HOST], "upload", 0b01)
 
 
 @pytest.mark.parametrize("seed", range(4))

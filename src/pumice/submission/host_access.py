@@ -6,6 +6,7 @@ Arrays have been checked against their boxes.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import cython
@@ -132,9 +133,29 @@ def read_async(submitter: Submitter, box: Box, out: Array, finish: Callable[[Arr
             from pumice.submission.futures import Waiter
 
             submitter.waiter = Waiter()
+    most: uint64_t = submitter.allocator.largest_buffer - STAGED_ALIGNMENT
+    if box.nbytes() <= most:
+        download = _download_apart(submitter, box, out, finish)
+        return submitter.waiter.after(download.ticket, download)
+    claimed: cython.bint = submitter.claim(box.backing)
+    try:
+        downloads = [_download_apart(submitter, piece, part, None) for piece, part in box.split(out, most, False)]
+    finally:
+        if claimed:
+            submitter.unclaim(box.backing)
+    return submitter.waiter.after(cast(_Download, downloads[-1]).ticket, partial(_gather, downloads, out, finish))
+
+
+@cython.cfunc
+def _download_apart(submitter: Submitter, box: Box, out: Array, finish: Callable[[Array], Array] | None) -> _Download:
     span: Span = submitter.allocator.buffer_span(box.nbytes() + STAGED_ALIGNMENT, "readback", "read_async")
-    download = _Download(submitter, box, span, out, finish)
-    return submitter.waiter.after(download.ticket, download)
+    return _Download(submitter, box, span, out, finish)
+
+
+def _gather(downloads: list[_Download], out: Array, finish: Callable[[Array], Array] | None) -> Array:
+    while downloads:
+        downloads.pop()()
+    return out if finish is None else finish(out)
 
 
 @cython.final

@@ -6,12 +6,14 @@ from pumice.vulkan.allocator cimport Allocator
 from pumice.vulkan.backing cimport Backing
 from pumice.vulkan.box cimport Box
 from pumice.vulkan.command_stream cimport CommandStream
+from pumice.vulkan.format_support cimport FormatSupport
 from pumice.vulkan.queue cimport Queue
 
 
 @cython.final
 cdef class ImplicitWork:
     cdef Allocator allocator
+    cdef FormatSupport support
     cdef list queues
     cdef Backing zeros
 

@@ -22,10 +22,11 @@ from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.box import Box
 from pumice.vulkan.command_stream import CommandStream
+from pumice.vulkan.format_support import FormatSupport
 from pumice.vulkan.memory import ALL_BUFFER_USAGE
 from pumice.vulkan.queue import Queue, Signal
 
-ZEROS = 1 << 20  # bytes in the buffer that is copied where no clear is legal
+ZEROS = 1 << 20  # bytes in the buffer that is copied where a clear won't do
 
 
 def implicit_stream(queue: Queue) -> CommandStream:
@@ -37,8 +38,8 @@ def implicit_stream(queue: Queue) -> CommandStream:
 class ImplicitWork:
     zeros: Backing | None
 
-    def __init__(self, allocator: Allocator, queues: list[Queue]) -> None:
-        self.allocator, self.queues = allocator, queues
+    def __init__(self, allocator: Allocator, support: FormatSupport, queues: list[Queue]) -> None:
+        self.allocator, self.support, self.queues = allocator, support, queues
 
     def on_other_queues(self, survey: Survey, queue: Queue) -> list[CommandStream]:
         """What must be submitted elsewhere first. It changes the state, so the batch is surveyed again afterwards."""
@@ -96,7 +97,7 @@ class ImplicitWork:
         while begin < end:
             begin = take_rectangle(address(resource.ledger), begin, end, address(part))
             box: Box = image_box(resource, format, part)
-            if format.compression or format.block_bytes > 16 or stream.queue.role == "transfer":  # no clear is legal
+            if not self.support.clears(format) or stream.queue.role == "transfer":
                 for mip in range(part.mips):
                     self._copy_zeros(stream, box.at_mip(mip))
             else:

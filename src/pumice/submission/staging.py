@@ -61,9 +61,10 @@ class UniformRing:
         if self.pool is not None and (span := self.pool.take(size, 1, "uniforms")) is not None:
             return span
         pool: Pool = self.allocator.private_pool("upload")
+        most = max(self.allocator.largest_buffer, size * 9 // 8 + ALIGNMENT)
         doubled = 0 if self.pool is None else 2 * self.pool.size
         try:
-            self.allocator.grow(pool, min(1 << 31, max(SMALLEST_BLOCK, doubled, _power_above(3 * size))))
+            self.allocator.grow(pool, min(1 << 31, most, max(SMALLEST_BLOCK, doubled, _power_above(3 * size))))
         except OutOfMemoryError:
             least = _power_above(size * 9 // 8 + ALIGNMENT)
             self.allocator.insist(pool, least, "uniforms", partial(self.allocator.grow, pool, least))

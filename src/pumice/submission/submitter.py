@@ -90,7 +90,7 @@ class Submitter:
         self.piece: int = budget // 8 // ALIGNMENT * ALIGNMENT
         self.ring = UniformRing(self.allocator)
         self.pending = PendingWrites(self.queues[0])
-        self.planner, self.implicit = Planner(reorder), ImplicitWork(self.allocator, self.queues)
+        self.planner, self.implicit = Planner(reorder), ImplicitWork(self.allocator, self.support, self.queues)
         self.encoder = BatchEncoder(context)
         self.retirement = Retirement(self.allocator, self.ring, self.queues, self.lock)
         self.allocator.reclaim = _Reclaimer(self)
@@ -309,6 +309,7 @@ class Submitter:
         planner, encoder = self.planner, self.encoder
         if self.context.instance.messenger:
             planner.plan.settled = queue.completed
+            planner.plan.unseen_reads = self.context.instance.report.overlooks_reads
         streams: list[CommandStream] = cast(list, planner.lists)
         levels = planner.count_levels() if self.observers else 0
         times = timestamp_pool(self.context, levels) if levels and queue.timestamp_bits else None

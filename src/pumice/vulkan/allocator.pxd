@@ -11,12 +11,13 @@ cdef class Allocator:
     cdef readonly Context context
     cdef readonly uint32_t buffer_types
     cdef public object reclaim
-    cdef uint64_t largest_allocation, largest_buffer, largest_pooled
+    cdef readonly uint64_t largest_allocation, largest_buffer, largest_pooled
     cdef dict pools, choices
     cdef list private
     cdef object growing
 
-    cdef Pool pool(self, str kind, uint32_t types, bint images)
+    cdef tuple pools_for(self, str kind, uint32_t types, bint images)
+    cdef uint64_t _block_limit(self, Pool pool, Needs needs)
     cdef Span allocate(self, Needs needs, str kind, label)
     cdef Span buffer_span(self, uint64_t size, str kind, label)
     cdef check_size(self, size, uint64_t limit, label)

@@ -1,6 +1,7 @@
 """Which memory a resource gets, and when to ask the driver for more.
 
 A request tries the blocks that its pool has, then a new block, then smaller ones, and last a block of its exact size.
+Where all memory is the system's, it goes on to the other heaps: an AMD laptop calls only 256 MiB device-local.
 If all that fails, it waits for the GPU, frees what it can, and tries once more.
 """
 
@@ -54,8 +55,8 @@ def amount(size: Number) -> str:
     return f"{size / MIB:,.1f} MiB" if size >= MIB / 8 else f"{size:,} bytes"
 
 
-def choose_type(properties: Sequence[int], kind: str, allowed: int) -> int:
-    """The best memory type for that kind of memory, among those whose bit is in `allowed`."""
+def rank_types(properties: Sequence[int], kind: str, allowed: int) -> list[int]:
+    """The memory types for that kind of memory, best first, among those whose bit is in `allowed`."""
     required, wishes = KINDS[kind]
     plain = _LOCAL | _VISIBLE | _COHERENT | _CACHED
     ranked = [
@@ -65,7 +66,7 @@ def choose_type(properties: Sequence[int], kind: str, allowed: int) -> int:
     ]
     if not ranked:
         raise UnsupportedError(f"This device has no {kind} memory that can hold the resource.")
-    return min(ranked)[1]
+    return [index for _, index in sorted(ranked)]
 
 
 class Allocator:
@@ -78,49 +79,58 @@ class Allocator:
         self.context = context
         self.buffer_types = buffer_memory_types(context)
         self.largest_allocation = context.limits["maxMemoryAllocationSize"]
-        self.largest_buffer = context.limits["maxBufferSize"]
+        self.largest_buffer = min(context.limits["maxBufferSize"], self.largest_allocation)
         self.largest_pooled = 1 << 18 if _keeps_ranges_apart(context) else 0
         self.reclaim: Callable[[bool], None] = lambda wait: None  # frees what the GPU has, or will have, finished with
         self.pools: dict[tuple[int, str], Pool] = {}
-        self.choices: dict[tuple[str, int, bool], Pool] = {}
+        self.choices: dict[tuple[str, int, bool], tuple[Pool, ...]] = {}
         self.private: list[weakref.ref[Pool]] = []
         self.growing = threading.RLock()
 
-    def pool(self, kind: str, types: uint32_t, images: cython.bint) -> Pool:
-        if (pool := self.choices.get(choice := (kind, types, images))) is None:
-            key = (
-                self._choose_type(kind, types),
-                "images" if images else "buffers" if kind == "device" else "host buffers",
-            )
-            pool = self.choices[choice] = self.pools.setdefault(key, Pool(self.context, *key))
-        return pool
+    def pools_for(self, kind: str, types: uint32_t, images: cython.bint) -> tuple[Pool, ...]:
+        """Those to try, in order: one for each heap. A discrete GPU would crawl in host memory, so it has one."""
+        if (pools := self.choices.get(choice := (kind, types, images))) is None:
+            contents = "images" if images else "buffers" if kind == "device" else "host buffers"
+            by_heap: dict[int, Pool] = {}
+            for type in self._rank_types(kind, types)[: 1 if self.context.adapter.kind == "discrete" else None]:
+                if (heap := self.context.memory_types[type][1]) not in by_heap:
+                    by_heap[heap] = self.pools.setdefault((type, contents), Pool(self.context, type, contents))
+            pools = self.choices[choice] = tuple(by_heap.values())
+        return pools
 
     def private_pool(self, kind: str) -> Pool:
         """A pool of mapped memory that only the caller grows. It lives until the caller and its spans let go."""
-        pool = Pool(self.context, self._choose_type(kind, self.buffer_types), "host buffers")
+        pool = Pool(self.context, self._rank_types(kind, self.buffer_types)[0], "host buffers")
         self.private = [other for other in self.private if other()] + [weakref.ref(pool)]
         return pool
 
     def _all_pools(self) -> list[Pool]:
         return list(self.pools.values()) + [pool for reference in self.private if (pool := reference())]
 
-    def _choose_type(self, kind: str, types: int) -> int:
-        return choose_type([flags for flags, _ in self.context.memory_types], kind, types)
+    def _rank_types(self, kind: str, types: int) -> list[int]:
+        return rank_types([flags for flags, _ in self.context.memory_types], kind, types)
 
     def allocate(self, needs: Needs, kind: str, label: Text | None) -> Span:
-        pool: Pool = self.pool(kind, needs.types, needs.image != 0)
-        if needs.size > min(pool.heap_size, self.largest_allocation):
-            raise self._exhausted(pool, needs.size, label)
+        pools = self.pools_for(kind, needs.types, needs.image != 0)
+        self.context.collect()
+        pool: Pool
+        for pool in pools:
+            if self._block_limit(pool, needs) and (span := pool.take(needs.size, needs.alignment, label)) is not None:
+                return span
+        most: uint64_t = self.largest_allocation if needs.image or needs.buffer else self.largest_buffer
+        roomy = [pool for pool in pools if needs.size <= min(pool.heap_size, most)]
+        if not roomy:
+            raise self._exhausted(max(pools, key=_heap_size), needs.size, label)
+        self.reclaim(False)
+        return self.insist(roomy[-1], needs.size, label, partial(self._place_in_any, roomy, needs, label))
+
+    def _block_limit(self, pool: Pool, needs: Needs) -> uint64_t:
+        """The largest block to grow the pool by, or 0 if the resource gets a block of its own."""
         eighth: uint64_t = cython.cast(uint64_t, 1) << highest_bit(pool.heap_size // 8 | 1)
-        largest: uint64_t = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, eighth))
+        largest: uint64_t = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, eighth), self.largest_buffer)
         # Drivers prefer their own block for any image that could be an attachment, which here is nearly all of them.
         own = needs.requires_own or needs.size > largest // 2 or (needs.prefers_own and needs.size >= 32 << 20)
-
-        self.context.collect()
-        if not own and (span := pool.take(needs.size, needs.alignment, label)) is not None:
-            return span
-        self.reclaim(False)
-        return self.insist(pool, needs.size, label, partial(self._place, pool, needs, 0 if own else largest, label))
+        return 0 if own else largest
 
     def buffer_span(self, size: uint64_t, kind: str, label: Text | None) -> Span:
         """A range of a block's own VkBuffer."""
@@ -129,7 +139,15 @@ class Allocator:
     def check_size(self, size: Integer, limit: uint64_t, label: Text | None) -> None:
         """Refuses a device resource that can never fit, before the driver sees it."""
         if size > min(limit, self.largest_allocation):
-            raise self._exhausted(self.pool("device", self.buffer_types, False), min(size, 1 << 64), label)
+            raise self._exhausted(self.pools_for("device", self.buffer_types, False)[0], min(size, 1 << 64), label)
+
+    def _place_in_any(self, pools: list[Pool], needs: Needs, label: Text | None) -> Span:
+        for pool in pools[:-1]:
+            try:
+                return self._place(pool, needs, self._block_limit(pool, needs), label)
+            except OutOfMemoryError:
+                continue
+        return self._place(pools[-1], needs, self._block_limit(pools[-1], needs), label)
 
     def _place(self, pool: Pool, needs: Needs, largest: Integer, label: Text | None) -> Span:
         """Grows the pool by a block of up to `largest` bytes. With 0, the resource gets a block of its own."""
@@ -152,6 +170,8 @@ class Allocator:
 
     def grow(self, pool: Pool, size: int) -> None:
         self._check_count()
+        if size > self.largest_buffer:  # staging and small buffers use one VkBuffer over the whole block
+            raise OutOfMemoryError(f"One buffer can be {amount(self.largest_buffer)} at most.")
         pool.grow(size)
 
     def _check_count(self) -> None:
@@ -205,6 +225,10 @@ class Allocator:
             + (f"The largest users are {largest}. " if users else "")
             + "Close what is no longer needed, or ask for less."
         )
+
+
+def _heap_size(pool: Pool) -> int:
+    return int(pool.heap_size)
 
 
 def _keeps_ranges_apart(context: Context) -> bool:

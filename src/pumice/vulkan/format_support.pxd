@@ -24,5 +24,6 @@ cdef class FormatSupport:
     cdef bint has(self, FormatInfo format, uint64_t features) except -1
     cpdef uint32_t usage_of(self, FormatInfo format) except? 0
     cdef bint averages_by_blit(self, FormatInfo format) except -1
+    cdef bint clears(self, FormatInfo format) except -1
     cdef ImageSupport image(self, FormatInfo format, tuple[FormatInfo, ...] view_formats, int dimensions, bint cube, int samples, usage)
     cdef ImageSupport _query(self, list[FormatInfo] formats, int dimensions, uint32_t usage, uint32_t flags)

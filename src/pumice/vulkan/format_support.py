@@ -122,6 +122,10 @@ class FormatSupport:
         blits: uint64_t = vk.FORMAT_FEATURE_2_BLIT_SRC_BIT | vk.FORMAT_FEATURE_2_BLIT_DST_BIT
         return bool(fine and self.has(format, blits | vk.FORMAT_FEATURE_2_SAMPLED_IMAGE_FILTER_LINEAR_BIT))
 
+    def clears(self, format: FormatInfo) -> cython.bint:
+        """Whether to trust vkCmdClear*Image with it. MoltenVK clears by drawing, and fails where it can't."""
+        return bool(not format.is_color or (format.block_bytes <= 16 and self.usage_of(format) & RENDER))
+
     def can_sample(self, format: FormatInfo, dimensions: cython.int) -> bool:
         """Compressed and depth formats often exist in 2D alone."""
         return self.allows(format, "sampled") and self._query([format], dimensions, SAMPLED | TRANSFER, 0) is not None

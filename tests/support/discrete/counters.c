@@ -101,3 +101,14 @@ HOOK(void, CmdPipelineBarrier2, VkCommandBuffer commands, const VkDependencyInfo
   }
   next_CmdPipelineBarrier2(commands, d);
 }
+
+HOOK(void, CmdClearColorImage, VkCommandBuffer commands, VkImage image, VkImageLayout layout,
+     const VkClearColorValue *color, uint32_t count, const VkImageSubresourceRange *ranges) {
+  counters.color_clears++;
+  next_CmdClearColorImage(commands, image, layout, color, count, ranges);
+}
+HOOK(void, CmdResolveImage, VkCommandBuffer commands, VkImage src, VkImageLayout src_layout, VkImage dst,
+     VkImageLayout dst_layout, uint32_t count, const VkImageResolve *regions) {
+  counters.resolves++;
+  next_CmdResolveImage(commands, src, src_layout, dst, dst_layout, count, regions);
+}

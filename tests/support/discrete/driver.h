@@ -43,7 +43,7 @@ void add_hook(const char *name, Depth depth, PFN_vkVoidFunction function, PFN_vk
 #define COUNTER_NAMES(X) \
   X(barrier_calls) X(memory_barriers) X(buffer_barriers) X(image_barriers) X(general_layouts) \
   X(all_commands_masks) X(ownership_barriers) X(allocations) X(peak_device_bytes) X(peak_host_bytes) \
-  X(graphics_submits) X(compute_submits) X(transfer_submits) X(idle_waits) X(presents)
+  X(graphics_submits) X(compute_submits) X(transfer_submits) X(idle_waits) X(presents) X(color_clears) X(resolves)
 #define OBJECT_KINDS(X) \
   X(Buffer) X(BufferView) X(Image) X(ImageView) X(Sampler) X(Semaphore) X(Fence) X(Event) X(QueryPool) \
   X(CommandPool) X(ShaderModule) X(PipelineCache) X(PipelineLayout) X(DescriptorSetLayout) X(DescriptorPool) \

@@ -10,6 +10,7 @@ from cython import cast
 from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.pumice.arguments import choose
 from cython.cimports.pumice.commands.compute import dispatch
+from cython.cimports.pumice.commands.render.attachments import Attachments
 from cython.cimports.pumice.commands.transfer.copies import copy_image
 from cython.cimports.pumice.commands.transfer.regions import check_pairs, first_mip, merge_pairs
 from cython.cimports.pumice.resources.image_io import check_single_sampled
@@ -103,6 +104,9 @@ def resolve(recorder: Recorder, src: Any, dst: Any) -> None:
             raise UsageError(f"A resolve keeps the format, size and layers, but it goes {_route(source, target)}.")
         if not recorder.submitter.support.has(target.format_info, vk.FORMAT_FEATURE_2_COLOR_ATTACHMENT_BIT):
             raise UnsupportedError(f"This device can't resolve {target.format_info}.")
+        if source.format_info.is_integer:
+            _resolve_in_pass(recorder, source, target)
+            continue
         readable, writable = _readable(recorder, source, target), _writable(recorder, source, target)
         transfers.resolve(
             recorder.stream, first_mip(readable, source.part.aspects), first_mip(writable, source.part.aspects)
@@ -110,6 +114,19 @@ def resolve(recorder: Recorder, src: Any, dst: Any) -> None:
         if writable is not target:
             copy_image(recorder, writable, target)
     merge_pairs(recorder, parts)
+
+
+@cython.cfunc
+def _resolve_in_pass(recorder: Recorder, source: Texels, target: Texels) -> None:
+    """Metal can't resolve integers. MoltenVK makes up for that in a pass, but not in vkCmdResolveImage."""
+    samples = recorder.builtins.image_like(source, source.part.aspects)
+    resolved = recorder.builtins.image_like(target, target.part.aspects, None, None, True)
+    copy_image(recorder, source, samples)
+    attachments: Attachments = Attachments(recorder.submitter, None)
+    attachments.attach(samples, None, None, None, None, resolved)
+    attachments.begin(recorder.stream)
+    attachments.end()
+    copy_image(recorder, resolved, target)
 
 
 @cython.cfunc

@@ -15,4 +15,4 @@ cdef class Builtins:
     cdef dict pipelines
 
     cpdef Buffer buffer(self, size)
-    cdef View image_like(self, Texels texels, uint32_t aspects, format=*, size=*)
+    cdef View image_like(self, Texels texels, uint32_t aspects, format=*, size=*, bint render=*)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cython
 from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.pumice.resources.buffer import new_buffer
 from cython.cimports.pumice.resources.image_creation import ImageOptions, new_image
@@ -31,9 +32,16 @@ class Builtins:
     def buffer(self, size: Integer) -> Buffer:
         return new_buffer(self.submitter, size, None, "device", None, False, False, "scratch")
 
-    def image_like(self, texels: Texels, aspects: uint32_t, format: Text | None = None, size: object = None) -> View:
+    def image_like(
+        self,
+        texels: Texels,
+        aspects: uint32_t,
+        format: Text | None = None,
+        size: object = None,
+        render: cython.bint = False,
+    ) -> View:
         """Those aspects of a new image with the size, layers and format that a view or a region shows."""
-        usage = "render" if texels.samples > 1 else "transfer"
+        usage = "render" if render or texels.samples > 1 else "transfer"
         options = ImageOptions(None, 1, texels.layers, False, texels.samples, (), usage, False, "scratch")
         view: View = new_image(self.submitter, size or texels.size, format or texels.format, options).derive()
         view.part.aspects = aspects

@@ -11,6 +11,7 @@ from cython.cimports.libc.math import isfinite
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.arguments import as_tuple, check_float, check_int, check_sequence, is_number
 from cython.cimports.pumice.commands.transfer.copies import copy_image
+from cython.cimports.pumice.commands.transfer.writes import repeat
 from cython.cimports.pumice.formats import FormatInfo
 from cython.cimports.pumice.resources.image import View
 from cython.cimports.pumice.resources.resource import check_resource
@@ -18,9 +19,12 @@ from cython.cimports.pumice.vulkan import transfers, vk
 from cython.cimports.pumice.vulkan.box import Box
 
 from pumice.arguments import check_bits
+from pumice.arrays import Array
 from pumice.commands.recorder import Recorder
 from pumice.errors import UnsupportedError, UsageError
 from pumice.resources.texels import Texels
+
+PATTERN = 1 << 20  # bytes of texels that are copied at a time, where the device can't clear
 
 
 def color_value(texels: Texels, color: Any) -> vk.ClearValue:
@@ -101,6 +105,9 @@ def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: 
     else:
         aspects, value = vk.IMAGE_ASPECT_COLOR_BIT, color_value(texels, color)
 
+    if not recorder.submitter.support.clears(format):
+        _copy_color(recorder, texels, _encoded(format, value))
+        return
     if texels.whole and format is texels.backing.shape.format:
         transfers.clear(recorder.stream, texels.box().of_aspect(aspects), value, "clear")
         return
@@ -111,3 +118,27 @@ def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: 
         box: Box = scratch.box().of_aspect(scratch.backing.shape.aspects)
         transfers.clear(recorder.stream, box, value, "clear")
         copy_image(recorder, scratch, level)
+
+
+@cython.cfunc
+def _encoded(format: FormatInfo, value: vk.ClearValue) -> bytes:
+    """The bytes of one texel."""
+    from pumice.files.texels import from_float
+
+    raw: bytes = cast(cython.p_char, address(value))[:16]
+    if format.bits[0] == 64:
+        return raw[: format.block_bytes]
+    channels: Array = np.frombuffer(raw, {"uint": np.uint32, "sint": np.int32}.get(format.numeric, np.float32))
+    return from_float(channels, format).tobytes()
+
+
+@cython.cfunc
+def _copy_color(recorder: Recorder, texels: Texels, texel: bytes) -> None:
+    box: Box = texels.box()
+    size = min(box.at_mip(0).nbytes(), PATTERN) // len(texel) * len(texel)
+    pattern = recorder.builtins.buffer(size)
+    repeat(recorder, pattern, texel)
+    for mip in range(box.part.mips):
+        level: Box = box.at_mip(mip)
+        for piece, _ in level.split(np.broadcast_to(0, level.grid), size, False):
+            transfers.copy_texels(recorder.stream, piece, pattern.box(), True, "clear")

@@ -15,7 +15,6 @@ from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.arguments import check_float, check_int
 from cython.cimports.pumice.resources import image_io
-from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.resources.texels import Texels
 from cython.cimports.pumice.vulkan import transfers
@@ -25,6 +24,7 @@ from pumice.arguments import check_bits
 from pumice.arrays import BYTE, Array
 from pumice.commands.recorder import Recorder
 from pumice.errors import UsageError, shown
+from pumice.resources.buffer import Buffer
 
 LARGEST_UPDATE = cython.declare(uint64_t, 65536)  # bytes that vkCmdUpdateBuffer takes
 
@@ -71,7 +71,7 @@ def fill(recorder: Recorder, target: Any, value: Any) -> None:
     if buffer.row is not None:
         element = np.zeros((), buffer.dtype)
         _assign(buffer, element, value)
-        _repeat(recorder, buffer, element.tobytes())
+        repeat(recorder, buffer, element.tobytes())
         return
     if buffer.offset % 4 or (buffer.size % 4 and buffer.offset + buffer.size != buffer.backing.ledger.length):
         raise UsageError(
@@ -79,9 +79,9 @@ def fill(recorder: Recorder, target: Any, value: Any) -> None:
             "of 4. Use reinterpret(np.uint8), or write."
         )
     if isinstance(value, (int, numbers.Integral)):
-        _repeat(recorder, buffer, struct.pack("I", check_int("value", value, -(1 << 31)) & 0xFFFFFFFF))
+        repeat(recorder, buffer, struct.pack("I", check_int("value", value, -(1 << 31)) & 0xFFFFFFFF))
     else:
-        _repeat(recorder, buffer, struct.pack("f", _check_real(value, 3.4e38)))
+        repeat(recorder, buffer, struct.pack("f", _check_real(value, 3.4e38)))
 
 
 @cython.cfunc
@@ -111,8 +111,7 @@ def _check_real(value: Any, largest: cython.double) -> cython.double:
     return check_float("value", value, -largest, largest)
 
 
-@cython.cfunc
-def _repeat(recorder: Recorder, buffer: Buffer, pattern: bytes) -> None:
+def repeat(recorder: Recorder, buffer: Buffer, pattern: bytes) -> None:
     backing, begin, size = buffer.backing, buffer.offset, buffer.size
     if pattern * 4 != (pattern * 4)[:4] * len(pattern):  # no word repeats, so copies double the first few elements
         done: uint64_t = min(size, max(1, LARGEST_UPDATE // len(pattern)) * len(pattern))
