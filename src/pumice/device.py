@@ -205,6 +205,7 @@ class Device:
         *,
         mips: int | bool | None = None,
         srgb: bool | None = None,
+        channels: str | None = None,
         view_formats: Sequence[str] = (),
         shared: bool = False,
         name: str | None = None,
@@ -212,10 +213,10 @@ class Device:
         """The image in a DDS, KTX2 or picture file, or in the bytes of one.
 
         By default it keeps the file's own mips, and `mips=True` completes the chain. 8-bit colour pictures are sRGB
-        unless `srgb=False`.
+        unless `srgb=False`. `channels` names a layer or a channel of an EXR, in place of the main layer.
         """
         options = ImageOptions(mips=mips, view_formats=view_formats, shared=shared, name=name)
-        return from_file(self._builtins, path, srgb, options).now()
+        return from_file(self._builtins, path, srgb, channels, options).now()
 
     def stream(
         self,
@@ -223,6 +224,7 @@ class Device:
         *,
         mips: int | bool | None = None,
         srgb: bool | None = None,
+        channels: str | None = None,
         format: str | None = None,
         kind: str | None = None,
         view_formats: Sequence[str] = (),
@@ -236,7 +238,7 @@ class Device:
         them on a loader thread. An array must stay unchanged until the future is done.
         """
         options = ImageOptions(kind, mips, view_formats=view_formats, usage=usage, shared=shared, name=name)
-        return self._streamer.stream(source, srgb, format, options)
+        return self._streamer.stream(source, srgb, channels, format, options)
 
     @property
     def streaming(self) -> Streaming:

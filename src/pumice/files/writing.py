@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -82,6 +83,15 @@ class Writer:
         if found := CONTAINERS.get(os.path.splitext(self.name)[1][1:].lower()):  # noqa: PTH122
             return found
         raise UsageError(f"Can't tell how to save {self.name}. Give container=, or a suffix: {', '.join(SUFFIXES)}.")
+
+    def target(self) -> object:
+        """What saves to the same place have in common."""
+        return os.path.realpath(self.name) if self.file is None else id(self.file)
+
+    def anchor(self) -> None:
+        """For a save that runs later, when the working folder may have changed."""
+        if self.file is None:
+            self.name = str(Path(self.name).absolute())
 
     def check(self, format: FormatInfo, size: tuple[int, int, int], layers: int) -> None:
         """Refuses what the container can't hold, as far as that is known without the texels."""

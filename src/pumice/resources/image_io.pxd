@@ -12,4 +12,6 @@ cdef Pitch check_pitch(Resource texels, Box box, row_pitch, rows) except *
 cdef check_texels(Resource texels, Box box, data, row_pitch, rows)
 cdef read(Resource texels, out)
 cdef read_async(Resource texels)
-cdef to_texture(Resource texels, format, str kind, str swizzle, bint everything)
+cdef to_texture(Resource texels, format, str kind, str swizzle, bint everything, bint later)
+cdef save(Resource texels, format, str kind, str swizzle, writer)
+cdef save_async(Resource texels, format, str kind, str swizzle, writer)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
     from pumice.files import Texture
+    from pumice.files.writing import Writer
 
 _DEPTH_CODES = {"d16_unorm": 0xFFFF, "x8_d24_unorm_pack32": 0xFFFFFF}  # the code for 1.0
 _FLOAT = np.dtype(np.float32)
@@ -135,8 +137,10 @@ def read_async(texels: Resource) -> Future[Array]:
     return host_access.read_async(texels.submitter, box, np.empty(shape_of(box), box.format.dtype), finish)
 
 
-def to_texture(texels: Resource, format: Any, kind: str, swizzle: str, everything: cython.bint) -> Texture:
-    """A copy on the host: of the first mip and one aspect, or of everything."""
+def to_texture(
+    texels: Resource, format: Any, kind: str, swizzle: str, everything: cython.bint, later: cython.bint
+) -> Texture:
+    """A copy on the host: of the first mip and one aspect, or of everything. With `later`, its planes are futures."""
     from pumice.files import Texture
 
     check_single_sampled(texels)
@@ -144,6 +148,7 @@ def to_texture(texels: Resource, format: Any, kind: str, swizzle: str, everythin
     as_blocks: cython.bint = format.block != box.backing.shape.format.block
     if as_blocks and box.part.mips > 1:
         raise UsageError(f"The blocks of {texels.label()} don't halve as mips do. Save the image, or one mip of them.")
+    read_plane: Any = _read_stored_async if later else _read_stored
     both: cython.bint = box.part.aspects == DEPTH | STENCIL
     mips: list[Box] = [box.at_mip(mip) for mip in range(box.part.mips)]
     return Texture(
@@ -153,17 +158,45 @@ def to_texture(texels: Resource, format: Any, kind: str, swizzle: str, everythin
         box.part.layers,
         cube=kind.startswith("cube"),
         array=kind.endswith("array"),
-        levels=[_read_stored(texels, mip.of_aspect(DEPTH) if both else mip) for mip in mips],
-        stencil=[_read_stored(texels, mip.of_aspect(STENCIL)) for mip in mips] if both else None,
+        levels=[read_plane(texels, mip.of_aspect(DEPTH) if both else mip) for mip in mips],
+        stencil=[read_plane(texels, mip.of_aspect(STENCIL)) for mip in mips] if both else None,
         swizzle=swizzle,
     )
 
 
-@cython.cfunc
+def save(texels: Resource, format: Any, kind: str, swizzle: str, writer: Writer) -> None:
+    texture = to_texture(texels, format, kind, swizzle, writer.holds_everything, False)
+    if texels.submitter.waiter is not None:
+        texels.submitter.waiter.wait_for_saves(writer.target())
+    writer.write(texture)
+
+
+def save_async(texels: Resource, format: Any, kind: str, swizzle: str, writer: Writer) -> Future[None]:
+    pending: Any = to_texture(texels, format, kind, swizzle, writer.holds_everything, True)
+    writer.check(pending.format, pending.size, pending.layers)
+    writer.anchor()
+    waiter = texels.submitter.waiter
+    assert waiter is not None  # the reads have started it
+    return waiter.save(writer.target(), partial(_write_when_read, writer, pending))
+
+
+def _write_when_read(writer: Writer, pending: Any) -> None:
+    writer.write(pending.with_planes(methodcaller("result")))
+
+
 def _read_stored(texels: Resource, box: Box) -> Array:
     stored = np.empty((*box.grid, box.format.channels), box.format.dtype)
     host_access.read(texels.submitter, box, stored)
-    return stored & np.uint32(0xFFFFFF) if box.format.format == "x8_d24_unorm_pack32" else stored
+    return _defined_bits(box.format, stored)
+
+
+def _read_stored_async(texels: Resource, box: Box) -> Future[Array]:
+    stored = np.empty((*box.grid, box.format.channels), box.format.dtype)
+    return host_access.read_async(texels.submitter, box, stored, partial(_defined_bits, box.format))
+
+
+def _defined_bits(format: FormatInfo, stored: Array) -> Array:
+    return stored & np.uint32(0xFFFFFF) if format.format == "x8_d24_unorm_pack32" else stored
 
 
 def _as_depths(format: FormatInfo, stored: Array) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import cython
 import numpy as np
@@ -14,7 +14,7 @@ from cython.cimports.pumice.sync.records import Rectangle
 from cython.cimports.pumice.vulkan.box import image_box
 
 from pumice._flag_table import VIEW_TYPES
-from pumice.arguments import Integer, lowered
+from pumice.arguments import Flag, Integer, Text, lowered
 from pumice.arrays import Array
 from pumice.errors import Error, ValidationError
 from pumice.formats import Format, FormatInfo
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
     from pumice.files import Texture
+    from pumice.files.writing import Writer
 
 KINDS = lowered(VIEW_TYPES)
 KIND_NAMES = {value: name for name, value in KINDS.items()}
@@ -111,11 +112,38 @@ class Texels(Resource):
         """The texels as they are now, without waiting."""
         return image_io.read_async(self)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes PNG, JPEG or EXR of the first mip, or KTX2 of everything. A failure leaves an old file whole."""
-        from pumice import files
+    def save(
+        self,
+        path: str | os.PathLike[str] | BinaryIO,
+        *,
+        container: Text | None = None,
+        quality: Integer | None = None,
+        srgb: Flag | None = None,
+        premultiplied: Flag = False,
+    ) -> None:
+        """Writes KTX2 or DDS of everything, or a picture of the first mip. A failure leaves an old file whole.
 
-        files.write(path, texture_of(self, everything=os.fsdecode(path).lower().endswith(".ktx2")))
+        `path` may be an open file. `container` is "ktx2", "dds", "png", "jpeg", "webp", "tiff" or "exr", by default
+        from the suffix. `quality` is from 1 to 100, for JPEG and WebP. `srgb=False` writes floats with no curve, and
+        `premultiplied` divides colour by alpha.
+        """
+        writer = _writer(path, container, quality, srgb, premultiplied)
+        image_io.save(self, self.format_info, self.kind, self.swizzle, writer)
+
+    def save_async(
+        self,
+        path: str | os.PathLike[str] | BinaryIO,
+        *,
+        container: Text | None = None,
+        quality: Integer | None = None,
+        srgb: Flag | None = None,
+        premultiplied: Flag = False,
+    ) -> Future[None]:
+        """Saves the texels as they are now, without waiting. Saves to one file keep their order, and closing the
+        device waits for them.
+        """
+        writer = _writer(path, container, quality, srgb, premultiplied)
+        return image_io.save_async(self, self.format_info, self.kind, self.swizzle, writer)
 
     def close(self) -> None:
         """Leaves the image open."""
@@ -165,4 +193,10 @@ class Texels(Resource):
 
 def texture_of(texels: Texels, everything: bool) -> Texture:
     """A copy on the host: of the first mip and one aspect, or of everything."""
-    return image_io.to_texture(texels, texels.format_info, texels.kind, texels.swizzle, everything)
+    return image_io.to_texture(texels, texels.format_info, texels.kind, texels.swizzle, everything, False)
+
+
+def _writer(*arguments: Any) -> Writer:
+    from pumice.files.writing import Writer
+
+    return Writer(*arguments)

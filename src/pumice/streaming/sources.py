@@ -26,12 +26,14 @@ class Source(NamedTuple):
     size: int  # in bytes, or 0 if it must be decoded first
 
 
-def source_of(builtins: Builtins, given: Any, srgb: Any, format: Any, options: ImageOptions) -> Source:
+def source_of(builtins: Builtins, given: Any, srgb: Any, channels: Any, format: Any, options: ImageOptions) -> Source:
     srgb = None if srgb is None else check_bool("srgb", srgb)
+    if channels is not None and not isinstance(channels, str):
+        raise TypeError(f"channels takes the name of a layer or channel, not {shown(channels)}.")
     if format is not None:
         formats.info(format)
     if callable(given):
-        return Source(lambda: source_of(builtins, given(), srgb, format, options).load(), options.name, 0)
+        return Source(lambda: source_of(builtins, given(), srgb, channels, format, options).load(), options.name, 0)
     if isinstance(given, list | tuple):
         raise TypeError(f"stream takes paths and arrays one at a time, not {shown(given)}.")
 
@@ -40,13 +42,15 @@ def source_of(builtins: Builtins, given: Any, srgb: Any, format: Any, options: I
         options.name = options.name or given.name
     elif not is_raw(given):
         array = as_array(given)
+        if channels is not None:
+            raise UsageError("channels= names a layer of an EXR file. To pick the channels of an array, slice it.")
         format = format if srgb is None else _encoded(array, srgb, format)
         return Source(partial(loading.from_array, builtins, array, format, options), options.name, array.nbytes)
     elif not isinstance(given, bytes):
         given = memoryview(given)
     if format is not None or options.kind >= 0:
         raise UsageError("format= and kind= describe an array. A file has its own, and srgb= says how to read it.")
-    return Source(partial(loading.from_file, builtins, given, srgb, options), options.name, 0)
+    return Source(partial(loading.from_file, builtins, given, srgb, channels, options), options.name, 0)
 
 
 def _encoded(array: Array, srgb: bool, format: Any) -> Any:

@@ -57,11 +57,11 @@ class Streamer:
         self._closed = False
         self.submitter.call_on_close(self.close)
 
-    def stream(self, given: Any, srgb: Any, format: Any, options: ImageOptions) -> Item:
+    def stream(self, given: Any, srgb: Any, channels: Any, format: Any, options: ImageOptions) -> Item:
         from pumice.streaming.sources import source_of
 
         self.context.ensure()
-        source = source_of(self.builtins, given, srgb, format, options)
+        source = source_of(self.builtins, given, srgb, channels, format, options)
         item = Item(self.progress, self._loaders, f'"{source.name}"' if source.name else "an image", source.size)
         try:
             self.progress._begin(item)

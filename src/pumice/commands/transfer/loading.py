@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from cython.cimports.libc.stdint import uint32_t
-from cython.cimports.pumice.arguments import check_bool
 from cython.cimports.pumice.arrays import as_array, is_raw
 from cython.cimports.pumice.commands.recorder import Recorder
 from cython.cimports.pumice.commands.transfer.mips import generate_mips
@@ -54,7 +53,7 @@ def from_array(builtins: Builtins, data: Any, format: Any, options: ImageOptions
     return Load(builtins, image, [(box, check_texels(image, box, array, None, None))], 1)
 
 
-def from_file(builtins: Builtins, source: Any, srgb: Any, options: ImageOptions) -> Load:
+def from_file(builtins: Builtins, source: Any, srgb: Any, channels: Any, options: ImageOptions) -> Load:
     from pathlib import Path
 
     from pumice import files
@@ -63,8 +62,7 @@ def from_file(builtins: Builtins, source: Any, srgb: Any, options: ImageOptions)
     builtins.submitter.context.ensure()
     if options.name is None and isinstance(source, (str, os.PathLike)):
         options.name = Path(source).name
-    srgb = None if srgb is None else check_bool("srgb", srgb)
-    texture = files.read(source, srgb=srgb, usable=lambda format: support.allows(format, "sampled"))
+    texture = files.read(source, srgb=srgb, channels=channels, usable=lambda format: support.allows(format, "sampled"))
     wanted = (texture.wants_mips or len(texture.levels)) if options.mips is None else options.mips
     count: uint32_t = count_mips(wanted, max(texture.size))
     if count > len(texture.levels) and texture.format.compression:  # no GPU can write mips in blocks
