@@ -26,6 +26,7 @@ _FOLLOWS_FROM_TOO_NEW = (
     "VUID-VkDeviceCreateInfo-pNext-pNext|Invalid capability operand|VUID-VkShaderModuleCreateInfo-pCode-0(8739|8741)"
     "|VUID-VkShaderModuleCreateInfo-pCode-0(1090|4146)"
 )
+_UNKNOWN_LANGUAGE = "Invalid source language operand"  # such as Slang, to a layer from before it
 _STARTING = "vkCreateDevice|Device Extension|vkGetPhysicalDevice(Features|Properties)2"
 # The layer overlooks some uses of a descriptor, such as `coopMatLoad` and `length()`. It then records a write with no
 # stage and no access, which no barrier can cover.
@@ -66,7 +67,7 @@ class Report:
                 _say_once(f"{self._name}, so it doesn't check the driver's newer extensions.")
         elif self._older_than_driver and re.search(_FOLLOWS_FROM_TOO_NEW, message.text):
             pass  # Pumice has checked these against the registry
-        elif not re.search(_UNSEEN_USE, message.text):
+        elif not (re.search(_UNSEEN_USE, message.text) or _UNKNOWN_LANGUAGE in message.text):
             text = message.text.partition("\n[Extra properties]")[0]
             if message.severity >= _ERROR:
                 self.errors.append(message._replace(text=text))
