@@ -42,7 +42,7 @@ SECTIONS = {
         "pumice": "Buffer TexelView CudaArray Sampler Format Image View Region",
         "pumice.resources.texels": "Texels",
     },
-    "Shaders": {"pumice": "Shader Pipeline Bindings Blend Stencil"},
+    "Shaders": {"pumice": "Shader Pipeline Bindings Blend Stencil", "pumice.pipelines.interface": "ShaderResource"},
     "Recording": {"pumice": "Commands Pass Ticket Timer State"},
     "Frames": {"pumice": "Frame Window Streaming"},
     "Traces": {"pumice": "Trace", "pumice.trace.records": "Barrier Command Level Submit Wait Use Range"},

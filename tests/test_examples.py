@@ -129,6 +129,37 @@ def test_feedback(run):
         assert abs(picture[y, x] - encoded(0.94**age * (0.55 + 0.45 * np.cos([0, 2, 4])))).max() < 12, age
 
 
+def test_matmul(run):
+    with pumice.Device() as gpu:
+        if not gpu.adapter.limits["cooperativeMatrixProperties"]:
+            with pytest.raises(SystemExit, match="no cooperative matrices"):
+                run("matmul")
+            return
+    example = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "matmul.py")))
+    assert abs(example.product - example.a.astype(float) @ example.b).max() < 1e-3
+
+
+def test_playground(run, monkeypatch, caplog):
+    _, picture = run("playground")
+    x, y = centres(picture)
+    x *= 640 / 360
+    rings = 0.5 + 0.5 * np.cos(24 * np.hypot(x, y))
+    expected = rings[..., None] * (0.5 + 0.5 * np.cos(np.arctan2(y, x)[..., None] + (0, 2, 4)))
+    assert abs(picture - encoded(expected)).mean() < 1
+
+    path, frames = Path("playground.frag"), pumice.Device.func.frames
+    white = path.read_text().replace("color = vec4(rings", "color = vec4(1); vec4(rings")
+
+    def typing(gpu, window, count):
+        for frame, text in zip(frames(gpu, count=3), [white, white + "oops", ""], strict=True):
+            yield frame
+            path.write_text(text)
+
+    monkeypatch.setattr(pumice.Device.func, "frames", typing)
+    assert run("playground")[1].min() == 255 and "playground.frag:" in caplog.text
+    caplog.clear()
+
+
 def test_async_compute(run):
     example, picture = run("async_compute")
     x, y = (axis[::4, ::4] for axis in centres(picture))

@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from pumice.frames.loop import Frame
     from pumice.frames.window import Window
     from pumice.pipelines.fixed_state import Blend, Stencil
-    from pumice.shaders.compiler import Shader
+    from pumice.shaders.source import ShaderLike, StrPath
     from pumice.streaming.progress import Streaming
     from pumice.streaming.streamer import Streamer
 
@@ -96,7 +96,8 @@ class Device:
 
     `adapter`, or else `PUMICE_ADAPTER`, is an index or part of a name. `validate` turns on the Khronos layer with its
     synchronization checks, whose messages raise `ValidationError`. `reorder=False` keeps commands in the order
-    recorded. `staging` is the budget for uploads, in bytes.
+    recorded. `staging` is the budget for uploads, in bytes. `printf` sends a shader's `debugPrintfEXT` to the `pumice`
+    logger, by way of the same layer.
     """
 
     def __init__(
@@ -104,6 +105,7 @@ class Device:
         adapter: int | str | Adapter | None = None,
         *,
         validate: bool = False,
+        printf: bool = False,
         reorder: bool = True,
         staging: int = 64 << 20,
         name: str | None = None,
@@ -111,7 +113,7 @@ class Device:
         reorder = check_bool("reorder", reorder)
         self._budget = check_int("staging", staging, SMALLEST_BUDGET, LARGEST_BUDGET)
         self.name = check_name(name)
-        instance = Instance(check_bool("validate", validate))
+        instance = Instance(check_bool("validate", validate), check_bool("printf", printf))
         self.adapter = choose_adapter(instance.adapters(), adapter)
         """The `Adapter` that it runs on."""
         self._budget = min(self._budget, *map(self.adapter.limits.__getitem__, _BUFFER_LIMITS))
@@ -271,18 +273,29 @@ class Device:
         return sampler
 
     def compute(
-        self, shader: Shader, *, constants: Mapping[Any, Any] | None = None, name: str | None = None
+        self,
+        shader: ShaderLike,
+        *,
+        constants: Mapping[Any, Any] | None = None,
+        defines: Mapping[str, Any] | None = None,
+        include: StrPath | Sequence[StrPath] | None = None,
+        reload: bool = False,
+        subgroup_size: int | None = None,
+        name: str | None = None,
     ) -> Pipeline:
-        """A compute pipeline. A shader is GLSL text, SPIR-V bytes, or the path of a GLSL, Slang or SPIR-V file.
+        """A compute pipeline. A shader is GLSL text, SPIR-V bytes, a path, or a `Shader`.
 
-        `constants` are specialization constants, by name or id.
+        `constants` are specialization constants, by name or id. `defines` are macros. `include` is folders to search
+        after the file's own. With `reload`, the next frame or list uses the new code once a file has changed.
+        `subgroup_size` requires that size, of those that `adapter.limits` allows.
         """
-        return self._pipelines.compute(shader, constants, name)
+        options = {"defines": defines, "include": include, "reload": reload, "subgroup_size": subgroup_size}
+        return self._pipelines.compute(shader, constants, name, **options)
 
     def graphics(
         self,
-        vertex: Shader,
-        fragment: Shader | None = None,
+        vertex: ShaderLike,
+        fragment: ShaderLike | None = None,
         *,
         topology: str | None = None,
         polygon: str = "fill",
@@ -297,11 +310,14 @@ class Device:
         stencil: Stencil | tuple[Stencil, Stencil] | None = None,
         alpha_to_coverage: bool = False,
         sample_shading: float = 0.0,
-        geometry: Shader | None = None,
-        tess_control: Shader | None = None,
-        tess_evaluation: Shader | None = None,
+        geometry: ShaderLike | None = None,
+        tess_control: ShaderLike | None = None,
+        tess_evaluation: ShaderLike | None = None,
         patch_points: int = 3,
         constants: Mapping[Any, Any] | None = None,
+        defines: Mapping[str, Any] | None = None,
+        include: StrPath | Sequence[StrPath] | None = None,
+        reload: bool = False,
         name: str | None = None,
     ) -> Pipeline:
         """A graphics pipeline. Attachment formats come from the pass, and the vertex layout from the buffers.
@@ -312,6 +328,7 @@ class Device:
 
         `polygon` is "fill", "line" or "point". `depth_clamp` keeps what lies before the near plane or behind the far
         one. `sample_shading` is the least share of a pixel's samples that are shaded apart, and True is all.
+        `constants`, `defines`, `include` and `reload` are as in `compute`, for all the stages.
         """
         shaders = {  # in the order that they run
             "vertex": vertex,
@@ -324,6 +341,7 @@ class Device:
             shaders,
             constants,
             name,
+            {"defines": defines, "include": include, "reload": reload},
             topology=topology,
             patch_points=patch_points,
             polygon=polygon,
@@ -342,6 +360,8 @@ class Device:
 
     def commands(self, queue: str = "graphics", *, name: str | None = None) -> Commands:
         """A new list. "compute" and "transfer" fall back to the nearest queue that the device has."""
+        if self._pipelines.reloaders:
+            self._pipelines.poll()
         return Commands(self._builtins, queue, name)
 
     def submit(self, *lists: Commands) -> Ticket:
@@ -355,7 +375,7 @@ class Device:
         """
         from pumice.frames.loop import frames
 
-        return frames(self._streamer, window, count, in_flight)
+        return _reloading(frames(self._streamer, window, count, in_flight), self._pipelines)
 
     def trace(self, *, name: str | None = None) -> Trace:
         """A `with` block that notes every command, level and barrier that is submitted in it, and why."""
@@ -398,6 +418,12 @@ class Device:
         name = f'"{self.name}" ' if self.name else ""
         closed = " (closed)" if self._context.closed else ""
         return f"<Device {name}{self.adapter.name}{closed}>"
+
+
+def _reloading(frames: Iterator[Frame], factory: PipelineFactory) -> Iterator[Frame]:
+    for frame in frames:
+        factory.poll()
+        yield frame
 
 
 @atexit.register

@@ -91,19 +91,19 @@ def zeros(members, rows=()):
 def exercise(code):
     """Reads the code and uses all that comes of it. Returns whether any stage was accepted."""
     from pumice.errors import ShaderError, UnsupportedError, UsageError
-    from pumice.shaders.compiler import load
     from pumice.shaders.packing import Packer
+    from pumice.shaders.spirv import reflect
 
     for stage in SEEDS:
         try:
-            module = load(code, stage)
+            module = reflect(code, stage, "fuzzed")
         except (ShaderError, UnsupportedError, UsageError) as error:
             if "entry point" in str(error):
                 continue
             return False
         assert len(module.renumbered({resource.name: 7 for resource in module.resources})) == len(code)
         with contextlib.suppress(ShaderError, UnsupportedError, UsageError):
-            assert min(module.local_size({0: 3})) >= 1
+            assert min(reflect(code, stage, "fuzzed", {0: 3}).local_size) >= 1
         for block in [module.push, *(resource.block for resource in module.resources)]:
             if block and block.members and block.size <= 1 << 16:
                 assert Packer(block, False).pack(zeros(block.members)) == bytes(block.size)

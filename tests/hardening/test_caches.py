@@ -20,32 +20,32 @@ def contents(cache):
     return {path: path.read_bytes() for path in cache.iterdir()}
 
 
-def test_a_second_run_compiles_nothing_and_gives_the_driver_its_data_back(gpu, cache, monkeypatch):
+def test_a_second_run_compiles_nothing_and_gives_the_driver_its_data_back(make_gpu, cache, monkeypatch):
     given, make = [], pipelines.pipeline_cache
     monkeypatch.setattr(pipelines, "pipeline_cache", lambda context, data: given.append(data) or make(context, data))
-    Workload(gpu).check()
+    Workload(make_gpu()).check()
     assert not any(given)
     before, given[:] = contents(cache), []
     monkeypatch.setattr(tools, "run", None)
-    Workload(gpu).check()
+    Workload(make_gpu()).check()
     assert len(given) == 2 and all(given) and contents(cache) == before
 
 
-def test_damaged_entries_are_replaced(gpu, cache):
-    Workload(gpu).check()
+def test_damaged_entries_are_replaced(make_gpu, cache):
+    Workload(make_gpu()).check()
     whole = contents(cache)
     other = next(iter(whole.values()))
     damages = [lambda data: data[:40], lambda data: data[:-1] + bytes([data[-1] ^ 1]), lambda data: other[::-1]]
     for index, (path, data) in enumerate(whole.items()):
         path.write_bytes(damages[index % 3](data))
     damaged = contents(cache)
-    Workload(gpu).check()
+    Workload(make_gpu()).check()
     assert contents(cache).keys() == whole.keys() and not contents(cache).items() & damaged.items()
 
 
-def test_a_cache_that_cannot_be_made(gpu, cache):
+def test_a_cache_that_cannot_be_made(make_gpu, cache):
     cache.write_text("a file in the folder's place")
-    Workload(gpu).check()
+    Workload(make_gpu()).check()
     assert cache.read_text() == "a file in the folder's place"
 
 

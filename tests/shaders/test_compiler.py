@@ -1,4 +1,5 @@
 import os
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,7 @@ import pytest
 
 from pumice import Shader
 from pumice.errors import ShaderError, UnsupportedError, UsageError
-from pumice.shaders import cache, glsl, tools
+from pumice.shaders import cache, compiler, glsl, tools
 from pumice.shaders.compiler import load
 from pumice.shaders.source import describe
 
@@ -32,7 +33,7 @@ def runs(monkeypatch):
 
 
 def size(shader, **options):
-    return load(describe(shader, "compute", **options), "compute").local_size({})[0]
+    return load(describe(shader, "compute", **options), "compute").local_size[0]
 
 
 def sized(expression, before=""):
@@ -270,19 +271,29 @@ def test_the_cache_follows_includes_and_the_compiler(folder, runs, monkeypatch):
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-4], lambda b: b[:99] + b"\xff" + b[100:]])
 def test_a_corrupt_cache_is_mended(folder, runs, damage):
     size(folder / "a.comp")
-    [entry] = cache.folder().iterdir()
-    entry.write_bytes(damage(entry.read_bytes()))
+    for entry in cache.folder().iterdir():
+        entry.write_bytes(damage(entry.read_bytes()))
     assert (size(folder / "a.comp"), size(folder / "a.comp"), len(runs)) == (4, 4, 2)
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(folder, monkeypatch):
     size(folder / "a.comp")
-    [entry] = cache.folder().iterdir()
-    entry.unlink()
-    entry.mkdir()  # unlike permissions, this stops root too
-    assert (size(folder / "a.comp"), list(cache.folder().iterdir())) == (4, [entry])
+    entries = set(cache.folder().iterdir())
+    for entry in entries:
+        entry.unlink()
+        entry.mkdir()  # unlike permissions, this stops root too
+    assert (size(folder / "a.comp"), set(cache.folder().iterdir())) == (4, entries)
     monkeypatch.setenv("PUMICE_CACHE", str(folder / "a.comp/cache"))
     assert size(folder / "a.comp") == 4
+
+
+def test_reflection_is_cached_as_plain_data(folder, monkeypatch):
+    first = load(folder / "a.comp", "compute")
+    with monkeypatch.context() as patch:
+        patch.delattr(compiler, "reflect")
+        assert vars(load(folder / "a.comp", "compute")) == vars(first)
+    monkeypatch.setattr(cache, "fetch", lambda key: pickle.dumps(os.getcwd))
+    assert vars(load(first.code, "compute"))["resources"] == first.resources
 
 
 def test_concurrent_writers_leave_whole_entries():

@@ -32,7 +32,7 @@ def buffer(block):
 
 
 def test_the_plain_module_is_accepted():
-    assert load(module(), "compute").local_size({}) == (1, 1, 1)
+    assert load(module(), "compute").local_size == (1, 1, 1)
 
 
 MALFORMED = {

@@ -298,7 +298,7 @@ def test_specialization_constants():
         "WIDE": (2, np.uint32, 0),
         "SCALE": (3, np.float64, 0.25),
     }
-    assert (module.local_size({}), module.local_size({0: 32, 3: 1.5})) == ((8, 2, 1), (32, 2, 1))
+    assert (module.local_size, glsl(SPECIALIZED, constants={0: 32, 3: 1.5}).local_size) == ((8, 2, 1), (32, 2, 1))
 
 
 @pytest.mark.parametrize(
@@ -316,7 +316,7 @@ def test_constants_that_make_no_size_are_refused():
     with pytest.raises(UsageError, match="`N` takes a whole number"):
         glsl(SPECIALIZED, constants={"N": 1.5})
     with pytest.raises(UsageError, match="0 as the local size"):
-        glsl(SPECIALIZED).local_size({0: 0})
+        glsl(SPECIALIZED, constants={0: 0})
 
 
 @pytest.mark.parametrize("target", ["vulkan1.0", "vulkan1.3"])
@@ -330,12 +330,12 @@ def test_a_constant_has_one_default(target):
         code = tool("glslc", "-fshader-stage=comp", f"--target-env={target}", code=source.encode())
         return load(code, "compute", constants)
 
-    assert compiled("").local_size({}) == (32, 1, 1)
+    assert compiled("").local_size == (32, 1, 1)
     listing = tool("spirv-dis", code=compiled("").code).decode()
     assert {line.split()[-1] for line in listing.splitlines() if "OpSpecConstant " in line} == {"32"}
     with pytest.raises(ShaderError, match=r"'BLOCK' .* has the defaults 8 and 32.*constants=\{'BLOCK': "):
         compiled("local_size_x = 8, ")
-    assert compiled("local_size_x = 8, ", {"BLOCK": 4}).local_size({0: 4}) == (4, 1, 1)
+    assert compiled("local_size_x = 8, ", {"BLOCK": 4}).local_size == (4, 1, 1)
 
 
 def test_cooperative_matrices_and_bfloat16():
@@ -366,8 +366,8 @@ def test_shared_blocks_overlay_each_other():
 
 def test_the_workgroup_size_built_in_of_older_code():
     source = b"#version 450\nlayout(local_size_x_id = 4, local_size_z = 3) in; void main() {}"
-    module = load(tool("glslc", "-fshader-stage=comp", code=source), "compute")
-    assert module.local_size({4: 16}) == (16, 1, 3)
+    module = load(tool("glslc", "-fshader-stage=comp", code=source), "compute", {4: 16})
+    assert module.local_size == (16, 1, 3)
 
 
 def test_each_entry_point_has_only_what_it_uses(tmp_path):

@@ -21,7 +21,7 @@ def test_a_changed_include_makes_a_shader_stale(tmp_path):
     assert shaders.stale(tmp_path) == [source]
     shaders.build(source)
     subprocess.run(["spirv-val", "--target-env", "vulkan1.3", output], check=True)
-    assert load(output, "compute").local_size({}) == (2, 1, 1)
+    assert load(output, "compute").local_size == (2, 1, 1)
     include.write_text("layout(local_size_x = 2) in;\n", newline="\r\n")  # as git checks it out on Windows
     assert shaders.stale(tmp_path) == []
     include.write_text("layout(local_size_x = 3) in;\n")

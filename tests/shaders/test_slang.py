@@ -70,7 +70,7 @@ def test_each_stage_gets_its_entry_point_and_the_users_names(path):
         "result": ("storage", True),
     }
     assert {"Camera", "Old"} <= {r.block_name for r in compute.resources}
-    assert (compute.local_size({}), compute.push.size, vertex.push) == ((4, 2, 1), 12, None)
+    assert (compute.local_size, compute.push.size, vertex.push) == ((4, 2, 1), 12, None)
     assert [(v.name, v.components) for v in vertex.inputs] == [("position", 3), ("uv", 2)]
     assert [Packer(r.block, False).pack({"gain": 2}) for r in vertex.resources] == [np.float32(2).tobytes()]
     assert {r.name: r.kind for r in fragment.resources} == {"albedo": "sampled_image", "how": "sampler"}
@@ -98,9 +98,9 @@ def test_the_cache_follows_imports(path, monkeypatch):
     save(main, "import sizes;\n[numthreads(SIZE, 1, 1)] void main() {}")
     for size in 4, 8:
         save(sizes, f"static const int SIZE = {size};")
-        assert load(main, "compute").local_size({}) == (size, 1, 1)
+        assert load(main, "compute").local_size == (size, 1, 1)
     monkeypatch.setattr(tools, "run", None)
-    assert load(main, "compute").local_size({}) == (8, 1, 1)
+    assert load(main, "compute").local_size == (8, 1, 1)
 
 
 HLSL = """
@@ -121,12 +121,12 @@ def test_hlsl_as_text_or_a_file_with_any_entry_point(tmp_path):
         return load(describe(Shader(*source, **options), "compute", {"SCALE": 2}, tmp_path / "lib"), "compute")
 
     module = compiled(HLSL, language="hlsl", entry="CSMain")
-    assert module.local_size({}) == (8, 1, 1)
+    assert module.local_size == (8, 1, 1)
     assert {r.name: (r.writes, r.aliases) for r in module.resources} == {"source": (False, ()), "result": (True, ())}
     assert [r.name for r in compiled(tmp_path / "a.hlsl", entry="Clear").resources] == ["result"]
-    assert compiled(tmp_path / "a.hlsl", entry="CSMain").local_size({}) == (8, 1, 1)
+    assert compiled(tmp_path / "a.hlsl", entry="CSMain").local_size == (8, 1, 1)
     save(tmp_path / "size.hlsli", "#define SIZE 3")  # nearer than the one that was cached
-    assert compiled(tmp_path / "a.hlsl", entry="CSMain").local_size({}) == (6, 1, 1)
+    assert compiled(tmp_path / "a.hlsl", entry="CSMain").local_size == (6, 1, 1)
     with pytest.raises(ShaderError, match="entry=NAME"):
         compiled(tmp_path / "a.hlsl")
     (tmp_path / "size.hlsli").write_text("#define SIZE 3 // 成功\n", "big5")
@@ -136,7 +136,7 @@ def test_hlsl_as_text_or_a_file_with_any_entry_point(tmp_path):
 
 def test_one_of_several_marked_entry_points():
     text = "".join(f'[shader("compute")] [numthreads({n}, 1, 1)] void run{n}() {{}}\n' for n in (2, 3))
-    assert load(Shader(text, language="slang", entry="run3"), "compute").local_size({}) == (3, 1, 1)
+    assert load(Shader(text, language="slang", entry="run3"), "compute").local_size == (3, 1, 1)
     with pytest.raises(ShaderError, match=r"several compute entry points.*entry=NAME.*`run2`"):
         load(Shader(text, language="slang"), "compute")
 

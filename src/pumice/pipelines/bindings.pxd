@@ -14,6 +14,7 @@ cdef class Bindings:
     cdef Allocation allocation
     cdef Uses uses
     cdef list roles
+    cdef object follower
     cdef uint32_t fed
     cdef uint64_t used_by
     cdef object __weakref__

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import cython
 from cython import cast
 from cython.cimports.libc.stdlib import free
@@ -26,6 +28,7 @@ class Bindings:
     uses: Uses
     roles: list[str]  # for each use, its name in the shader
     fed: int  # a bit for each of the program's feeds that has no buffer
+    follower: Callable[[Bindings], Bindings] | None  # gives the bindings for the newest code, if it is reloaded
     used_by: int  # the last pass that took its uses
 
     def __init__(self) -> None:
@@ -38,6 +41,8 @@ class Bindings:
     def handle(self) -> int:
         """The VkDescriptorSet. Bind it as set 0, with a dynamic offset of 0 for each uniform block."""
         self.check_open()
+        if self.follower is not None and (newest := self.follower(self)) is not self:
+            return int(newest.handle)
         if self.fed:
             raise UsageError(
                 f"{self.label()} leave a block to `uniforms`, which plain Vulkan can't feed. Bind a buffer."
@@ -53,7 +58,7 @@ class Bindings:
     def close(self) -> None:
         """Lets go of the resources. Lists that already use them still run."""
         self.program.context.closes += 1
-        self.uses.count = 0
+        self.uses.count, self.follower = 0, None
         self.descriptors, self.allocation = cast(DescriptorSet, None), None
 
     def __enter__(self) -> Bindings:

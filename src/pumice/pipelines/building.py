@@ -14,16 +14,18 @@ from pumice.pipelines.program import Feed, Program, Variant
 from pumice.pipelines.slots import Slot
 from pumice.pipelines.vertex_input import Row, vertex_layout
 from pumice.resources.sampler import Samplers
+from pumice.stages import STAGES
 from pumice.vulkan import pipelines
 from pumice.vulkan.context import Handle
 from pumice.vulkan.pipelines import Targets
 
+_COMPUTE = STAGES["compute"].bit
 _ALPHA = 1 << "rgba".index("a")
 
 
 def compute_program(linked: Linked, samplers: Samplers) -> Program:
     module, limits = linked.modules[0], linked.context.limits
-    size = module.local_size(linked.constants["compute"])
+    size = module.local_size
     largest, total = tuple(limits["maxComputeWorkGroupSize"]), limits["maxComputeWorkGroupInvocations"]
     if not min(size) or math.prod(size) > total or any(n > most for n, most in zip(size, largest, strict=True)):
         raise UnsupportedError(
@@ -34,12 +36,39 @@ def compute_program(linked: Linked, samplers: Samplers) -> Program:
             f"{linked.label} has {module.shared_bytes:,} bytes of shared memory, and this device allows "
             f"{limits['maxComputeSharedMemorySize']:,}."
         )
+    subgroups = _subgroups(linked)
     handle = linked.compile(
-        "compute", lambda cache: pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], linked.name)
+        subgroups,
+        lambda cache: pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], *subgroups, linked.name),
     )
     program = _program("compute", linked, samplers)
     program.set_compute(Variant("compute", handle, linked.layout), size)
     return program
+
+
+def _subgroups(linked: Linked) -> tuple[int, bool]:
+    """The size that is required or else 0, and whether subgroups must be full, as they are from SPIR-V 1.6 on."""
+    module, limits, size = linked.modules[0], linked.context.limits, linked.subgroup_size
+    wanted = size is not None or "CooperativeMatrixKHR" in module.requirements
+    full = wanted and module.local_size[0] % (size or limits["subgroupSize"]) == 0
+    full = full and "computeFullSubgroups" in linked.context.features
+    if size is None:
+        return 0, full
+    least, most, count = limits["minSubgroupSize"], limits["maxSubgroupSize"], limits["maxComputeWorkgroupSubgroups"]
+    if size & (size - 1):
+        raise UsageError(f"subgroup_size takes a power of two, not {size}.")
+    if not least <= size <= most:
+        raise UnsupportedError(f"subgroup_size is {size}, and this device's subgroups have from {least} to {most}.")
+    if "subgroupSizeControl" not in linked.context.features or not limits["requiredSubgroupSizeStages"] & _COMPUTE:
+        if least < most:
+            raise UnsupportedError("subgroup_size needs subgroupSizeControl for compute, which this device lacks.")
+        return 0, full
+    if math.prod(module.local_size) > size * count:
+        raise UnsupportedError(
+            f"{linked.label} has a local size of {module.local_size}, which is more than this device's "
+            f"maxComputeWorkgroupSubgroups of {count} subgroups of {size}."
+        )
+    return size, full
 
 
 def graphics_program(linked: Linked, samplers: Samplers, **state: Any) -> Program:
@@ -52,12 +81,13 @@ def _program(kind: str, linked: Linked, samplers: Samplers) -> Program:
     slots: list[Slot] = []
     feeds: list[Feed] = []
     first = 0
-    for name, binding in linked.bindings.items():
-        block = binding.resource.block if binding.dynamic else None
-        slot = Slot(linked.context, binding, first, -1 if block is None else len(feeds))
+    for binding in linked.bindings.values():
+        slot = Slot(linked.context, binding, first, len(feeds) if binding.dynamic else -1)
         # Storage images go first, since they decide the layout in which the same image is sampled.
         slots.insert(0 if binding.resource.kind == "storage_image" else len(slots), slot)
-        feeds += [] if block is None else [Feed(name, block)]
+        if binding.dynamic:
+            (name, block), *others = linked.interface.feeds(binding)
+            feeds.append(Feed(name, block, [Feed(*other) for other in others]))
         first += binding.resource.count
     return Program(kind, linked, samplers, slots, feeds)
 

@@ -1,7 +1,6 @@
 """Joins the stages of a pipeline: one list of bindings, one push block, and the checks against the device.
 
-Bindings are matched between stages by name, and renumbered into set 0. So the numbers in a shader never clash, and a
-draw binds one set.
+Bindings are renumbered into set 0. So the numbers in a shader never clash, and a draw binds one set.
 """
 
 from __future__ import annotations
@@ -10,19 +9,20 @@ import hashlib
 import struct
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from pumice.arguments import check_bits, check_float
-from pumice.errors import ShaderError, UnsupportedError, UsageError, shown, suggest
+from pumice.errors import ShaderError, UnsupportedError, UsageError
+from pumice.pipelines.interface import Binding, Interface
 from pumice.pipelines.requirements import check_requirements, stores_feature
+from pumice.pipelines.specialization import Constants, check_known, values_by_id
 from pumice.shaders import cache, compiler, edits
+from pumice.shaders.binary import is_spirv
 from pumice.shaders.blocks import Block, merge
-from pumice.shaders.constants import Constant
-from pumice.shaders.module import Module, Resource
+from pumice.shaders.module import Module
+from pumice.shaders.source import Files, Source
 from pumice.stages import STAGES
 from pumice.submission.submitter import Submitter
 from pumice.vulkan import pipelines
@@ -41,38 +41,46 @@ _COUNTED_AS = {
 }
 
 
-@dataclass
-class Binding:
-    """A resource as all the stages see it."""
+MOST_PIPELINES = 64
 
-    resource: Resource
-    stages: dict[str, Resource]
-    dynamic: bool = False  # a uniform block that the ring can feed
 
-    def layout(self) -> LayoutBinding:
-        kind = "dynamic_uniform" if self.dynamic else self.resource.kind
-        return LayoutBinding(kind, self.resource.count, sum(STAGES[stage].bit for stage in self.stages))
+class Request(NamedTuple):
+    """All that a user says about a pipeline but its fixed state, checked."""
+
+    sources: tuple[Source, ...]
+    constants: Constants
+    subgroup_size: int | None
+    name: str | None
+    reloaded: bool = False  # then the shaders may have dropped some of the constants
 
 
 class Linked:
-    """A pipeline's shaders, joined and checked, with their layout: all of it but the fixed state."""
+    """A pipeline's shaders, joined and checked, with their layout: all of it but the fixed state.
 
-    def __init__(self, submitter: Submitter, shaders: Mapping[str, Any], constants: Any, name: str | None) -> None:
-        self.context, self.support, self.name = submitter.context, submitter.support, name
-        context = self.context
+    Pipelines that are made from equal requests share one. `files` gains what was read, even if linking fails.
+    """
+
+    def __init__(self, submitter: Submitter, request: Request, files: Files) -> None:
+        self.context, self.support, self.name, self.files = submitter.context, submitter.support, request.name, files
+        context, sources = self.context, request.sources
         context.ensure()
-        if not isinstance(constants, Mapping | None):
-            raise TypeError(f"constants takes a dict by name or id, not {shown(constants)}.")
-        self.modules = [compiler.load(shader, stage, constants) for stage, shader in shaders.items()]
-        self.label = f'"{name}"' if name else " + ".join(module.label for module in self.modules)
-        self.constants = _constants(self.modules, constants or {})
+        self.modules = [compiler.load(source, source.stage, request.constants, files) for source in sources]
+        self.label = f'"{self.name}"' if self.name else " + ".join(module.label for module in self.modules)
+        contents = [source.content if source.path is None else files[source.path] for source in sources]
+        if sources[0].defines and all(isinstance(each, bytes) and is_spirv(each) for each in contents):
+            raise UsageError(f"{self.label} is SPIR-V, which has no macros for defines=. Use constants=.")
+        if not request.reloaded:
+            check_known(self.modules, request.constants, [*contents, *files.values()])
+        self.subgroup_size = request.subgroup_size
+        self._constants = {module.stage: values_by_id(module, request.constants) for module in self.modules}
         for module in self.modules:
             check_requirements(context, module)
+            _check_printing(context, module)
         for producer, consumer in pairwise(self.modules):
             _check_interface(producer, consumer)
 
-        self.bindings = _bindings(self.modules)
-        self.names = list(dict.fromkeys(r.name for module in self.modules for r in _declared(module)))
+        self.interface = Interface(self.modules, self.label)
+        self.bindings, self.names = self.interface.bindings, self.interface.names
         self._check_counts()
         blocks = [b for b in self.bindings.values() if b.resource.kind == "uniform" and not b.resource.is_array]
         for binding in blocks[: min(MAX_DYNAMIC, context.limits["maxDescriptorSetUniformBuffersDynamic"])]:
@@ -85,15 +93,18 @@ class Linked:
                 f"{self.label} has {size} bytes of push constants, and this device allows "
                 f"{context.limits['maxPushConstantsSize']}. 128 works everywhere; put the rest in a uniform block."
             )
-        context.collect()
-        self.layout = PipelineLayout(
-            context, [SetLayout(context, [binding.layout() for binding in self.bindings.values()])], pushing, size
-        )
-        numbers = {name: number for number, name in enumerate(dict.fromkeys([*self.bindings, *self.names]))}
-        codes = [_code(context, module, numbers) for module in self.modules]
+        self.layout = PipelineLayout(context, [self.new_set_layout()], pushing, size)
+        codes = [_code(context, module, self.interface.numbers(module.stage)) for module in self.modules]
         self.stages = [self._stage(module, code) for module, code in zip(self.modules, codes, strict=True)]
         self._last_code = codes[-1]
-        self._digest = hashlib.sha256(b"".join(codes) + repr(self.constants).encode()).hexdigest()
+        settled = [self._constants, [module.entry for module in self.modules]]
+        self._digest = hashlib.sha256(b"".join(codes) + repr(settled).encode()).hexdigest()
+        self._pipelines: dict[str, Handle] = {}
+
+    def new_set_layout(self) -> SetLayout:
+        """Each pipeline has its own, so that its descriptor pools go when it does. Equal layouts are compatible."""
+        self.context.collect()
+        return SetLayout(self.context, list(map(_layout, self.bindings.values())))
 
     def stages_for(self, attachments: int) -> list[pipelines.Stage]:
         """The stages for a pass with that many colour attachments."""
@@ -106,17 +117,21 @@ class Linked:
         """Makes a VkPipeline through a cache of its own on disk, which no other pipeline makes larger."""
         context = self.context
         key = f"pipeline {context.adapter.uuid.hex()} {context.adapter.driver} {self._digest} {state}"
+        if made := self._pipelines.get(key):
+            return made
         stored = cache.fetch(key)
         compiled = pipelines.pipeline_cache(context, stored or b"")
         made = make(compiled)
         if stored is None:
             cache.store(key, pipelines.pipeline_cache_data(compiled))
+        if len(self._pipelines) < MOST_PIPELINES:
+            self._pipelines[key] = made
         return made
 
     def _stage(self, module: Module, code: bytes) -> pipelines.Stage:
         entries = values = b""
         for constant in module.constants.values():
-            if (value := self.constants[module.stage].get(constant.id)) is not None:
+            if (value := self._constants[module.stage].get(constant.id)) is not None:
                 entries += struct.pack("IIN", constant.id, len(values), constant.dtype.itemsize)
                 values += np.array(value, constant.dtype).tobytes()
         shader = pipelines.shader_module(self.context, code, self.name)
@@ -154,8 +169,9 @@ def _code(context: Context, module: Module, numbers: Mapping[str, int]) -> bytes
     return code
 
 
-def _declared(module: Module) -> list[Resource]:
-    return sorted(module.resources, key=lambda resource: (resource.set, resource.binding))
+def _layout(binding: Binding) -> LayoutBinding:
+    kind = "dynamic_uniform" if binding.dynamic else binding.resource.kind
+    return LayoutBinding(kind, binding.resource.count, sum(STAGES[stage].bit for stage in binding.stages))
 
 
 def _push(modules: list[Module]) -> tuple[Block | None, int]:
@@ -168,54 +184,12 @@ def _push(modules: list[Module]) -> tuple[Block | None, int]:
     return block, stages
 
 
-def _bindings(modules: list[Module]) -> dict[str, Binding]:
-    """The resources that some instruction uses."""
-    bindings: dict[str, Binding] = {}
-    for module in modules:
-        for resource in filter(lambda resource: resource.used, _declared(module)):
-            if not resource.count:
-                raise UnsupportedError(
-                    f"`{resource.name}` in {module.label} is an array without a length. Give it one."
-                )
-            binding = bindings.setdefault(resource.name, Binding(resource, {}))
-            known = binding.resource
-            facts = ("kind", "count", "view_kind", "multisampled", "sample_kind")
-            if any(getattr(known, fact) != getattr(resource, fact) for fact in facts):
-                raise ShaderError(
-                    f"`{resource.name}` has one type in {module.label} and another in an earlier stage. "
-                    "Declare it the same way in both, or give them different names."
-                )
-            if known.block and resource.block and known.block != resource.block:
-                larger = max(known.block, resource.block, key=lambda block: block.size)
-                block = merge(known.block, resource.block) if resource.kind == "uniform" else larger
-                binding.resource = replace(known, block=block)
-            binding.stages[module.stage] = resource
-    return bindings
-
-
-def _constants(modules: list[Module], given: Mapping[Any, Any]) -> dict[str, dict[int, Any]]:
-    """For each stage, the values of its specialization constants by id."""
-    values: dict[str, dict[int, Any]] = {module.stage: {} for module in modules}
-    for key, value in given.items():
-        found = [(m, c) for m in modules for name, c in m.constants.items() if key in (name, c.id)]
-        if not found:
-            names = [name for module in modules for name in module.constants]
-            raise UsageError(f"The shaders have no specialization constant {shown(key)}.{suggest(key, names)}")
-        for module, constant in found:
-            values[module.stage][constant.id] = _constant(f"The constant {key!r}", value, constant)
-    return values
-
-
-def _constant(parameter: str, value: Any, constant: Constant) -> float:
-    if constant.dtype.kind == "f":
-        largest = float(np.finfo(constant.dtype).max)
-        return float(check_float(parameter, value, -largest, largest))
-    return check_bits(
-        parameter,
-        int(value) if isinstance(value, np.bool_) else value,
-        8 * constant.dtype.itemsize,
-        constant.dtype.kind == "i",
-    )
+def _check_printing(context: Context, module: Module) -> None:
+    if module.prints and not (context.instance.report and context.instance.report.prints):
+        raise UsageError(
+            f"{module.label} calls debugPrintfEXT, which would print nothing. Make the device with printf=True, or "
+            "leave the call out."
+        )
 
 
 def _check_interface(producer: Module, consumer: Module) -> None:

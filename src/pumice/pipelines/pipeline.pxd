@@ -9,6 +9,18 @@ from pumice.vulkan.context cimport Context
 cdef class Pipeline:
     cdef Program program
     cdef Bindings unbound
-    cdef object __weakref__
+    cdef object reloader, __weakref__
+
+    cdef Program newest(self)
+
+
+@cython.final
+cdef class Follower:
+    cdef object reloader
+    cdef list given
+    cdef Program program
+    cdef Bindings bindings
+
+    cdef Bindings bind(self)
 
 cdef Bindings check_bindings(Context context, value)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import cython
 from cython.cimports.pumice.pipelines import slots
 
-from pumice.errors import UsageError, shown
+from pumice.errors import UnsupportedError, UsageError, shown
 from pumice.pipelines.bindings import Bindings
 from pumice.pipelines.program import Program
 from pumice.vulkan.context import Context
+
+if TYPE_CHECKING:
+    from pumice.pipelines.interface import ShaderResource
+    from pumice.pipelines.reloading import Reloader
 
 
 class Pipeline:
@@ -21,44 +26,79 @@ class Pipeline:
 
     unbound: Bindings | None
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, reloader: Reloader | None) -> None:
+        self.program, self.reloader = program, reloader
+
+    def newest(self) -> Program:
+        return self.program if self.reloader is None else self.reloader.program
 
     @property
     def name(self) -> str | None:
-        return self.program.linked.name
+        return self.newest().linked.name
 
     @property
     def local_size(self) -> tuple[int, int, int] | None:
         """The size of a compute shader's workgroup."""
-        size = self.program.local_size
-        return (size[0], size[1], size[2]) if self.program.is_compute else None
+        size = self.newest().local_size
+        return (size[0], size[1], size[2]) if self.newest().is_compute else None
 
     @property
     def handle(self) -> int:
         """The VkPipeline of a compute pipeline."""
-        self.program.check_open()
-        if not self.program.is_compute:
-            raise UsageError(f"{self.program.label} is a graphics pipeline, with a VkPipeline for each kind of pass.")
-        return self.program.compute.pipeline.value
+        self.newest().check_open()
+        if not self.newest().is_compute:
+            raise UsageError(f"{self.newest().label} is a graphics pipeline, with a VkPipeline for each kind of pass.")
+        return self.newest().compute.pipeline.value
 
     @property
     def layout_handle(self) -> int:
         """The VkPipelineLayout. It has one descriptor set, which `Bindings.handle` fills."""
-        self.program.check_open()
-        return self.program.layout.owned.value
+        self.newest().check_open()
+        return self.newest().layout.owned.value
 
-    def bind(self, /, **resources: Any) -> Bindings:
+    @property
+    def resources(self) -> Mapping[str, ShaderResource]:
+        """What the shaders declare, by each name that `bind` takes."""
+        return self.newest().linked.interface.resources()
+
+    @property
+    def error(self) -> Exception | None:
+        """With `reload=True`, why the newest code is not in use."""
+        if self.reloader is None:
+            return None
+        self.reloader.poll()
+        return self.reloader.error
+
+    def bind(self, by_number: Mapping[Any, Any] | None = None, /, **resources: Any) -> Bindings:
         """Immutable bindings, by the shaders' own names: the instance name, or else the block name.
 
         A sampled image takes a view, or `(view, sampler)`. An array takes a list. A uniform block that is left out is
-        fed by `uniforms`.
+        fed by `uniforms`. `by_number` is a dict by (set, binding), or by names such as "vertex.ubo".
         """
-        return slots.bind(self.program, resources)
+        synonyms = self.program.synonyms
+        if by_number is None and self.reloader is None and (synonyms is None or synonyms.isdisjoint(resources)):
+            return slots.bind(self.program, resources)
+        if by_number is not None and not isinstance(by_number, Mapping):
+            raise TypeError(f"bind takes names, or a dict such as {{(0, 1): buffer}}, not {shown(by_number)}.")
+        given = [*(by_number or {}).items(), *resources.items()]
+        if self.reloader is None:
+            return slots.bind(self.program, self.program.linked.interface.resolve(given))
+        follower: Follower = Follower(self.reloader, given)
+        bindings: Bindings
+        try:
+            bindings = follower.bind()
+        except UsageError:
+            if not self.reloader.poll():  # the names may be those of code that was saved a moment ago
+                raise
+            bindings = follower.bind()
+        bindings.follower = follower
+        return bindings
 
     def close(self) -> None:
         """Closes its bindings too. Lists that already use them still run."""
-        self.program.closed = True
+        if self.reloader is not None:
+            self.reloader.closed = True
+        self.newest().closed = True
         self.program.context.closes += 1
 
     def __enter__(self) -> Pipeline:
@@ -68,10 +108,36 @@ class Pipeline:
         self.close()
 
     def __repr__(self) -> str:
-        linked = self.program.linked
+        linked = self.newest().linked
         parts = [*linked.bindings, "push constants"] if linked.push else list(linked.bindings)
-        details = "closed" if self.program.closed else ", ".join(parts)
+        details = "closed" if self.newest().closed else ", ".join(parts)
         return f"<Pipeline {linked.label}: {details}>" if details else f"<Pipeline {linked.label}>"
+
+
+class Follower:
+    """Makes bindings again for each new version of a pipeline's code."""
+
+    bindings: Bindings | None  # None while the first will do
+
+    def __init__(self, reloader: Reloader, given: list[tuple[Any, Any]]) -> None:
+        self.reloader = reloader
+        self.given = [(key, tuple(value) if isinstance(value, list) else value) for key, value in given]
+
+    def __call__(self, first: Bindings) -> Bindings:
+        program: Program = self.reloader.program
+        program.check_open()
+        if program is not self.program:
+            try:
+                self.bindings = self.bind()
+            except (UsageError, UnsupportedError, TypeError) as error:
+                self.reloader.report(error)
+        return first if self.bindings is None else self.bindings
+
+    def bind(self) -> Bindings:
+        self.program = self.reloader.program
+        interface = self.program.linked.interface
+        dropped = self.reloader.keys - interface.targets.keys()
+        return slots.bind(self.program, interface.resolve([item for item in self.given if item[0] not in dropped]))
 
 
 def check_bindings(context: Context, value: Any) -> Bindings:
@@ -82,11 +148,11 @@ def check_bindings(context: Context, value: Any) -> Bindings:
     elif type(value) is Pipeline:
         pipeline = cython.cast(Pipeline, value)
         if pipeline.unbound is None:
-            pipeline.unbound = slots.bind(pipeline.program, {})
+            pipeline.unbound = pipeline.bind()
         bindings = pipeline.unbound
     else:
         raise TypeError(f"A draw or a dispatch takes pipeline.bind(...), not {shown(value)}.")
     if bindings.program.context is not context:
         raise UsageError(f"{bindings.label()} were made on another device. Make the pipeline on this one.")
     bindings.check_open()
-    return bindings
+    return bindings if bindings.follower is None else bindings.follower(bindings)

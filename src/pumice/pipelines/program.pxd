@@ -40,6 +40,11 @@ cdef class VariantKey:
 cdef class Feed:
     cdef readonly str name
     cdef readonly Packer packer
+    cdef tuple overrides
+    cdef frozenset ignored
+
+    cdef Feed chosen(self, dict uniforms)
+    cdef int pack_into(self, value, char *at) except -1
 
 
 @cython.final
@@ -52,10 +57,10 @@ cdef class Program:
     cdef PipelineLayout layout
     cdef SetLayout set_layout
     cdef tuple slots, feeds
-    cdef frozenset names
+    cdef frozenset names, synonyms, ignored
     cdef Packer push
     cdef uint32_t push_size
-    cdef bint closed, is_compute
+    cdef bint closed, is_compute, ignores_push
     cdef Overlaps writes
     cdef Variant compute
     cdef uint32_t local_size[3]
@@ -64,5 +69,6 @@ cdef class Program:
 
     cdef int check_open(self) except -1
     cdef Variant variant(self, AttachmentFormats *formats, tuple[Buffer, ...] buffers, Py_ssize_t per_vertex)
+    cdef Variant _compile(self, VariantKey key)
     cdef int check_push(self, value) except -1
     cdef int pack_push(self, value, char *at) except -1

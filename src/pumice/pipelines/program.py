@@ -25,7 +25,7 @@ from pumice.vulkan.pipelines import Targets
 if TYPE_CHECKING:
     from pumice.pipelines.layout import Linked
     from pumice.pipelines.vertex_input import Row, Stepping
-    from pumice.shaders.blocks import Block
+    from pumice.shaders.blocks import Block, Member
 
 BIND_POINTS = {"compute": vk.PIPELINE_BIND_POINT_COMPUTE, "graphics": vk.PIPELINE_BIND_POINT_GRAPHICS}
 MOST_KEYS = cython.declare(cython.Py_ssize_t, 64)
@@ -85,12 +85,28 @@ class VariantKey:
 class Feed:
     """A uniform block with a dynamic offset, which `uniforms` can feed."""
 
-    def __init__(self, name: str, block: Block) -> None:
-        self.name, self.packer = name, Packer(block, False)
+    ignored: frozenset[str] | None
+
+    def __init__(self, name: str, block: Block, overrides: Sequence[Feed] = ()) -> None:
+        """`overrides` are the same block by the names of single stages."""
+        self.name, self.packer, self.overrides = name, Packer(block, False), tuple(overrides)
+
+    def chosen(self, uniforms: dict[str, Any]) -> Feed:
+        for override in self.overrides:
+            if cast(Feed, override).name in uniforms:
+                return override
+        return self
+
+    def pack_into(self, value: Any, at: cython.p_char) -> cython.int:
+        if self.ignored is not None:
+            value = _without(value, self.ignored, self.packer.block.members)
+        return self.packer.pack_into(value, at)
 
 
 class Program:
     closed: bool
+    ignored: frozenset[str] | None  # members of blocks that earlier code had
+    ignores_push: bool
     compute: Variant
     local_size: pointer[uint32_t]
     compile_variant: Callable[[Targets, tuple[Row, ...], tuple[Row, ...]], Variant]
@@ -101,8 +117,9 @@ class Program:
         """`slots` are the plan that `bind` follows, and `feeds` are in the order of their dynamic offsets."""
         self.kind, self.is_compute, self.linked, self.label = kind, kind == "compute", linked, linked.label
         self.samplers, self.submitter, self.context = samplers, samplers.submitter, samplers.submitter.context
-        self.layout, self.set_layout = linked.layout, linked.layout.sets[0]
+        self.layout, self.set_layout = linked.layout, linked.new_set_layout()
         self.slots, self.feeds, self.names = tuple(slots), tuple(feeds), frozenset(linked.names)
+        self.synonyms = linked.interface.synonyms or None
         self.push = None if linked.push is None else Packer(linked.push, True)
         self.push_size: int = 0 if linked.push is None else (linked.push.size + 3) // 4 * 4
         self.command = "dispatch" if self.label == "the compute shader" else f"dispatch {self.label}"
@@ -134,16 +151,35 @@ class Program:
         key = VariantKey()
         key.formats, key.per_vertex = formats[0], per_vertex
         key.rows = tuple([cast(Buffer, buffer).row for buffer in buffers])
+        return self._compile(key)
+
+    def compile_variants_of(self, earlier: Program) -> None:
+        """So that code which doesn't suit the passes and vertices in use fails now, and not at a draw."""
+        old: VariantKey
+        for old in reversed(earlier.variants):
+            key: VariantKey = VariantKey()
+            key.formats, key.per_vertex, key.rows = old.formats, old.per_vertex, old.rows
+            self._compile(key)
+
+    def ignore(self, members: frozenset[str], push: bool) -> None:
+        """Lets callers go on giving those members of blocks, and push constants, where this code lacks them."""
+        self.ignored, self.ignores_push = members, push
+        feed: Feed
+        for feed in [each for first in self.feeds for each in (first, *cast(Feed, first).overrides)]:
+            feed.ignored = members
+
+    def _compile(self, key: VariantKey) -> Variant:
+        formats: pointer[AttachmentFormats] = address(key.formats)
         colors = tuple([formats.colors[index] for index in range(formats.count)])
         targets = Targets(colors, formats.depth, formats.stencil, formats.samples)
-        key.variant = self.compile_variant(targets, key.rows[:per_vertex], key.rows[per_vertex:])
+        key.variant = self.compile_variant(targets, key.rows[: key.per_vertex], key.rows[key.per_vertex :])
         self.variants = [key, *self.variants[:MOST_KEYS]]
         return key.variant
 
     def check_push(self, value: Any) -> cython.int:
         if value is None and self.push_size:
             raise UsageError(f"{self.label} has push constants, so it takes push= each time.")
-        if value is not None and not self.push_size:
+        if value is not None and not self.push_size and not self.ignores_push:
             raise UsageError(f"{self.label} has no push constants for push=.")
         return 0
 
@@ -152,5 +188,20 @@ class Program:
         self.check_push(value)
         if self.push is not None:
             cast(pointer[uint32_t], at + self.push_size)[-1] = 0
+            if self.ignored is not None:
+                value = _without(value, self.ignored, self.push.block.members)
             self.push.pack_into(value, at)
         return 0
+
+
+def _without(value: Any, ignored: frozenset[str], members: Sequence[Member]) -> Any:
+    """The value of a block or a struct, less those of the ignored members that it no longer has."""
+    if members and isinstance(value, list):
+        return [_without(item, ignored, members) for item in value]
+    if not isinstance(value, dict):
+        return value
+    inner = {member.name: member.members for member in members}
+    if len(members) == 1 and members[0].members and members[0].name not in value:  # it is that member's value
+        return _without(value, ignored, members[0].members)
+    kept = [name for name in value if name in inner or name not in ignored]
+    return {name: _without(value[name], ignored, inner.get(name, ())) for name in kept}

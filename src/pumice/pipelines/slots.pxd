@@ -26,7 +26,7 @@ cdef class Draft:
 @cython.final
 cdef class Slot:
     cdef str name, sample_kind
-    cdef object block, kind
+    cdef object block, blocks, kind
     cdef tuple roles, formats
     cdef set fitting
     cdef int32_t descriptor_type, view_type, feed

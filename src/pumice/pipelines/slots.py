@@ -5,6 +5,7 @@ Binding then only compares a resource with its slot, and copies it into a descri
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +40,7 @@ from pumice.vulkan.context import Context
 from pumice.vulkan.descriptors import TYPES
 
 if TYPE_CHECKING:
-    from pumice.pipelines.layout import Binding
+    from pumice.pipelines.interface import Binding
 
 WRITES = cython.declare(uint64_t, access.WRITES)
 STORAGE = cython.declare(uint64_t, access.STORAGE)
@@ -68,7 +69,8 @@ def bind(program: Program, given: dict[str, Any]) -> Bindings:
             _check_names(program, given)
             missing = [cast(Slot, other).name for other in program.slots if cast(Slot, other).feed < 0]
             quoted = ", ".join([f"`{name}`" for name in missing if name not in given])
-            raise UsageError(f"{program.label} needs {quoted}. Use pipeline.bind({slot.name}=...).")
+            call = f"{slot.name}=..." if slot.name.isidentifier() else f"{{{slot.name!r}: ...}}"
+            raise UsageError(f"{program.label} needs {quoted}. Use pipeline.bind({call}).")
         slot.fill(draft, None if value is MISSING else value)
     if found < len(given):
         _check_names(program, given)
@@ -145,7 +147,7 @@ class Slot:
     def __init__(self, context: Context, binding: Binding, first: uint32_t, feed: int32_t) -> None:
         resource, stages = binding.resource, list(binding.stages.values())
         self.name, self.kind, self.block, self.is_array = (
-            sys.intern(resource.name),
+            sys.intern(binding.name),
             resource.kind,
             resource.block,
             resource.is_array,
@@ -184,7 +186,7 @@ class Slot:
         if self.kind in ("uniform", "storage"):
             self.alignment = context.limits[f"min{self.kind.title()}BufferOffsetAlignment"]
             self.most = context.limits[f"max{self.kind.title()}BufferRange"]
-            self.least, self.fitting = self.block.size if self.block else 0, set()
+            self.least, self.fitting, self.blocks = self.block.size if self.block else 0, set(), binding.blocks
 
     def fill(self, draft: Draft, value: Any) -> cython.int:
         descriptor: pointer[Descriptor] = draft.bindings.descriptors.descriptors() + self.first
@@ -231,7 +233,7 @@ class Slot:
                 f"multiple of {self.alignment} bytes. 256 works everywhere."
             )
         if buffer.row is not None and self.block is not None and buffer.row not in self.fitting:
-            check_buffer_layout(role, self.block, buffer.row, buffer.label())
+            _check_layouts(role, self.blocks, buffer.row, buffer.label())
             if len(self.fitting) > 64:
                 self.fitting.clear()
             self.fitting.add(buffer.row)
@@ -356,6 +358,15 @@ class Slot:
             lacking = " and ".join([name for name, bit in FORMAT_FEATURES.items() if bit & self.features & ~features])
             raise UnsupportedError(f"{role} needs {lacking}, which {format} lacks on this device.")
         return 0
+
+
+@cython.cfunc
+def _check_layouts(role: str, blocks: list[Any], row: Any, label: str) -> None:
+    """A buffer suits an aliased binding if it suits one of its blocks."""
+    for block in blocks[1:]:
+        with contextlib.suppress(UsageError):
+            return check_buffer_layout(role, block, row, label)
+    check_buffer_layout(role, blocks[0], row, label)
 
 
 @cython.cfunc

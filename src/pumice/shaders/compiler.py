@@ -1,8 +1,15 @@
 """From what a user calls a shader to a reflected module, by way of a compiler and the cache."""
 
+import contextlib
+import functools
+import hashlib
+import io
 import marshal
 import os
+import pickle
+import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +21,7 @@ from pumice.shaders.source import LANGUAGES, NO_WGSL, Files, ShaderLike, Source,
 from pumice.shaders.spirv import reflect
 from pumice.stages import STAGES
 
-Shader = ShaderLike
+_PLAIN_DATA = ("pumice.shaders.blocks", "pumice.shaders.module", "pumice.shaders.needs")
 
 
 def load(
@@ -22,11 +29,19 @@ def load(
 ) -> Module:
     """`constants` go by name or id. `files` gains what was read, even if the shader does not compile."""
     source = describe(shader, stage)
-    code, entry = spirv(source, Files() if files is None else files)
-    return reflect(code, stage, source.label, constants, entry)
+    read = Files()
+    try:
+        code, entry = _spirv(source, read)
+    finally:
+        if files is not None:
+            files.update(read)
+    module = _reflect(code, stage, source.label, constants, entry)
+    contents = [each.encode() if isinstance(each, str) else each or b"" for each in (source.content, *read.values())]
+    numbered = any(is_spirv(each) or b"binding" in each or b"register" in each for each in contents)
+    return module if numbered else replace(module, numbered=False)
 
 
-def spirv(source: Source, files: Files) -> tuple[bytes, str | None]:
+def _spirv(source: Source, files: Files) -> tuple[bytes, str | None]:
     """The code, and the name of its entry point if one was chosen."""
     content = _read(source, files) if source.content is None else source.content
     suffix = os.path.splitext(source.path or "")[1][1:].lower()
@@ -62,6 +77,38 @@ def _compile(source: Source, text: str, language: str, files: Files) -> bytes:
         files.update(included)
     cache.store(key, marshal.dumps((code, dict(included))))
     return bytes(code)
+
+
+def _reflect(code: bytes, stage: str, label: str, constants: Mapping[Any, Any] | None, entry: str | None) -> Module:
+    """Reflecting takes longer than all the rest of making a pipeline, so its result is cached too."""
+    key = repr((_reflector(), hashlib.sha256(code).hexdigest(), stage, label, constants, entry))
+    if stored := cache.fetch(key):
+        with contextlib.suppress(pickle.UnpicklingError):
+            module: Module = _Unpickler(io.BytesIO(stored)).load()
+            return module
+    module = reflect(code, stage, label, constants, entry)
+    cache.store(key, pickle.dumps(module, protocol=5))
+    return module
+
+
+@functools.cache
+def _reflector() -> str:
+    """Changes when the code of reflection does."""
+    here = Path(__file__).parent
+    statuses = [path.stat() for path in sorted([*here.glob("*.py"), *here.parent.glob("*.py")])]
+    stamps = [(status.st_size, status.st_mtime_ns) for status in statuses]
+    return hashlib.sha256(repr((sys.modules["pumice"].__version__, stamps)).encode()).hexdigest()
+
+
+class _Unpickler(pickle.Unpickler):
+    """Makes nothing but the parts of a module, so that an entry of the cache can run no code."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module in _PLAIN_DATA or (module, name) == ("numpy", "dtype"):
+            found = getattr(sys.modules[module], name, None)
+            if isinstance(found, type) and found.__module__ == module:
+                return found
+        raise pickle.UnpicklingError(name)
 
 
 def _read(source: Source, files: Files) -> bytes:

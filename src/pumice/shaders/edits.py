@@ -2,10 +2,12 @@
 
 import struct
 from collections.abc import Iterator, Set
+from itertools import takewhile
 
 from pumice.shaders.grammar import Decoration, Op, Storage, opcodes
 
 _DERIVING = opcodes("AccessChain InBoundsAccessChain CopyObject")  # which make one pointer from another
+_UP_TO_ENTRY_POINTS = opcodes("Capability Extension ExtInstImport MemoryModel SamplerImageAddressingModeNV EntryPoint")
 _LISTS_PRIVATES = 0x10400  # from this version on, an entry point lists all its variables
 
 
@@ -16,8 +18,11 @@ def has_entry_point(code: bytes) -> bool:
 def without_inputs(code: bytes, unused: Set[int]) -> bytes:
     """Takes variables off the entry point, since something must feed each input that it lists."""
     words = struct.unpack(f"<{len(code) // 4}I", code)
-    return _joined(
-        words[:5], [(op, _unlisted(args, unused) if op == Op.ENTRY_POINT else args) for op, args in _split(words)]
+    start = list(takewhile(lambda instruction: instruction[0] in _UP_TO_ENTRY_POINTS, _split(words)))
+    rest = code[20 + sum(4 + 4 * len(args) for _, args in start) :]
+    return (
+        _joined(words[:5], [(op, _unlisted(args, unused) if op == Op.ENTRY_POINT else args) for op, args in start])
+        + rest
     )
 
 

@@ -1,8 +1,8 @@
 """What a compiled shader needs from a pipeline, and what it does to each resource."""
 
 import struct
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from pumice.shaders.blocks import Block
 from pumice.shaders.constants import Constant
@@ -35,10 +35,16 @@ class Resource:
     format: str | None = None
     aliases: tuple[str, ...] = ()  # the names of all the blocks at this binding, if there are several
 
+    def aliased(self, other: "Resource") -> "Resource":
+        """Two declarations of one binding as one, which has the larger block and the uses of both."""
+        uses = ("used", "reads", "writes", "atomic", "compare", "filtered")
+        larger = other if self.block and other.block and other.block.size > self.block.size else self
+        return replace(larger, **{use: getattr(self, use) or getattr(other, use) for use in uses})
+
 
 @dataclass(frozen=True, eq=False)
 class Module:
-    """One entry point of a SPIR-V module."""
+    """One entry point of a SPIR-V module, with its constants settled. It is plain data, which the cache can hold."""
 
     code: bytes = field(repr=False)
     label: str
@@ -51,19 +57,17 @@ class Module:
     constants: dict[str, Constant]  # one without a name goes by its id in decimal
     requirements: tuple[str, ...]
     needs: Needs
+    local_size: tuple[int, int, int]
     writes_point_size: bool
     shared_bytes: int
     input_primitive: str | None  # "points", "lines", "lines_adjacency", "triangles" or "triangles_adjacency"
     output_primitive: str | None  # "points", "lines" or "triangles", if a tessellation or geometry shader says
+    stripped: bool  # of names
     prints: bool  # calls debugPrintfEXT
     unused_inputs: frozenset[int]  # the ids of those variables
     unwritten: frozenset[int]  # those of storage that no instruction writes, and that aren't declared so
-    _local_size: Callable[[Mapping[int, int]], tuple[int, int, int]] = field(repr=False)
     _sites: dict[str, list[tuple[int, int]]] = field(repr=False)  # the words that hold a resource's set and binding
-
-    def local_size(self, constants: Mapping[int, int]) -> tuple[int, int, int]:
-        """The size of a workgroup, given specialization constants by id."""
-        return self._local_size(constants)
+    numbered: bool = True  # False if the compiler chose every binding number
 
     def renumbered(self, bindings: Mapping[str, int]) -> bytes:
         """The code with each listed resource moved to set 0 and that binding."""

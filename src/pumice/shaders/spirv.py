@@ -8,7 +8,6 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -45,14 +44,8 @@ def reflect(
     code: bytes, stage: str, label: str, constants: Mapping[Any, Any] | None = None, entry: str | None = None
 ) -> Module:
     """`constants`, by name or id, settle the sizes of arrays. Those that the module lacks belong to other stages."""
-    with _naming(label):
-        return _Reflection(Binary(code), stage, label, constants or {}, entry).module()
-
-
-@contextmanager
-def _naming(label: str) -> Iterator[None]:
     try:
-        yield
+        return _Reflection(Binary(code), stage, label, constants or {}, entry).module()
     except MalformedError as reason:
         raise ShaderError(f"{label} is not valid SPIR-V: {reason}.") from None
     except UnsupportedError as feature:
@@ -86,14 +79,9 @@ class _Reflection:
         primitive = next((name for mode, name in _PRIMITIVES.items() if mode in modes), None)
         if stage == "geometry" and primitive is None:
             raise MalformedError("the geometry shader has no input primitive")
-        width = _local_size(binary, entry, self.values)[0] if stage == "compute" else 1
+        local_size = _local_size(binary, entry, self.values) if stage == "compute" else (1, 1, 1)
         outputs = self._varyings(Storage.OUTPUT)
-
-        def local_size(constants: Mapping[int, int]) -> tuple[int, int, int]:
-            with _naming(label):
-                return _local_size(binary, entry, Values(binary, constants)) if stage == "compute" else (1, 1, 1)
-
-        module = Module(
+        return Module(
             code=struct.pack(f"<{len(binary.words)}I", *binary.words),
             label=label,
             stage=stage,
@@ -104,19 +92,18 @@ class _Reflection:
             outputs=outputs,
             constants=self.constants,
             requirements=tuple(dict.fromkeys(capabilities + binary.extensions)),
-            needs=Survey(binary, entry, stage, self.values, self.usage.functions).needs(inputs, outputs, width),
+            needs=Survey(binary, entry, stage, self.values, self.usage.functions).needs(inputs, outputs, local_size[0]),
+            local_size=local_size,
             writes_point_size=self._writes_point_size(),
             shared_bytes=self.layouts.shared_bytes([variable.type for variable in self._used(Storage.WORKGROUP)]),
             input_primitive=primitive if stage == "geometry" else None,
             output_primitive=next((name for mode, name in _MADE.items() if mode in modes), None),
+            stripped=not binary.names,
             prints=self.usage.prints,
             unused_inputs=frozenset(self.unused_inputs),
             unwritten=frozenset(self.unwritten),
-            _local_size=local_size,
             _sites=sites,
         )
-        binary.functions, binary.words = {}, ()  # `local_size` keeps the binary alive, and these are the bulk of it
-        return module
 
     def _used(self, *storages: int) -> list[Variable]:
         return [v for v in self.binary.variables.values() if v.storage in storages and self.usage.flags[v.id]]
@@ -286,9 +273,7 @@ def _aliased(a: Resource, b: Resource) -> Resource:
     """Two declarations of one binding, which have no names to tell them apart."""
     if (a.kind, a.count, a.view_kind) != (b.kind, b.count, b.view_kind):
         raise UnsupportedError(f"resources of different kinds that are both called `{a.name}`")
-    uses = ("used", "reads", "writes", "atomic", "compare", "filtered")
-    larger = b if a.block and b.block and b.block.size > a.block.size else a
-    return replace(larger, **{use: getattr(a, use) or getattr(b, use) for use in uses})
+    return a.aliased(b)
 
 
 def _with_aliases(resources: list[Resource], binary: Binary) -> tuple[Resource, ...]:

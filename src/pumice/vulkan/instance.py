@@ -22,7 +22,7 @@ from pumice.vulkan import features, loader, validation
 from pumice.vulkan.adapter import KINDS, Adapter, Family, Heap, pick_families
 from pumice.vulkan.results import error_for
 
-_NO_LAYER = f"validate=True needs the Khronos validation layer, which %s. {loader.INSTALL_LAYER}"
+_NO_LAYER = f"validate=True and printf=True need the Khronos validation layer, which %s. {loader.INSTALL_LAYER}"
 
 
 class Names:
@@ -75,16 +75,16 @@ class Instance:
     report: validation.Report
     abandoned: bool  # in a forked child, where the objects are the parent's
 
-    def __init__(self, validate: cython.bint = False) -> None:
+    def __init__(self, validate: cython.bint = False, printf: cython.bint = False) -> None:
         self.inbox.lock = pythread.PyThread_allocate_lock()
         entry: uintptr_t = loader.entry_point()
         cast(pointer[uintptr_t], address(self.api.GetInstanceProcAddr))[0] = entry
         vk.load_instance(address(self.api), 0)
-        if validate:
-            self.report = validation.Report(self._layer_version())
-        self._create(validate)
+        if validate or printf:
+            self.report = validation.Report(self._layer_version(), validate, printf)
+        self._create(self.report is not None)
         vk.load_instance(address(self.api), self.handle)
-        if validate:
+        if self.report is not None:
             info = self._messenger_info()
             result = self.api.CreateDebugUtilsMessengerEXT(self.handle, address(info), NULL, address(self.messenger))
             if result:
@@ -95,6 +95,7 @@ class Instance:
         self.physical_devices = [] if failed else [found[index] for index in range(count)]
 
     def _create(self, validate: cython.bint) -> None:
+        """`validate` loads the layer, which `report` may ask only to print."""
         self.extensions = features.INSTANCE_EXTENSIONS & self._offered()
         app = vk.new_ApplicationInfo()
         app.pEngineName, app.apiVersion = "Pumice", 1 << 22 | 3 << 12  # 1.3
@@ -107,20 +108,23 @@ class Instance:
         layer: cython.p_char = layer_name
         messenger = self._messenger_info()
         settings = cython.declare(vk.LayerSettingEXT[16])
-        truth = cython.declare(uint32_t[2], [0, 1])
+        values = cython.declare(uint32_t[16])
         by_name = vk.new_LayerSettingsCreateInfoEXT()
         if validate:
             info.enabledLayerCount, info.ppEnabledLayerNames, info.pNext = 1, address(layer), address(messenger)
             self.extensions.add("VK_EXT_debug_utils")
-        if validate and self.report.checks_synchronization:
             # The layer reads these without VK_EXT_layer_settings, which a loader from before it would refuse.
-            for name, value in validation.SETTINGS.items():
+            for name, value in self.report.settings().items():
                 setting: pointer[vk.LayerSettingEXT] = settings + by_name.settingCount
                 setting.pLayerName, setting.pSettingName = layer, name
-                setting.type, setting.valueCount = vk.LAYER_SETTING_TYPE_BOOL32_EXT, 1
-                setting.pValues = truth + cast(cython.int, value)
+                setting.type = (
+                    vk.LAYER_SETTING_TYPE_BOOL32_EXT if type(value) is bool else vk.LAYER_SETTING_TYPE_UINT32_EXT
+                )
+                values[by_name.settingCount] = value
+                setting.valueCount, setting.pValues = 1, values + by_name.settingCount
                 by_name.settingCount += 1
-            by_name.pSettings, messenger.pNext = settings, address(by_name)
+            if by_name.settingCount:
+                by_name.pSettings, messenger.pNext = settings, address(by_name)
 
         names: Names = Names(sorted(self.extensions))
         info.enabledExtensionCount, info.ppEnabledExtensionNames = names.count, names.pointers
@@ -156,6 +160,8 @@ class Instance:
         info.messageSeverity |= vk.DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT
         info.messageType = vk.DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT
         info.messageType |= vk.DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT
+        if self.report is not None and self.report.prints:
+            info.messageSeverity |= vk.DEBUG_UTILS_MESSAGE_SEVERITY_INFO_BIT_EXT
         info.pfnUserCallback, info.pUserData = cast(cython.p_void, _receive), address(self.inbox)
         return info
 

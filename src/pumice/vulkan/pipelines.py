@@ -94,11 +94,19 @@ def _stage(stage: Any, constants: pointer[vk.SpecializationInfo]) -> vk.Pipeline
     return info
 
 
-def compute_pipeline(cache: Handle, layout: PipelineLayout, stage: Any, name: Any) -> Handle:
+def compute_pipeline(
+    cache: Handle, layout: PipelineLayout, stage: Any, subgroup_size: uint32_t, full_subgroups: cython.bint, name: Any
+) -> Handle:
+    """A `subgroup_size` of 0 leaves it to the driver."""
     context: Context = cache.context
     constants = vk.new_SpecializationInfo()
     info = vk.new_ComputePipelineCreateInfo()
     info.stage, info.layout = _stage(stage, address(constants)), layout.owned.value
+    required = vk.new_PipelineShaderStageRequiredSubgroupSizeCreateInfo()
+    if subgroup_size:
+        required.requiredSubgroupSize, info.stage.pNext = subgroup_size, address(required)
+    if full_subgroups:
+        info.stage.flags = vk.PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
     made: uint64_t = 0
     with context:
         with cython.nogil:

@@ -7,7 +7,7 @@ import threading
 from functools import cache
 from typing import NamedTuple
 
-from pumice.errors import ValidationError
+from pumice.errors import UnsupportedError, ValidationError
 
 LAYER = "VK_LAYER_KHRONOS_validation"
 Version = tuple[int, int, int]
@@ -20,6 +20,13 @@ SETTINGS = {
     b"syncval_message_extra_properties": True,  # for _UNSEEN_USE
     b"enable_message_limit": False,
 }
+PRINTING = {
+    b"printf_enable": True,
+    b"printf_to_stdout": False,
+    b"printf_buffer_size": 1 << 20,  # for each draw or dispatch; the default holds about 20 lines
+    b"enable_message_limit": False,
+}
+_CHECKS = (b"validate_core", b"stateless_param", b"object_lifetime", b"thread_safety")
 # How a layer objects to an extension that is newer than itself, first at the device's creation and then elsewhere.
 _TOO_NEW = "unknown VkStructureType|is not supported by this layer|is not a known extension string"
 _FOLLOWS_FROM_TOO_NEW = (
@@ -34,7 +41,8 @@ _NO_ACCESS = r"access = VK_PIPELINE_STAGE_2_NONE\(VK_ACCESS_2_NONE\)\n"
 _UNSEEN_USE = (
     rf"(?s)DescriptorError\n.*\n{_NO_ACCESS}|\nprior_{_NO_ACCESS}.*prior_command = vkCmd(Dispatch|Draw|TraceRays)"
 )
-_ERROR = 0x1000  # VkDebugUtilsMessageSeverityFlagBitsEXT
+_ADJUSTING = "WARNING-Setting-Limit-Adjusted|VALIDATION-SETTINGS"  # the layer turns on the features that printing needs
+_WARNING, _ERROR = 0x100, 0x1000  # VkDebugUtilsMessageSeverityFlagBitsEXT
 _SHOWN = 5
 
 
@@ -47,21 +55,37 @@ class Message(NamedTuple):
 class Report:
     """Logs the layer's warnings, and keeps each error for the thread whose call caused it."""
 
-    def __init__(self, version: Version) -> None:
+    def __init__(self, version: Version, validates: bool = True, prints: bool = False) -> None:
+        self.validates, self.prints = validates, prints
         self._name = f"The validation layer is version {_dotted(version)}"
         self.checks_synchronization = version >= SYNCHRONIZATION_SINCE
         self.unknown_extensions = {name for name, since in EXTENSIONS_SINCE.items() if version < since}
         self.overlooks_reads = False  # set by the first shader with such a use
         self.errors: list[Message] = []
         self._older_than_driver = False
+        if prints and not self.checks_synchronization:
+            raise UnsupportedError(
+                f"{self._name}, and printf=True needs {_dotted(SYNCHRONIZATION_SINCE)}. The Vulkan SDK has a newer one."
+            )
         if not self.checks_synchronization:
             _say_once(
                 f"{self._name}. Its synchronization checks are off, since they report hazards that don't exist, and it "
                 "doesn't check newer extensions. The Vulkan SDK has a layer that checks everything."
             )
 
+    def settings(self) -> dict[bytes, int]:
+        settings = dict[bytes, int](SETTINGS if self.validates and self.checks_synchronization else {})
+        if self.prints:
+            settings |= PRINTING if self.validates else PRINTING | dict.fromkeys(_CHECKS, False)
+        return settings
+
     def add(self, message: Message) -> None:
-        if re.search(_TOO_NEW, message.text) and re.search(_STARTING, message.text):
+        heading, _, body = message.text.partition("\n")
+        if heading.endswith("DEBUG-PRINTF"):
+            _warn(re.sub(r"(?s)^.*?(DebugPrintf:\n|MessageID = \w+ \| )", "", body).rstrip("\n"))
+        elif message.severity < _WARNING or not self.validates or (self.prints and re.search(_ADJUSTING, heading)):
+            pass
+        elif re.search(_TOO_NEW, message.text) and re.search(_STARTING, message.text):
             self._older_than_driver = True
             if self.checks_synchronization:
                 _say_once(f"{self._name}, so it doesn't check the driver's newer extensions.")
