@@ -32,6 +32,8 @@ PACKAGES += ["vulkan-validation-layers>=1.4.341"]
 if sys.platform == "linux":
     PACKAGES += ["mesa-lavapipe>=26"]
 
+FOR_TESTS = ("slang", "imgui", "canvas", "qt", "notebook")  # extras that are large, and that the demo does without
+
 INSTALL = """
 import asyncio, sys
 from rattler import VirtualPackage, install, solve
@@ -97,8 +99,9 @@ def prepare(*groups: str) -> None:
     refresh(PREFIX / "tools.stamp", PACKAGES, "Installing Python, Vulkan and glslc (about 500 MB, once)", install_tools)
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     project = settings["project"]
-    # Slang is large, and only the tests need it.
-    extras = [each for name, extra in project["optional-dependencies"].items() if name != "slang" for each in extra]
+    optional = project["optional-dependencies"]
+    extras = [each for name, extra in optional.items() if name not in FOR_TESTS for each in extra]
+    settings["dependency-groups"]["test"] += [each for name in FOR_TESTS for each in optional[name]]
     install_python_packages("pumice", settings["build-system"]["requires"] + project["dependencies"] + extras)
     for group in groups:
         install_python_packages(group, settings["dependency-groups"][group])

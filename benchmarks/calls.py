@@ -18,7 +18,19 @@ from .scores import number
 from .work import SHADERS
 
 CLASSES = ["Device", "Buffer", "Image", "Pipeline", "Commands", "Pass", "Ticket", "Frame"]
-NOT_IN_A_FRAME = {"close", "frames", "compute", "graphics", "load", "stream", "save", "trace", "cuda", "present"}
+NOT_IN_A_FRAME = {
+    "close",
+    "frames",
+    "compute",
+    "graphics",
+    "load",
+    "stream",
+    "save",
+    "show",
+    "trace",
+    "cuda",
+    "present",
+}
 
 # `{}` stands for "small" (16×16 texels or 1 KiB) and for "large" (1024×1024 or 4 MiB). `i` counts the calls.
 SIZED = """
@@ -47,6 +59,13 @@ atlas.region((8, 8), {}.size).write({}.array)
 {}.image.read()
 {}.image.read(out={}.out)
 {}.image.read_async()
+{}.image.read_async(out={}.out)
+{}.image.read(channels="bgr")
+{}.image.read_async(channels="bgr")
+cmd.read({}.buffer)
+cmd.read({}.image, out={}.out)
+gpu.image({}.doubles)
+gpu.image({}.mask)
 atlas.region((8, 8), {}.size).read()
 with {}.upload.map(): pass
 cmd.copy({}.buffer, {}.other_buffer)
@@ -88,6 +107,9 @@ with gpu.commands() as short: short.fill(small.buffer, 0)
 with gpu.commands("compute") as short: short.dispatch(bound_add, 1)
 next(frames).commands()
 ticket.done
+future.done()
+future.result()
+cmd.read(atlas.region((i % 64, 4), (1, 1)))
 ticket.wait()
 gpu.streaming.fraction
 small.image.size
@@ -168,6 +190,7 @@ class Sized:
         self.size, self.array = (side, side), np.ones((side, side, 4), np.uint8)
         self.bytes, self.out, self.strided = self.array.tobytes(), self.array.copy(), self.array[::-1]
         self.rgb, self.floats = self.array[..., :3].copy(), self.array.astype(np.float32)
+        self.doubles, self.mask = self.array.astype(np.float64), self.array[..., 0] > 0
         self.buffer, self.other_buffer = gpu.buffer(self.bytes), gpu.buffer(self.bytes)
         self.upload, self.readback = (gpu.buffer(self.array, memory=kind) for kind in ("upload", "readback"))
         self.image, self.other_image = gpu.image(self.array), gpu.image(self.array)
@@ -229,6 +252,7 @@ def names(gpu) -> dict:
         "states": [pumice.State.COPY_SOURCE, pumice.State.SHADER_RESOURCE],
         "kept": kept,
         "ticket": gpu.submit(kept),
+        "future": small.buffer.read_async(),
         "frames": gpu.frames(),
     }
 
@@ -293,7 +317,7 @@ def main() -> None:
     groups = {"Small": [], "Reads and waits, which include the GPU's time": [], "Large": []}
     for case in sorted(times, key=lambda case: -times[case][1]):
         large = any(line.replace("{}", "large") == case for line in SIZED.splitlines())
-        group = list(groups.values())[2 if large else bool(re.search(r"\.read\(|\)\.wait\(", case))]
+        group = list(groups.values())[2 if large else bool(re.search(r"(?<!cmd)\.read\(|\)\.wait\(", case))]
         group.append([*(number(1e6 * each) for each in reversed(times[case])), case])
     for heading, lines in groups.items():
         if lines:

@@ -40,11 +40,11 @@ SECTIONS = {
     },
     "Resources": {
         "pumice": "Buffer TexelView CudaArray Sampler Format Image View Region",
-        "pumice.resources.texels": "Texels",
+        "pumice.resources.texels": "Texels Display",
     },
     "Shaders": {"pumice": "Shader Pipeline Bindings Blend Stencil", "pumice.pipelines.interface": "ShaderResource"},
     "Recording": {"pumice": "Commands Pass Ticket Timer State"},
-    "Frames": {"pumice": "Frame Window Streaming"},
+    "Frames": {"pumice": "Frame Window ImGui Streaming"},
     "Traces": {"pumice": "Trace", "pumice.trace.records": "Barrier Command Level Submit Wait Use Range"},
     "Errors": {
         "pumice": "Error UsageError UnsupportedError ShaderError FileFormatError OutOfMemoryError DeviceLostError "
@@ -71,7 +71,7 @@ INTERNAL = {
     "Use": "lane",
     "View": "check_kind levels ranges vulkan_view",
 }
-CONSTRUCTED = ("Blend", "Device", "Shader", "Stencil", "Texture", "Trace", "Window")
+CONSTRUCTED = ("Blend", "Device", "ImGui", "Shader", "Stencil", "Texture", "Trace", "Window")
 PROTOCOLS = ("__array__", "__cuda_array_interface__", "__dlpack__", "__getitem__")
 
 Definition = ast.ClassDef | ast.FunctionDef

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import av
 import numpy as np
 import PIL.Image
 import pytest
@@ -174,6 +175,28 @@ def test_async_compute(run):
 
     last = example.FRAMES - 1
     assert error(last) < 0.6 and min(error(last - 1), error(last - 2), error(last + 1)) > 1.2
+
+
+def test_dataset(run_script, tmp_path):
+    """It draws the scene in shapes.py."""
+    validating = "functools.partialmethod(pumice.Device.__init__, validate=True)"
+    script = (
+        f"import functools, runpy, sys, pumice; pumice.Device.__init__ = {validating}; sys.path[0] = sys.argv.pop(1)"
+    )
+    script += "; runpy.run_module('dataset')"
+    run_script(script, EXAMPLES, "out", "--frames", 20, "--size", 160, 120)
+    with av.open(tmp_path / "out/video.mp4") as video:
+        movie = [frame.to_ndarray(format="rgb24") for frame in video.decode()]
+    assert len(movie) == 20
+    for index in 0, 9, 19:
+        stem = tmp_path / f"out/{index:05}"
+        color, ids = picture_of(f"{stem}_color.png"), np.asarray(PIL.Image.open(f"{stem}_ids.png"))
+        depth, (x, y) = np.load(f"{stem}_depth.npy"), centres(color)
+        assert np.argmin([abs(frame - color).mean() for frame in movie]) == index
+        assert [color[ids == number].mean(axis=0).argmax() for number in (2, 3, 4)] == [0, 1, 2]
+        camera, ball = np.loadtxt(f"{stem}_camera.txt")[[0, 1, 3]], ids == 3
+        points = np.linalg.solve(camera[:, :3], np.stack([x * depth, y * depth, depth])[:, ball] - camera[:, 3:])
+        assert abs(np.linalg.norm(points, axis=0) - 0.98).max() < 0.04
 
 
 WATCH = """

@@ -34,6 +34,7 @@ from pumice.vulkan.adapter import Adapter
 if TYPE_CHECKING:
     from pumice.frames.loop import Frame
     from pumice.frames.window import Window
+    from pumice.imgui.context import ImGui
     from pumice.pipelines.fixed_state import Blend, Stencil
     from pumice.streaming.progress import Streaming
 else:
@@ -41,6 +42,7 @@ else:
     _LATER = {
         "Blend": "pipelines.fixed_state",
         "Frame": "frames.loop",
+        "ImGui": "imgui.context",
         "Stencil": "pipelines.fixed_state",
         "Streaming": "streaming.progress",
         "Window": "frames.window",
@@ -70,6 +72,7 @@ __all__ = [
     "Format",
     "Frame",
     "Handles",
+    "ImGui",
     "Image",
     "OutOfMemoryError",
     "Pass",

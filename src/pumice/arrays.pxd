@@ -1,4 +1,5 @@
 cpdef bint is_raw(data) except -1
+cpdef bint is_pillow(data) except -1
 cpdef as_array(data)
 cpdef bint same_shape(tuple a, tuple b) except -1
 cdef bint is_contiguous(array) except -1

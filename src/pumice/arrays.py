@@ -27,6 +27,11 @@ def is_raw(data: Any) -> cython.bint:
     return isinstance(data, (bytes, bytearray)) or type(data).__name__ == "mmap"
 
 
+def is_pillow(data: Any) -> cython.bint:
+    """Without importing Pillow."""
+    return not isinstance(data, (cnp.ndarray, bytes)) and hasattr(data, "getbands")
+
+
 def on_a_gpu(data: Any) -> bool:
     return hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] not in (_CPU, _PINNED)
 

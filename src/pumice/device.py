@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ from pumice.pipelines.factory import PipelineFactory
 from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
 from pumice.resources.image import Image, Region, View
-from pumice.resources.resource import Resource, interop
+from pumice.resources.resource import Resource, interop, notebook
 from pumice.resources.sampler import Sampler
 from pumice.resources.texel_view import TexelView
 from pumice.resources.texels import Texels
@@ -62,6 +63,7 @@ seal(
     Resource, Buffer, TexelView, Texels, View, Image, Region, Sampler, Pipeline, Bindings, Commands, Pass, Timer, Ticket
 )
 interop.append(cache(partial(import_module, "pumice.interop.exchange")))
+notebook.append(cache(partial(import_module, "pumice.notebook.display")))
 _submitters: weakref.WeakSet[Submitter] = weakref.WeakSet()
 _contexts: weakref.WeakSet[Context] = weakref.WeakSet()  # a ticket or a future can keep one after its device has gone
 _BUFFER_LIMITS = ("maxBufferSize", "maxMemoryAllocationSize")  # each step of staging is one buffer
@@ -125,6 +127,10 @@ class Device:
         _submitters.add(self._submitter)
         _contexts.add(self._context)
         announce(self._submitter, self.name or self.adapter.name)
+        if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
+            from pumice.notebook import outputs
+
+            outputs.watch(shell, self, self._context)
 
     @property
     def handle(self) -> int:
@@ -384,11 +390,13 @@ class Device:
     def wait(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted, or raises `TimeoutError`."""
         self._submitter.everything().wait(timeout)
+        self._submitter.downloads.finish(False)
 
     def stats(self) -> Stats:
         """What the device holds, after freeing all that is no longer in use."""
         submitter, context = self._submitter, self._context
         submitter.retirement.retire()
+        submitter.downloads.finish(False)
         self._samplers.forget_recent()
         for queue in submitter.queues:
             queue.forget_timestamps()

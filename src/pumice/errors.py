@@ -53,8 +53,11 @@ def suggest(name: object, known: Iterable[str]) -> str:
     """The end of a message about a misspelt name: the nearest match, and the real names if they are few."""
     import difflib
 
-    names = list(known)
-    near = difflib.get_close_matches(name, names, n=1) if isinstance(name, str) else []
+    from pumice.spellings import in_vulkan
+
+    names, near = list(known), []
+    if isinstance(name, str):
+        near = [ours for ours in in_vulkan(name) if ours in names] or difflib.get_close_matches(name, names, n=1)
     guess = f" Did you mean {near[0]!r}?" if near else ""
     listing = f" The names are {', '.join(map(repr, names))}." if 0 < len(names) <= 32 else ""
     return guess + listing

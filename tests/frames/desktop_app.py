@@ -1,7 +1,5 @@
-"""Shows four coloured quarters, and answers each line of its input with what the window has seen."""
+"""Shows four coloured quarters, and adds up what the window sees. Its argument picks the kind of window."""
 
-import json
-import select
 import sys
 
 import numpy as np
@@ -9,20 +7,38 @@ import numpy as np
 import pumice
 
 QUARTERS = np.uint8([[(255, 0, 0), (0, 255, 0)], [(0, 0, 255), (200, 120, 40)]])
+seen = {"moved": np.zeros(2), "scrolled": 0, "presses": [], "text": "", "repeats": [], "dropped": []}
+
+
+def draw(frame):
+    if "escape" in window.keys:
+        window.close()
+    with frame.commands() as cmd:
+        cmd.blit(target, frame.image)
+    seen["size"], seen["held"] = frame.size, sorted(window.keys | window.buttons)
+    seen["moved"] += window.mouse_delta if "left" in window.buttons or window.cursor == "captured" else 0
+    seen["scrolled"] += window.scroll
+    seen["presses"] += [*window.pressed, *window.clicked]
+    seen["text"] += window.text
+    seen["repeats"] += window.repeated
+    seen["dropped"] += map(str, window.dropped)
+
 
 if __name__ == "__main__":
-    with pumice.Device(validate=True) as gpu, pumice.Window(gpu, (200, 120), "Quarters é") as window:
+    toolkit, _, method = sys.argv[1].partition("-")
+    with pumice.Device() as gpu:
         target = gpu.image(QUARTERS.repeat(80, 0).repeat(80, 1), "r8g8b8a8_srgb")
-        moved, scrolled, presses = np.zeros(2), 0, []
-        for frame in gpu.frames(window):
-            if "escape" in window.keys:
-                window.close()
-            with frame.commands() as cmd:
-                cmd.blit(target, frame.image)
-            moved += window.mouse_delta if "left" in window.buttons else 0
-            scrolled += window.scroll
-            presses += [*window.pressed, *window.clicked]
-            if select.select([sys.stdin], [], [], 0.01)[0] and sys.stdin.readline():
-                state = {"size": frame.size, "mouse": window.mouse, "dragged": moved.tolist(), "scrolled": scrolled}
-                state |= {"held": sorted(window.keys | window.buttons), "presses": presses}
-                print(json.dumps(state), flush=True)
+        if toolkit == "own":
+            window = pumice.Window(gpu, (200, 120), "Quarters é")
+        else:
+            backend = __import__(f"rendercanvas.{toolkit}", fromlist=["loop"])
+            options = {"size": (200, 120), "title": "Quarters é", "update_mode": "continuous", "max_fps": 100}
+            canvas = backend.RenderCanvas(present_method=method or None, **options)
+            window = pumice.Window.from_canvas(gpu, canvas)
+        frames = gpu.frames(window)
+        if toolkit == "own" or "for" in sys.argv:
+            for frame in frames:
+                draw(frame)
+        else:
+            canvas.request_draw(lambda: draw(next(frames)))
+            backend.loop.run()

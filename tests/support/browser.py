@@ -19,6 +19,7 @@ class Browser:
         command = [PROGRAM, *FLAGS.split(), f"--user-data-dir={self.profile.name}"] + ["--no-sandbox"] * (
             os.geteuid() == 0
         )
+        command.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
         # Chromium listens on descriptor 3 and answers on 4.
         self.process = subprocess.Popen(
             ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *command],
@@ -63,20 +64,25 @@ class Browser:
     def heard(self, *methods):
         return [event["params"] for event in self.events if event.get("method") in methods]
 
-    def open(self, path):
+    def open(self, page):
         self.events.clear()
-        self.call("Page.navigate", url=path.absolute().as_uri())
+        self.call("Page.navigate", url=page if isinstance(page, str) else page.absolute().as_uri())
         while not self.heard("Page.loadEventFired"):
             self._receive()
 
     def ask(self, expression):
-        """Its value once the page has drawn. Any error that the page has had fails the test."""
+        """As `evaluate`, and any error that the page has had fails the test."""
+        value = self.evaluate(expression)
+        assert not self.heard("Runtime.exceptionThrown", "Log.entryAdded")
+        return value
+
+    def evaluate(self, expression):
+        """Its value once the page has drawn."""
         drawn = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
         answer = self.call(
             "Runtime.evaluate", expression=f"{drawn}.then(() => {expression})", awaitPromise=True, returnByValue=True
         )
         assert "exceptionDetails" not in answer, answer
-        assert not self.heard("Runtime.exceptionThrown", "Log.entryAdded")
         return answer["result"].get("value")
 
     def click(self, rectangle):
@@ -89,5 +95,5 @@ class Browser:
         self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
 
     def screenshot(self):
-        self.ask("0")
+        self.evaluate("0")
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])

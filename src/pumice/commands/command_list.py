@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, SupportsFloat, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 import cython
 from cython import cast
@@ -13,12 +13,14 @@ from cython.cimports.pumice.arguments import check_name, check_sequence
 from cython.cimports.pumice.commands import compute
 from cython.cimports.pumice.commands.recorder import Recorder
 from cython.cimports.pumice.commands.render.attachments import Attachments, check_viewport
-from cython.cimports.pumice.commands.transfer import blits, clears, copies, mips, writes
+from cython.cimports.pumice.commands.transfer import blits, clears, copies, mips, reads, writes
 from cython.cimports.pumice.commands.transfer.builtins import Builtins
+from cython.cimports.pumice.submission import host_access
 from cython.cimports.pumice.submission.retirement import Ticket
 from cython.cimports.pumice.submission.submitter import Submitter
 
 from pumice.arguments import Flag, Text
+from pumice.arrays import Array
 from pumice.commands.queries import Timer
 from pumice.commands.raw import escape
 from pumice.commands.raw.states import State
@@ -30,6 +32,11 @@ from pumice.resources.buffer import Buffer
 from pumice.resources.image import View
 from pumice.resources.texels import Texels
 from pumice.vulkan.command_stream import CommandStream
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from pumice.submission.futures import ReadFuture
 
 
 @cython.final
@@ -43,6 +50,7 @@ class Commands:
 
     recorder: Recorder
     open_as: uint64_t  # its key among the device's open lists, while its `with` block lasts
+    futures: list[ReadFuture] | None  # of its reads, until it is submitted
     name = cython.declare(str, visibility="readonly")
     __weakref__ = cython.declare(object)
 
@@ -68,14 +76,24 @@ class Commands:
         self._leave()
         try:
             if kind is None and self.recorder.streams:
-                submit(self.recorder.submitter, (self,))
+                ticket: Ticket = submit(self.recorder.submitter, (self,))
+                for future in self.futures or ():
+                    host_access.read_submitted(self.recorder.submitter, future, ticket)
+                self.futures = None
         finally:
+            self._cancel_reads()
             self.recorder.close("This list's `with` block has ended. To submit a list again, use gpu.submit instead.")
 
     def close(self) -> None:
         """Drops the commands and lets go of their resources. What has been submitted still runs."""
         self._leave()
+        self._cancel_reads()
         self.recorder.close("This list is closed.")
+
+    @cython.cfunc
+    def _cancel_reads(self) -> None:
+        while self.futures:
+            self.futures.pop().cancel()
 
     @cython.cfunc
     def _leave(self) -> None:
@@ -153,6 +171,17 @@ class Commands:
         """Takes the data as it is now, and lands it at this point of the list."""
         with self.recorder:
             writes.write(self.recorder, dst, data, row_pitch, rows)
+
+    def read(self, source: Buffer | Texels, *, out: Any = None, channels: Text | None = None) -> Future[Array]:
+        """A future of what `source.read` would give at this point of a `with` list. A dropped list cancels it."""
+        with self.recorder:
+            if not self.open_as:
+                raise UsageError("A future has one result, so read in a `with` block, which is submitted once.")
+            future = reads.read(self.recorder, source, out, channels)
+        if self.futures is None:
+            self.futures = []
+        self.futures.append(future)
+        return future
 
     def generate_mips(self, image: View, *, alpha: Text | SupportsFloat | None = None) -> None:
         """Fills every mip after the first, in linear light.

@@ -7,16 +7,18 @@ import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pumice.arguments import check_int
 from pumice.commands.command_list import Commands
 from pumice.errors import DeviceLostError, OutOfMemoryError, UsageError, shown
-from pumice.frames.presenter import Acquired, Presenter
 from pumice.frames.window import Window
 from pumice.resources.image import Image
 from pumice.streaming.streamer import Streamer
 from pumice.submission.retirement import Ticket
+
+if TYPE_CHECKING:
+    from pumice.frames.window import AnyPresenter
 
 MOST_IN_FLIGHT = 4
 
@@ -33,16 +35,16 @@ class Frame:
     size: tuple[int, int] | None
     """The size of `image`, or None without a window."""
 
-    def __init__(self, loop: _Loop, acquired: Acquired | None, index: int, time: float, delta: float) -> None:
-        self._loop, self._acquired, self.index, self.time, self.delta = loop, acquired, index, time, delta
-        self.size = (acquired.image.size[0], acquired.image.size[1]) if acquired else None
+    def __init__(self, loop: _Loop, image: Image | None, index: int, time: float, delta: float) -> None:
+        self._loop, self._image, self.index, self.time, self.delta = loop, image, index, time, delta
+        self.size = (image.size[0], image.size[1]) if image else None
 
     @property
     def image(self) -> Image:
         """What the window will show. It starts black, and can't be used once the frame has ended."""
-        if self._acquired is None:
+        if self._image is None:
             raise UsageError("This frame has no window, so no image. Use gpu.frames(window), or an image of your own.")
-        return self._acquired.image
+        return self._image
 
     def commands(self, queue: str = "graphics", *, name: str | None = None) -> Commands:
         """The same as `Device.commands`."""
@@ -51,7 +53,7 @@ class Frame:
     def present(self) -> None:
         """Shows the image now, not when the loop moves on. It is for toolkits that ask for one frame at a time."""
         if presenter := self._loop.presenter:
-            presenter.present(self._acquired)
+            presenter.present(self._image)
             if not presenter.wanted:
                 presenter.dismiss()
 
@@ -72,7 +74,7 @@ def frames(streamer: Streamer, window: Any, count: Any, in_flight: Any) -> Itera
 
 
 class _Loop:
-    def __init__(self, streamer: Streamer, presenter: Presenter | None) -> None:
+    def __init__(self, streamer: Streamer, presenter: AnyPresenter | None) -> None:
         self.streamer, self.presenter = streamer, presenter
 
     def run(self, indices: Iterable[int], in_flight: int, window: Window | None) -> Iterator[Frame]:
@@ -83,13 +85,13 @@ class _Loop:
             for index in indices:
                 if len(tickets) == in_flight:
                     tickets.popleft().wait()
-                acquired = self.presenter.acquire(pacer.rest) if self.presenter else None
-                if self.presenter and not acquired:
+                image = self.presenter.acquire(pacer.rest) if self.presenter else None
+                if self.presenter and not image:
                     return
                 now = perf_counter()
                 if not index:
                     start = before = now
-                frame = Frame(self, acquired, index, now - start, now - before)
+                frame = Frame(self, image, index, now - start, now - before)
                 before = now
                 pacer.frame()
                 try:

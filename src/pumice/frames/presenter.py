@@ -17,7 +17,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from pumice import formats
 from pumice.errors import DeviceLostError, UnsupportedError
@@ -37,12 +37,18 @@ from pumice.vulkan.queue import ALL_COMMANDS
 from pumice.vulkan.swapchain import Surface, Swapchain
 
 PAUSE = 0.05  # seconds between looks at a window that can't be drawn to
+RETRIES = 3  # a resize takes a try or two
 PATIENCE = 1.0  # seconds after which a present counts as blocked
 # Elsewhere a present may need the window's own thread, which would be waiting for it.
 PRESENTS_ON_A_THREAD = sys.platform not in ("win32", "darwin")
 EXPIRED = "belongs to a frame that has ended. Use each frame's own image, or draw to one of yours and blit that."
 
-orphans: list[Presenter] = []  # those that could not be closed when they were asked to
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+orphans: list[Closable] = []  # those that could not be closed when they were asked to
 
 
 class Acquired(NamedTuple):
@@ -76,7 +82,7 @@ class Presenter:
     def closed(self) -> bool:
         return self._parts is None
 
-    def acquire(self, resting: Callable[[], None]) -> Acquired | None:
+    def acquire(self, resting: Callable[[], None]) -> Image | None:
         """Waits until the pane can be drawn to, calling `resting` meanwhile. None means that it has closed."""
         with self._using:
             self._acquiring = True
@@ -85,21 +91,36 @@ class Presenter:
             finally:
                 self._acquiring = False
 
-    def _acquire(self, resting: Callable[[], None]) -> Acquired | None:
+    def try_to_acquire(self) -> Image | None:
+        """For a toolkit's thread, which can't be kept waiting."""
+        with self._using:
+            for _ in range(RETRIES if self._give_back(0) else 0):
+                if image := self._next_image():
+                    return image
+                if not self.swapchain.stale:
+                    break
+            return None
+
+    def _acquire(self, resting: Callable[[], None]) -> Image | None:
         while not self._give_back(PAUSE) and self.wanted and self.pane.poll(0):
             resting()
         for misses in itertools.count():
-            if waiting := misses > 2:  # a resize takes a try or two
+            if waiting := misses >= RETRIES:
                 resting()
             if not (self.wanted and self._thread.wait(0) and self.pane.poll(PAUSE if waiting else 0)):
                 break
-            self.submitter.context.ensure()
-            if self._fit() and self.swapchain.acquire():
-                self.pane.input.latch()
-                acquired, self._drawing = self._begin(), True
-                return acquired
+            if image := self._next_image():
+                self.pane.input.latch(image.size)
+                return image
         self.close()
         return None
+
+    def _next_image(self) -> Image | None:
+        self.submitter.context.ensure()
+        if not (self._fit() and self.swapchain.acquire()):
+            return None
+        acquired, self._drawing = self._begin(), True
+        return acquired.image
 
     def _fit(self) -> bool:
         wish = self.pane.size(), self.vsync
@@ -124,11 +145,11 @@ class Presenter:
             self.submitter.gates[backing], self.acquired = gate, acquired
         return acquired
 
-    def present(self, acquired: Acquired | None) -> None:
+    def present(self, image: Image | None) -> None:
         """Does nothing if that frame is over. If it fails or is interrupted, the next call goes on from there."""
         with self._using:
-            if acquired is not None and acquired is self.acquired:
-                self._finish(acquired)
+            if self.acquired is not None and self.acquired.image is image:
+                self._finish(self.acquired)
                 self._thread.wait(PATIENCE)
 
     def _finish(self, acquired: Acquired) -> None:

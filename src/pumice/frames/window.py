@@ -6,15 +6,23 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Protocol, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from pumice.arguments import check_bool, check_int, check_sequence
-from pumice.errors import UsageError, choose, shown
+from pumice.errors import UnsupportedError, UsageError, choose, shown
 from pumice.formats import Format
-from pumice.frames.panes import GlfwPane, Pane
+from pumice.frames.glfw_pane import GlfwPane
+from pumice.frames.panes import CURSORS, Pane
 from pumice.frames.presenter import Presenter, orphans
 from pumice.submission.submitter import Submitter
 from pumice.vulkan.swapchain import ensure_presents, native_surface
+
+if TYPE_CHECKING:
+    from pumice.commands.transfer.builtins import Builtins
+    from pumice.frames.canvas.presenter import CanvasPresenter
+
+    AnyPresenter = Presenter | CanvasPresenter
 
 HANDLES = {
     "xlib": ("Display*", "Window"),
@@ -29,6 +37,7 @@ class Gpu(Protocol):
     """A `Device`, which lies in the layer above."""
 
     _submitter: Submitter
+    _builtins: Builtins
 
 
 class Window:
@@ -49,7 +58,8 @@ class Window:
         resizable: bool = True,
     ) -> None:
         submitter, options = _submitter_of(gpu), (check_bool("vsync", vsync), check_bool("srgb", srgb))
-        pane = GlfwPane(_size(submitter, size, 1), _title(title), check_bool("resizable", resizable))
+        ensure_presents(submitter.context)
+        pane = GlfwPane(_size(submitter, size, 1), _text("title", title), check_bool("resizable", resizable))
         self._start(Presenter(submitter, pane, partial(pane.surface, submitter.context), *options), title)
 
     @classmethod
@@ -74,13 +84,30 @@ class Window:
         return cls._around(submitter, size, partial(native_surface, submitter.context, system, *values), vsync, srgb)
 
     @classmethod
+    def from_canvas(cls, gpu: Gpu, canvas: Any, *, srgb: bool = True) -> Self:
+        """Draws in a rendercanvas widget, with its input: Qt, wx, a notebook's or offscreen. They close together.
+
+        The canvas's draw function takes one frame each time, with `next(frames)`. A plain loop also works.
+        """
+        submitter = _submitter_of(gpu)
+        try:
+            import rendercanvas  # noqa: F401
+        except ImportError:
+            raise UnsupportedError("from_canvas needs rendercanvas: pip install rendercanvas.") from None
+        from pumice.frames.canvas.presenter import CanvasPresenter
+
+        window = cls.__new__(cls)
+        window._start(CanvasPresenter(submitter, gpu._builtins, canvas, check_bool("srgb", srgb)), "")
+        return window
+
+    @classmethod
     def _around(cls, submitter: Submitter, size: Any, surface: Callable[[], int], vsync: Any, srgb: Any) -> Self:
         window = cls.__new__(cls)
         pane = Pane(_size(submitter, size, 0))
         window._start(Presenter(submitter, pane, surface, check_bool("vsync", vsync), check_bool("srgb", srgb)), "")
         return window
 
-    def _start(self, presenter: Presenter, title: str) -> None:
+    def _start(self, presenter: AnyPresenter, title: str) -> None:
         self._presenter, self._input, self._title = presenter, presenter.pane.input, title
         weakref.finalize(self, _dropped, presenter).atexit = False
         if threading.current_thread() is threading.main_thread():
@@ -108,7 +135,7 @@ class Window:
 
     @title.setter
     def title(self, title: str) -> None:
-        self._pane().retitle(_title(title))
+        self._pane().retitle(_text("title", title))
         self._title = title
 
     @property
@@ -121,9 +148,43 @@ class Window:
         self._presenter.vsync = check_bool("vsync", vsync)
 
     @property
+    def fullscreen(self) -> bool:
+        """Whether it covers its monitor. It can be set."""
+        return self._pane().fullscreen()
+
+    @fullscreen.setter
+    def fullscreen(self, fullscreen: bool) -> None:
+        if check_bool("fullscreen", fullscreen) != self.fullscreen:
+            self._pane().set_fullscreen(bool(fullscreen))
+
+    @property
+    def cursor(self) -> str:
+        """Can be set to "normal", "hidden" or "captured". When captured, only `mouse_delta` changes."""
+        return self._presenter.pane.cursor
+
+    @cursor.setter
+    def cursor(self, cursor: str) -> None:
+        if choose("cursor", cursor, dict.fromkeys(CURSORS, True)) and cursor != self.cursor:
+            self._pane().set_cursor(cursor, self._pane().cursor_shape)
+
+    @property
+    def clipboard(self) -> str:
+        """The text on the desktop's clipboard. It can be set."""
+        return self._pane().clipboard()
+
+    @clipboard.setter
+    def clipboard(self, text: str) -> None:
+        self._pane().set_clipboard(_text("clipboard", text))
+
+    @property
     def mouse(self) -> tuple[float, float]:
         """The pointer's (x, y) from the top left corner."""
         return self._input.mouse
+
+    @property
+    def pixel(self) -> tuple[int, int]:
+        """The pixel of the frame's image that is under the pointer, or nearest to it."""
+        return self._input.pixel
 
     @property
     def mouse_delta(self) -> tuple[float, float]:
@@ -156,6 +217,21 @@ class Window:
         return self._input.keys.pressed
 
     @property
+    def repeated(self) -> frozenset[str]:
+        """The held keys that have repeated since the last frame."""
+        return self._input.repeated
+
+    @property
+    def text(self) -> str:
+        """The characters typed since the last frame."""
+        return self._input.text
+
+    @property
+    def dropped(self) -> tuple[Path, ...]:
+        """The files dropped on it since the last frame."""
+        return self._input.dropped
+
+    @property
     def closed(self) -> bool:
         return not self._presenter.wanted
 
@@ -185,7 +261,7 @@ class Window:
         return self._presenter.pane
 
 
-def _dropped(presenter: Presenter) -> None:
+def _dropped(presenter: AnyPresenter) -> None:
     """The collector can run on any thread, and in the middle of a submit. Then closing is left for later."""
     if threading.current_thread() is threading.main_thread() and not presenter.submitter.lock._is_owned():  # type: ignore[attr-defined]
         presenter.close()
@@ -196,7 +272,7 @@ def _dropped(presenter: Presenter) -> None:
 def _submitter_of(gpu: Any) -> Submitter:
     if not hasattr(gpu, "frames") or not isinstance(submitter := getattr(gpu, "_submitter", None), Submitter):
         raise TypeError(f"A window takes a Device first, not {shown(gpu)}.")
-    ensure_presents(submitter.context)
+    submitter.context.ensure()
     return submitter
 
 
@@ -206,7 +282,7 @@ def _size(submitter: Submitter, size: Any, least: int) -> tuple[int, int]:
     return width, height
 
 
-def _title(title: Any) -> str:
-    if not isinstance(title, str):
-        raise TypeError(f"title takes text, not {shown(title)}.")
-    return title.encode(errors="replace").decode().replace("\0", " ")  # a file's name may not be valid Unicode
+def _text(parameter: str, text: Any) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{parameter} takes text, not {shown(text)}.")
+    return text.encode(errors="replace").decode().replace("\0", " ")  # a file's name may not be valid Unicode

@@ -14,7 +14,6 @@ from pumice.interop.loan import Loan
 from pumice.interop.share import Share
 from pumice.resources.buffer import Buffer
 from pumice.resources.resource import backing_of, box_of, label_of, submitter_of
-from pumice.resources.texels import Texels
 from pumice.vulkan import external
 from pumice.vulkan.adapter import Adapter
 from pumice.vulkan.context import Context
@@ -87,12 +86,6 @@ def capsule(buffer: Buffer, stream: Any, max_version: Any, dl_device: Any, copy:
         )
     dtype, shape = dlpack.plain(buffer.dtype, buffer.shape)
     return dlpack.from_copy(buffer.read(dtype=dtype).reshape(shape), max_version)
-
-
-def picture(texels: Texels) -> bytes:
-    from pumice.interop import display
-
-    return display.png(texels)
 
 
 def is_nvidia(adapter: Adapter) -> bool:

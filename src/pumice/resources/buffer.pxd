@@ -20,7 +20,7 @@ cdef class Buffer(Resource):
     cdef Buffer part(self, uint64_t offset, uint64_t size)
     cdef set_type(self, dtype, tuple shape)
     cdef check_data(self, data)
-    cdef _result(self, out, dtype)
+    cdef array_for_read(self, out, dtype)
 
 cdef Buffer wrap_buffer(Submitter submitter, Backing backing)
 cpdef Buffer new_buffer(Submitter submitter, source, dtype, memory, usage, shared, cuda, name)

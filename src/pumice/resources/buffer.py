@@ -20,7 +20,7 @@ from cython.cimports.pumice.vulkan.memory import Span
 from pumice.arguments import Integer, Slice, Text, check_flags
 from pumice.arrays import BYTE, Array, as_dtype, as_output, on_a_gpu
 from pumice.errors import UsageError, shown
-from pumice.resources.resource import Resource, copy_to_host, interop
+from pumice.resources.resource import Resource, copy_to_host, interop, notebook
 from pumice.resources.texel_view import TexelView
 from pumice.submission.submitter import Submitter
 from pumice.vulkan.allocator import KINDS, amount
@@ -144,16 +144,16 @@ class Buffer(Resource):
 
     def read(self, *, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         """Waits for the GPU and returns the contents, in `out` if that is given."""
-        result = self._result(out, dtype)
+        result = self.array_for_read(out, dtype)
         tight = result if is_contiguous(result) else np.empty(result.shape, result.dtype)
         host_access.read(self.submitter, self.box(), tight)
         if tight is not result:
             np.copyto(result, tight)
         return result
 
-    def read_async(self, *, dtype: DTypeLike | None = None) -> Future[Array]:
+    def read_async(self, *, out: Any = None, dtype: DTypeLike | None = None) -> Future[Array]:
         """The contents as they are now, without waiting."""
-        return host_access.read_async(self.submitter, self.box(), self._result(None, dtype), None)
+        return host_access.read_async(self.submitter, self.box(), self.array_for_read(out, dtype), None)
 
     def map(self) -> AbstractContextManager[Array]:
         """A `with` block that yields an array over upload or readback memory, and keeps the GPU from the buffer."""
@@ -209,6 +209,9 @@ class Buffer(Resource):
             details.append("shared with CUDA")
         return f"<Buffer {self.label().removeprefix('buffer ')}: {', '.join(details)}>"
 
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> object:
+        return notebook[0]().buffer_bundle(self)
+
     def label(self) -> str:
         return self.backing.describe(self.offset, self.offset + self.size)
 
@@ -243,7 +246,7 @@ class Buffer(Resource):
             raise UsageError(f"{self.label()} has shape {shape}, but the array has shape {array.shape}.")
         return array
 
-    def _result(self, out: Any, dtype: Any) -> Array:
+    def array_for_read(self, out: Any, dtype: Any) -> Array:
         self.check_open()
         if dtype is None and out is not None and self.row is None and isinstance(out, np.ndarray):
             dtype = out.dtype

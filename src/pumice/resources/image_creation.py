@@ -19,6 +19,7 @@ from pumice.arguments import check_flags
 from pumice.arrays import Array
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import FormatInfo
+from pumice.resources import conversions
 from pumice.resources.image import Image
 from pumice.resources.texels import KIND_NAMES, KINDS
 from pumice.submission.submitter import Submitter
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from pumice.files import Texture
 
 NO_KIND = cython.declare(int32_t, -1)
+_STORED = cython.declare(dict, {np.dtype(np.float64): np.dtype(np.float32), np.dtype(bool): np.dtype(np.uint8)})
 
 
 class ImageOptions:
@@ -109,12 +111,18 @@ def image_for_array(submitter: Submitter, array: Array, format: Any, options: Im
             "Give (H, W), (H, W, C) or (N, H, W, C), or say what it is with kind=."
         )
     channels = shape[axes] if len(shape) > axes else 1
+    if channels > 4 and (format is None or not info(format).compression):
+        raise UsageError(f"Can't make an image from an array of shape {shape}. {conversions.layout_advice(shape)}")
     layers: uint32_t = check_int("layers", shape[0], 1) if layered else 1
     if options.layers not in (1, layers) or (options.cube and layers % 6):
         wish = "a cube" if options.cube else f"layers={options.layers}"
         raise UsageError(f"The array has {layers} layers, which doesn't suit {wish}.")
 
-    stored: FormatInfo = for_array(array.dtype, 4 if channels == 3 else channels) if format is None else info(format)
+    stored: FormatInfo = (
+        for_array(_STORED.get(array.dtype, array.dtype), 4 if channels == 3 else channels)
+        if format is None
+        else info(format)
+    )
     size = [shape[axes - 1 - axis] * (stored.block[axis] if axis < 2 else 1) for axis in range(dimensions)]
     if options.kind == NO_KIND and layered and not options.cube:
         options.kind = vk.IMAGE_VIEW_TYPE_2D_ARRAY

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
@@ -10,14 +11,17 @@ import cython
 import numpy as np
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.arguments import check_int
-from cython.cimports.pumice.arrays import as_array, is_raw, same_shape
+from cython.cimports.pumice.arrays import as_array, is_pillow, is_raw, same_shape
 from cython.cimports.pumice.formats import FormatInfo
+from cython.cimports.pumice.resources.channels import find_channels
 from cython.cimports.pumice.submission import host_access
 from cython.cimports.pumice.vulkan.structs import Pitch
 
 from pumice.arrays import Array, as_output
 from pumice.errors import UsageError
 from pumice.formats import DEPTH, STENCIL
+from pumice.resources import channels as picking
+from pumice.resources import conversions
 from pumice.resources.resource import Resource
 from pumice.vulkan.box import Box
 
@@ -81,19 +85,18 @@ def check_pitch(texels: Resource, box: Box, row_pitch: Any, rows: Any) -> Pitch:
 
 def check_texels(texels: Resource, box: Box, data: Any, row_pitch: Any, rows: Any) -> Array:
     """Host data as the box stores it, except that alpha may be missing."""
-    array = as_array(data)
-    check_single_sampled(texels)
     format: FormatInfo = box.format
+    array = as_array(conversions.from_pillow(data, format) if is_pillow(data) else data)
+    check_single_sampled(texels)
     if is_raw(data):
         array = _unpitched(texels, box, np.ascontiguousarray(array), check_pitch(texels, box, row_pitch, rows))
     elif row_pitch is not None or rows is not None:
         raise UsageError("row_pitch and rows describe bytes. An array has its own strides, so slice it instead.")
-    elif array.dtype is not format.dtype and array.dtype not in (format.dtype, dtype_of(box)):
-        raise UsageError(
-            f"{texels.label()} is {format}, which takes {dtype_of(box)}, but the array is {array.dtype}. Convert it."
-        )
     elif not _has_shape(array, box, format.channels) and not (format.channels == 4 and _has_shape(array, box, 3)):
-        raise UsageError(f"{texels.label()} takes an array of shape {shape_of(box)}, not {array.shape}.")
+        advice = conversions.transpose_advice(array.shape, shape_of(box))
+        raise UsageError(f"{texels.label()} takes an array of shape {shape_of(box)}, not {array.shape}.{advice}")
+    elif array.dtype is not format.dtype and array.dtype not in (format.dtype, dtype_of(box)):
+        array = conversions.with_dtype(array, dtype_of(box), format, texels.label())
     if format.has_depth and array.dtype == _FLOAT:
         if not 0 <= array.min() <= array.max() <= 1:
             raise UsageError(f"{texels.label()} holds depths from 0 to 1, not from {array.min()} to {array.max()}.")
@@ -117,24 +120,36 @@ def _unpitched(texels: Resource, box: Box, data: Array, pitch: Pitch) -> Array:
     return np.ndarray((*box.grid, box.format.channels), box.format.dtype, data.data, 0, strides)
 
 
-def read(texels: Resource, out: Any) -> Array:
+def arrays_for_read(
+    texels: Resource, box: Box, out: Any, channels: Any, swizzle: str
+) -> tuple[Array, Callable[[Array], Array] | None]:
+    """The array for the stored texels, and unless that is the result, what makes the result of it."""
     check_single_sampled(texels)
-    box: Box = host_box(texels)
-    result = (
-        np.empty(shape_of(box), dtype_of(box)) if out is None else as_output(out, shape_of(box), dtype_of(box), texels)
-    )
-    if box.format.format in _DEPTH_CODES:
-        np.copyto(result, _as_depths(box.format, _read_stored(texels, box)).reshape(result.shape))
-    else:
-        host_access.read(texels.submitter, box, result)
-    return result
+    format: FormatInfo = box.format
+    shape: tuple[int, ...] = shape_of(box)
+    wanted, convert = shape, None
+    if channels is not None:
+        places: bytes = find_channels(texels, format, swizzle, channels)
+        wanted = (shape[:-1] if format.channels > 1 else shape) + ((len(places),) if len(places) > 1 else ())
+    result = np.empty(wanted, dtype_of(box)) if out is None else as_output(out, wanted, dtype_of(box), texels)
+    if channels is not None:
+        convert = partial(picking.pick, format, places, result)
+    elif format.has_depth and format.format in _DEPTH_CODES:
+        convert = partial(_as_depths, format, result)
+    return (result if convert is None else np.empty(shape, format.dtype)), convert
 
 
-def read_async(texels: Resource) -> Future[Array]:
-    check_single_sampled(texels)
+def read(texels: Resource, out: Any, channels: Any, swizzle: str) -> Array:
     box: Box = host_box(texels)
-    finish = partial(_as_depths, box.format) if box.format.format in _DEPTH_CODES else None
-    return host_access.read_async(texels.submitter, box, np.empty(shape_of(box), box.format.dtype), finish)
+    stored, convert = arrays_for_read(texels, box, out, channels, swizzle)
+    host_access.read(texels.submitter, box, stored)
+    return stored if convert is None else convert(stored)
+
+
+def read_async(texels: Resource, out: Any, channels: Any, swizzle: str) -> Future[Array]:
+    box: Box = host_box(texels)
+    stored, convert = arrays_for_read(texels, box, out, channels, swizzle)
+    return host_access.read_async(texels.submitter, box, stored, convert)
 
 
 def to_texture(
@@ -199,6 +214,7 @@ def _defined_bits(format: FormatInfo, stored: Array) -> Array:
     return stored & np.uint32(0xFFFFFF) if format.format == "x8_d24_unorm_pack32" else stored
 
 
-def _as_depths(format: FormatInfo, stored: Array) -> Array:
+def _as_depths(format: FormatInfo, result: Array, stored: Array) -> Array:
     codes = _DEPTH_CODES[format.format]
-    return np.asarray((stored & codes) / codes, _FLOAT)
+    np.copyto(result, ((stored & codes) / codes).reshape(result.shape))
+    return result

@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound="Resource")
 
-# Gives `interop.exchange`, for the methods that meet CUDA, DLPack and notebooks. It lies above, so `device` sets this.
+# These give `interop.exchange` and `notebook.display`. Those lie above, so `device` sets them.
 interop: list[Callable[[], ModuleType]] = []
+notebook: list[Callable[[], ModuleType]] = []
 
 
 @cython.freelist(64)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 import cython
 import numpy as np
@@ -16,9 +16,8 @@ from cython.cimports.pumice.vulkan.box import image_box
 from pumice._flag_table import VIEW_TYPES
 from pumice.arguments import Flag, Integer, Text, lowered
 from pumice.arrays import Array
-from pumice.errors import Error, ValidationError
 from pumice.formats import Format, FormatInfo
-from pumice.resources.resource import Resource, copy_to_host, interop
+from pumice.resources.resource import Resource, copy_to_host, notebook
 from pumice.vulkan.box import Box
 
 if TYPE_CHECKING:
@@ -29,6 +28,13 @@ if TYPE_CHECKING:
 
 KINDS = lowered(VIEW_TYPES)
 KIND_NAMES = {value: name for name, value in KINDS.items()}
+
+
+class Display(Protocol):
+    """An image in a notebook's output. Made by `show`."""
+
+    def update(self) -> None:
+        """Shows the image as it is now, at most 60 times a second."""
 
 
 class Texels(Resource):
@@ -104,13 +110,24 @@ class Texels(Resource):
         box: Box = image_io.host_box(self)
         host_access.write(self.submitter, box, image_io.check_texels(self, box, data, row_pitch, rows), False)
 
-    def read(self, *, out: Any = None) -> Array:
-        """Waits for the GPU and returns the first mip's stored texels, in `out` if that is given."""
-        return image_io.read(self, out)
+    def read(self, *, out: Any = None, channels: Text | None = None) -> Array:
+        """Waits for the GPU and returns the first mip's stored texels, in `out` if that is given.
 
-    def read_async(self) -> Future[Array]:
+        `channels` picks some by name, in any order, such as "rgb" or "bgr".
+        """
+        return image_io.read(self, out, channels, self.swizzle)
+
+    def read_async(self, *, out: Any = None, channels: Text | None = None) -> Future[Array]:
         """The texels as they are now, without waiting."""
-        return image_io.read_async(self)
+        return image_io.read_async(self, out, channels, self.swizzle)
+
+    def show(self, *, range: Any = None, cmap: Any = None) -> Display:
+        """Shows it in a notebook, in an output that can be updated.
+
+        `range` is the numbers for black and white. `cmap` is colours for one channel, or Matplotlib's name for them.
+        """
+        display: Display = notebook[0]().Display(self, range, cmap)
+        return display
 
     def save(
         self,
@@ -153,14 +170,11 @@ class Texels(Resource):
         return copy_to_host(self, dtype, copy)
 
     def _repr_png_(self) -> bytes | None:
-        """What a notebook shows. Where the texels can't be read, it shows the text alone."""
-        try:
-            picture: bytes = interop[0]().picture(self)
-        except ValidationError:
-            raise
-        except Error:
-            return None
+        picture: bytes | None = notebook[0]().png(self)
         return picture
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> object:
+        return notebook[0]().image_bundle(self, include)
 
     def box(self) -> Box:
         """In the image's own texels, of which a view of blocks sees many as one."""

@@ -12,11 +12,12 @@ import numpy as np
 
 from pumice import formats
 from pumice.arguments import check_bool
-from pumice.arrays import Array, as_array, is_raw
+from pumice.arrays import Array, as_array, is_pillow, is_raw
 from pumice.commands.transfer import loading
 from pumice.commands.transfer.builtins import Builtins
 from pumice.commands.transfer.loading import Load
 from pumice.errors import UsageError, shown
+from pumice.resources import conversions
 from pumice.resources.image_creation import ImageOptions
 
 
@@ -37,6 +38,10 @@ def source_of(builtins: Builtins, given: Any, srgb: Any, channels: Any, format: 
     if isinstance(given, list | tuple):
         raise TypeError(f"stream takes paths and arrays one at a time, not {shown(given)}.")
 
+    if is_pillow(given):  # its file is decoded on a loader
+        if format is None and srgb is not None and conversions.default_format(given):
+            format = "r8g8b8a8_srgb" if srgb else "r8g8b8a8_unorm"
+        return Source(partial(loading.from_array, builtins, given, format, options), options.name, 0)
     if isinstance(given, str | os.PathLike):
         given = Path(given).absolute()  # the working folder may change before a loader gets to it
         options.name = options.name or given.name

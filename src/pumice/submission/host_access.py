@@ -6,12 +6,12 @@ Arrays have been checked against their boxes.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 import cython
 from cython import cast
 from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.submission.downloads import Download, new_download
 from cython.cimports.pumice.submission.implicit import implicit_stream
 from cython.cimports.pumice.submission.retirement import Ticket, new_ticket
 from cython.cimports.pumice.submission.staging import store
@@ -29,7 +29,9 @@ from pumice.vulkan.box import Box
 from pumice.vulkan.memory import ALIGNMENT
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
+    from pumice.submission.futures import ReadFuture, Waiter
+
+    Convert = Callable[[Array], Array]
 
 ANY_READ = cython.declare(uint64_t, access.ANY_READ)
 ANY_WRITE = cython.declare(uint64_t, access.ANY_WRITE)
@@ -112,79 +114,113 @@ def read(submitter: Submitter, box: Box, out: Array) -> None:
 
 @cython.cfunc
 def _download(submitter: Submitter, pieces: list[tuple[Box, Array]]) -> None:
-    waiting: list[_Download] = []
+    waiting: list[_Piece] = []
     box: Box
     for box, out in pieces:
         span: Span | None = None
         while waiting and (len(waiting) >= READS_IN_FLIGHT or (span := submitter.readback.take(box.nbytes())) is None):
-            cast(_Download, waiting.pop(0)).wait()
+            cast(_Piece, waiting.pop(0)).wait()
         span = submitter.take_staging(submitter.readback, box.nbytes()) if span is None else span
-        waiting.append(_Download(submitter, box, span, out, None))
+        waiting.append(_Piece(submitter, box, span, out))
     span = None
     while waiting:
-        cast(_Download, waiting.pop(0)).wait()
+        cast(_Piece, waiting.pop(0)).wait()
 
 
-def read_async(submitter: Submitter, box: Box, out: Array, finish: Callable[[Array], Array] | None) -> Future[Array]:
-    """All of it is copied now, so it goes to memory of its own and not through the budget."""
+def read_async(submitter: Submitter, box: Box, stored: Array, convert: Convert | None) -> ReadFuture:
+    """`convert` makes the result from `stored`, once that has been filled."""
     submitter.check_order("read", box, ANY_READ)
+    pieces = _pieces(submitter, box, stored)
+    download: Download = _new_download(submitter, pieces, stored, convert)
+    future: ReadFuture = _waiter(submitter).future(cast(object, submitter).flush, download)
     with submitter.lock:
-        if submitter.waiter is None:
-            from pumice.submission.futures import Waiter
+        submitter.check_not_busy()
+        submitter.wait_for_claim(box.backing)
+        if box.backing.unavailable is not None:
+            raise UsageError(f"{box.backing.label} {box.backing.unavailable}")
+        ticket: Ticket = submitter.pending.ticket_for_read(submitter.retirement)
+        _record_pieces(submitter.pending.stream_for(box), pieces, download)
+    submitter.downloads.add(download, ticket)
+    if download.large or submitter.pending.is_due(submitter.piece):
+        submitter.flush()
+        future._submitted()
+    return future
 
-            submitter.waiter = Waiter()
-    most: uint64_t = submitter.allocator.largest_buffer - STAGED_ALIGNMENT
-    if box.nbytes() <= most:
-        download = _download_apart(submitter, box, out, finish)
-        return submitter.waiter.after(download.ticket, download)
-    claimed: cython.bint = submitter.claim(box.backing)
-    try:
-        downloads = [_download_apart(submitter, piece, part, None) for piece, part in box.split(out, most, False)]
-    finally:
-        if claimed:
-            submitter.unclaim(box.backing)
-    return submitter.waiter.after(cast(_Download, downloads[-1]).ticket, partial(_gather, downloads, out, finish))
+
+def read_in_list(
+    submitter: Submitter, stream: CommandStream, box: Box, stored: Array, convert: Convert | None
+) -> ReadFuture:
+    pieces = _pieces(submitter, box, stored)
+    download: Download = _new_download(submitter, pieces, stored, convert)
+    future: ReadFuture = _waiter(submitter).future(None, download)
+    _record_pieces(stream, pieces, download)
+    return future
+
+
+def read_submitted(submitter: Submitter, future: ReadFuture, ticket: Ticket) -> None:
+    submitter.downloads.add(future._download, ticket)
+    future._submitted()
 
 
 @cython.cfunc
-def _download_apart(submitter: Submitter, box: Box, out: Array, finish: Callable[[Array], Array] | None) -> _Download:
-    span: Span = submitter.allocator.buffer_span(box.nbytes() + STAGED_ALIGNMENT, "readback", "read_async")
-    return _Download(submitter, box, span, out, finish)
+def _waiter(submitter: Submitter) -> Waiter:
+    if submitter.waiter is None:
+        from pumice.submission import futures
+
+        with submitter.lock:
+            submitter.waiter = submitter.waiter or futures.Waiter()
+    return submitter.waiter
 
 
-def _gather(downloads: list[_Download], out: Array, finish: Callable[[Array], Array] | None) -> Array:
-    while downloads:
-        downloads.pop()()
-    return out if finish is None else finish(out)
+@cython.cfunc
+def _pieces(submitter: Submitter, box: Box, stored: Array) -> list[tuple[Box, Array]]:
+    most: uint64_t = submitter.allocator.largest_buffer - STAGED_ALIGNMENT
+    return [(box, stored)] if box.nbytes() <= most else box.split(stored, most, False)
+
+
+@cython.cfunc
+def _new_download(
+    submitter: Submitter, pieces: list[tuple[Box, Array]], stored: Array, convert: Convert | None
+) -> Download:
+    """All of it is copied at once, so it goes to memory of its own and not through the budget."""
+    parts = []
+    box: Box
+    for box, part in pieces:
+        parts.append((submitter.allocator.buffer_span(box.nbytes() + STAGED_ALIGNMENT, "readback", "read"), part))
+    return new_download(parts, stored, convert)
+
+
+@cython.cfunc
+def _record_pieces(stream: CommandStream, pieces: list[tuple[Box, Array]], download: Download) -> None:
+    for index in range(len(pieces)):
+        _record_read(stream, pieces[index][0], download.parts[index][0])
+
+
+@cython.cfunc
+def _record_read(stream: CommandStream, box: Box, span: Span) -> None:
+    stream.keep.append(span)
+    copy_staged(stream, box, span.block.buffer.value, span.offset + span.padding(), False)
+    stream.end_step("read")
 
 
 @cython.final
 @cython.cclass
-class _Download:
-    """A copy to mapped memory that has been submitted. Called once that is done, it gives the result."""
+class _Piece:
+    """A part of a read that waits, which has been submitted."""
 
     ticket: Ticket
     span: Span
     out: Array
-    finish: Callable[[Array], Array] | None
 
-    def __init__(
-        self, submitter: Submitter, box: Box, span: Span, out: Array, finish: Callable[[Array], Array] | None
-    ) -> None:
+    def __init__(self, submitter: Submitter, box: Box, span: Span, out: Array) -> None:
         stream = CommandStream(submitter.context, submitter.queues[0])
-        stream.keep.append(span)
-        copy_staged(stream, box, span.block.buffer.value, span.offset + span.padding(), False)
-        stream.end_step("read")
-        self.ticket, self.span, self.out, self.finish = submitter.submit([stream]), span, out, finish
+        _record_read(stream, box, span)
+        self.ticket, self.span, self.out = submitter.submit([stream]), span, out
 
     @cython.cfunc
     def wait(self) -> None:
         self.ticket.wait()
-        self()
-
-    def __call__(self) -> Array:
         self.span.load(self.span.padding(), self.out)
-        return self.out if self.finish is None else self.finish(self.out)
 
 
 def begin_mapping(submitter: Submitter, box: Box) -> None:

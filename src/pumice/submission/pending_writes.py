@@ -1,11 +1,16 @@
-"""Writes from the host count as submitted when they are made. They wait here, and go in front of the next batch."""
+"""Writes from the host count as submitted when they are made. They wait here, and go in front of the next batch.
+
+So do small reads that nothing waits for yet.
+"""
 
 from __future__ import annotations
 
 import cython
-from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.stdint import UINT64_MAX, uint64_t
+from cython.cimports.pumice.submission.retirement import new_ticket
 from cython.cimports.pumice.vulkan.transfers import copy_staged
 
+from pumice.submission.retirement import Retirement, Ticket
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.box import Box
 from pumice.vulkan.command_stream import CommandStream
@@ -19,6 +24,7 @@ class PendingWrites:
     """Callers hold the submit lock."""
 
     open: CommandStream | None  # the last of `streams`, while it can take more
+    ticket: Ticket | None  # of the reads among them
     size: int  # in bytes of staging
     count: int
 
@@ -28,16 +34,28 @@ class PendingWrites:
         self.mappable: set[Backing] = set()  # the buffers among their targets that the host could also touch directly
 
     def add(self, box: Box, staged: Span) -> None:
+        stream: CommandStream = self.stream_for(box)
+        stream.keep.append(staged)
+        copy_staged(stream, box, staged.block.buffer.value, staged.offset + staged.padding(), True)
+        stream.end_step("write")
+        self.size += staged.size
+
+    def stream_for(self, box: Box) -> CommandStream:
+        """The one to record a write or a read of that box in."""
         if self.open is None:
             self.open = CommandStream(self.queue.context, self.queue)
             self.streams.append(self.open)
         if box.backing.ledger.host_visible:
             self.mappable.add(box.backing)
-        self.open.keep.append(staged)
-        copy_staged(self.open, box, staged.block.buffer.value, staged.offset + staged.padding(), True)
-        self.open.end_step("write")
-        self.size += staged.size
         self.count += 1
+        return self.open
+
+    def ticket_for_read(self, retirement: Retirement) -> Ticket:
+        """It gets its value when they are sent."""
+        if self.ticket is None:
+            self.ticket = new_ticket(retirement)
+            self.ticket.values[self.queue.index] = UINT64_MAX
+        return self.ticket
 
     def extend(self, streams: list[CommandStream]) -> None:
         """Takes graphics streams that stage nothing, as if they were writes."""
@@ -48,6 +66,8 @@ class PendingWrites:
         return bool(self.size >= limit or self.count >= MOST_WRITES)
 
     def clear(self) -> None:
-        self.streams, self.open = [], None
+        if self.ticket is not None:
+            self.ticket.values[self.queue.index] = self.queue.submitted
+        self.streams, self.open, self.ticket = [], None, None
         self.mappable.clear()
         self.size = self.count = 0

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
+from pumice.submission.downloads cimport Downloads
 from pumice.submission.implicit cimport ImplicitWork
 from pumice.submission.pending_writes cimport PendingWrites
 from pumice.submission.retirement cimport Retirement, Submission, Ticket
@@ -25,6 +26,7 @@ cdef class Submitter:
     cdef readonly Allocator allocator
     cdef readonly FormatSupport support
     cdef readonly Retirement retirement
+    cdef readonly Downloads downloads
     cdef readonly Planner planner
     cdef readonly Staging staging
     cdef Staging readback

@@ -9,6 +9,7 @@ work on that resource waits for the claim to end, so the transfer acts as one co
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 import weakref
@@ -27,7 +28,8 @@ from cython.cimports.pumice.vulkan.command_stream import CommandStream
 from cython.cimports.pumice.vulkan.descriptors import Allocation, DescriptorSet
 from cython.cimports.pumice.vulkan.structs import MOST_SETS, MOST_UNIFORMS
 
-from pumice.errors import UsageError
+from pumice.errors import Error, UsageError
+from pumice.submission.downloads import Downloads
 from pumice.submission.implicit import ImplicitWork
 from pumice.submission.pending_writes import PendingWrites
 from pumice.submission.retirement import Retirement, Submission, Ticket
@@ -89,7 +91,7 @@ class Submitter:
         # The most bytes that one copy carries, so that the host fills some staging while the GPU drains the rest.
         self.piece: int = budget // 8 // ALIGNMENT * ALIGNMENT
         self.ring = UniformRing(self.allocator)
-        self.pending = PendingWrites(self.queues[0])
+        self.pending, self.downloads = PendingWrites(self.queues[0]), Downloads()
         self.planner, self.implicit = Planner(reorder), ImplicitWork(self.allocator, self.support, self.queues)
         self.encoder = BatchEncoder(context)
         self.retirement = Retirement(self.allocator, self.ring, self.queues, self.lock)
@@ -122,7 +124,7 @@ class Submitter:
                     raise UsageError(
                         f"{other.track.describe(other.begin, other.end)} is {accesses.verb(other.access)} by a `with "
                         f"gpu.commands()` block that is still open, and this {action} would run before it, against the "
-                        "order of the lines. Use cmd.write or cmd.copy in the block, or move this line out of it."
+                        "order of the lines. Use cmd.write or cmd.read in the block, or move this line out of it."
                     )
 
     def check_not_busy(self) -> None:
@@ -259,7 +261,8 @@ class Submitter:
         self.busy = True
         self.context.calls += 1
         try:
-            if self.pending.streams and queue is not self.pending.queue:
+            # In this batch, a pending read would have to wait for all of it.
+            if self.pending.streams and (queue is not self.pending.queue or self.pending.ticket is not None):
                 self._run(self.pending.queue, self.pending.streams, None, (), ())
             streams = self.pending.streams + batch if self.pending.streams else batch
             return self._run(queue, streams, staged, waits, signals) if streams else None
@@ -421,6 +424,9 @@ class Submitter:
                 method()
         if self.waiter is not None:
             self.waiter.join()
+            with contextlib.suppress(Error):  # each future then reports that the device has closed
+                self.flush()
+            self.downloads.finish(True)
         self.context.close()
         self.pending.clear()
         self.gates.clear()

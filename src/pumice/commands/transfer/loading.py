@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from cython.cimports.libc.stdint import uint32_t
-from cython.cimports.pumice.arrays import as_array, is_raw
+from cython.cimports.pumice.arrays import as_array, is_pillow, is_raw
 from cython.cimports.pumice.commands.recorder import Recorder
 from cython.cimports.pumice.commands.transfer.mips import generate_mips
 from cython.cimports.pumice.resources.image_creation import count_mips, image_for_array, image_for_texture
@@ -18,7 +18,8 @@ from cython.cimports.pumice.vulkan.box import Box
 from pumice.arrays import Array
 from pumice.commands.transfer.builtins import Builtins
 from pumice.errors import UsageError
-from pumice.formats import STENCIL
+from pumice.formats import STENCIL, info
+from pumice.resources import conversions
 from pumice.resources.image import Image
 from pumice.resources.image_creation import ImageOptions
 from pumice.vulkan.command_stream import CommandStream
@@ -47,6 +48,9 @@ class Load:
 def from_array(builtins: Builtins, data: Any, format: Any, options: ImageOptions) -> Load:
     if is_raw(data):
         raise UsageError("Plain bytes have no shape. Make the image from a size, then write them to it.")
+    if is_pillow(data):
+        format = conversions.default_format(data) if format is None else format
+        data = conversions.from_pillow(data, None if format is None else info(format))
     array = as_array(data)
     image: Image = image_for_array(builtins.submitter, array, format, options)
     box: Box = host_box(image)

@@ -39,10 +39,10 @@ def test_a_1d_image_is_a_strip(gpu):
 
 def test_a_large_image_is_shown_smaller(gpu):
     assert shown(gpu.image((4096, 8), "r8_unorm")).shape == (4, 2048)
-    assert shown(gpu.image((3000, 8), "r8_unorm", mips=True)).shape == (4, 1500)
+    assert shown(gpu.image((3000, 8), "r8g8b8a8_unorm", mips=True)).shape == (4, 1500, 4)
     slices = np.arange(200, dtype=np.uint8).repeat(256).reshape(200, 16, 16, 1)
     sheet = shown(gpu.image(slices, kind="3d"))
-    assert (sheet.shape, sheet[0, 0], sheet[-1, -1]) == ((128, 128), 0, 199)
+    assert (sheet.shape, sheet[0, 0], sheet[-1, -1]) == ((128, 128), 0, 255)
 
 
 @pytest.mark.parametrize(

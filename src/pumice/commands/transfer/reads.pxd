@@ -1,0 +1,3 @@
+from pumice.commands.recorder cimport Recorder
+
+cdef read(Recorder recorder, source, out, channels)

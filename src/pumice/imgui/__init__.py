@@ -1,0 +1,1 @@
+"""Dear ImGui, through imgui-bundle. Only `context` can be imported without that."""

@@ -1,0 +1,1 @@
+"""What IPython and its notebooks show of images and buffers."""
