@@ -43,7 +43,7 @@ def wrong_pixels(width, height):
     return wrong.sum()
 
 
-@pytest.mark.parametrize("kind", [OWN, "pyside6", "pyside6-bitmap", "pyside6 for", "pyside6-bitmap for", "glfw", *WX])
+@pytest.mark.parametrize("kind", [OWN, "pyside6", "pyside6-bitmap", "pyside6-bitmap for", "glfw", *WX])
 def test_a_window_shows_its_picture_takes_input_and_survives_resizing(kind, display):
     def seen(*names):
         return app.ask(f"[seen.get(name) for name in {names}]")

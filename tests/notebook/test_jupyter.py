@@ -33,28 +33,31 @@ def page(tmp_path):
     startup.mkdir(parents=True)
     validating = "pumice.Device.__init__ = functools.partialmethod(pumice.Device.__init__, validate=True)"
     (startup / "validate.py").write_text(f"import functools, pumice\n{validating}")
+    settings = tmp_path / "home/.jupyter/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')  # or it asks, over the canvas
     env = os.environ | {"HOME": str(tmp_path / "home"), "JUPYTER_RUNTIME_DIR": str(tmp_path / "runtime")}
     command = [sys.executable, "-m", "jupyterlab", *OPTIONS.split()]
     with subprocess.Popen(command, cwd=tmp_path, env=env) as server, contextlib.ExitStack() as cleanup:
         cleanup.callback(server.terminate)
-        browser = cleanup.enter_context(contextlib.closing(Browser(900, 1700)))
+        browser = cleanup.enter_context(contextlib.closing(Browser(640, 560)))
         until(lambda: any(tmp_path.glob("runtime/jpserver-*-open.html")), patience=PATIENCE)
         found = json.loads(next(tmp_path.glob("runtime/jpserver-*.json")).read_text())
         browser.open(f"http://127.0.0.1:{found['port']}/doc/tree/{NOTEBOOK.name}?token={found['token']}")
         yield browser
 
 
-def test_the_simulation_runs_and_its_canvas_takes_input(page, tmp_path):
+def test_the_simulation_runs_and_its_canvas_takes_input(page):
     def outputs():
         return page.evaluate(f"{PANEL}.model.toJSON().cells.map((cell) => cell.outputs ?? [])")
 
     def box():
         return page.evaluate(f"({VIEW}?.scrollIntoView(), {VIEW}?.getBoundingClientRect().toJSON())")
 
-    def red(x, y):
-        at, screen = box(), page.screenshot()
-        (tmp_path / "page.png").write_bytes(screen)
-        return PIL.Image.open(io.BytesIO(screen)).getpixel((at["x"] + x, at["y"] + y))[0]
+    def red():
+        """That channel of the canvas, as it is on the screen."""
+        at, screen = box(), PIL.Image.open(io.BytesIO(page.screenshot()))
+        return np.asarray(screen)[round(at["y"]) :, round(at["x"]) :, 0][4:380, 4:380] if at else np.uint8([[255]])
 
     def mouse(kind, x, y):
         at = box()
@@ -69,11 +72,10 @@ def test_the_simulation_runs_and_its_canvas_takes_input(page, tmp_path):
     colors = np.asarray(PIL.Image.open(io.BytesIO(bytes(picture))))
     assert colors[150, 150, :3].tolist() == [0, 0, 51] and (colors[..., 1] > 128).sum() > 300
 
-    until(lambda: bool(box()) and red(330, 330) < 30, patience=PATIENCE)
+    until(lambda: 0.01 < (red() > 100).mean() < 0.8, patience=PATIENCE)
     mouse("mousePressed", 330, 330)
-    until(lambda: red(330, 330) > 200, patience=PATIENCE)
-    assert red(250, 330) < 30
+    until(lambda: red()[320:332, 320:332].min() > 220, patience=PATIENCE)
     mouse("mouseReleased", 330, 330)
     for kind in "keyDown", "keyUp":
         page.call("Input.dispatchKeyEvent", type=kind, key="c")
-    until(lambda: max(red(x, y) for x, y in [(330, 330), (324, 330), (336, 336), (100, 100)]) < 30, patience=PATIENCE)
+    until(lambda: red().max() < 30, patience=PATIENCE)

@@ -9,6 +9,7 @@ import pytest
 
 import pumice
 from pumice import formats
+from pumice.files.texels import linear_to_srgb
 
 NOISE = np.random.default_rng(0).integers(0, 256, (6, 128, 128, 4), np.uint8)
 
@@ -50,6 +51,14 @@ def test_a_large_image_is_shown_smaller(gpu):
 )
 def test_depths_and_integers_are_spread_over_the_greys(gpu, format, row):
     assert np.unique(shown(gpu.image(row[None], format))).tolist() == [0, 51, 255]
+
+
+def test_light_is_encoded_as_srgb(gpu):
+    light = (NOISE[0] / 250) ** 2
+    expected = np.dstack([linear_to_srgb(light[..., :3]), light[..., 3].clip(0, 1)]) * 255
+    image = gpu.image(light, "r16g16b16a16_sfloat")
+    assert abs(shown(image) - expected).max() < 1.5
+    assert abs(shown(image.view(swizzle="bgra")) - expected[..., [2, 1, 0, 3]]).max() < 1.5
 
 
 def test_samples_are_resolved(gpu):

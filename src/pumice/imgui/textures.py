@@ -99,6 +99,8 @@ class Textures:
         if view.kind.startswith("cube") or view.kind.endswith("array"):
             view = view.view(layer=0)
         channels = data_channels(format, view.swizzle, range is not None)
+        if channels and format.numeric == "srgb" and format.twin:  # a range is in the stored numbers
+            view = view.view(format=format.twin.format)
         if not channels and len(format.components) == 1 and view.swizzle == "rgba" and not format.has_alpha:
             view = view.view(swizzle="rrr1")
         if dimensions == 2 and view.samples == 1 and not channels:

@@ -82,7 +82,7 @@ def picture_of(texels: Texels, range: Range | None = None, colors: Array | None 
     if not channels and isinstance(texels, View) and len(texels.size) < 3:  # a smaller mip would hide data's extremes
         while texels.mips > 1 and max(texels.size) > side:
             texels = texels.view(mip=slice(1, None))
-    texture = replace(texture_of(_resolved(texels), everything=False), swizzle=texels.swizzle, cube=False)
+    texture = replace(texture_of(_readable(texels, not channels), everything=False), swizzle=texels.swizzle, cube=False)
     texture = files.decode(replace(texture, size=(*texture.size[:2], 1), dimensions=2, layers=count))
     texture, legend = _shaded(texture, range, colors) if channels else (texture, None)
     if tiles < count:
@@ -96,14 +96,21 @@ def picture_of(texels: Texels, range: Range | None = None, colors: Array | None 
     return Picture(replace(texture, size=(sheet.shape[1], len(sheet), 1), layers=1, levels=[sheet[None]]), legend)
 
 
-def _resolved(texels: Texels) -> Texels:
-    if texels.samples == 1:
+def _readable(texels: Texels, is_color: bool) -> Texels:
+    """Resolves samples, and encodes light as sRGB, which a blit does many times faster than the host."""
+    submitter, format = submitter_of(texels), info(texels.format)
+    is_light = is_color and format.numeric in ("sfloat", "ufloat") and texels.swizzle == "rgba"
+    blits = is_light and submitter.support.allows(format, "blit_src")
+    if texels.samples == 1 and not blits:
         return texels
-    submitter = submitter_of(texels)
-    plain = new_image(submitter, texels.size, texels.format, ImageOptions(layers=texels.layers))
+    size, layers = texels.size, texels.layers
     with Commands(Builtins(PipelineFactory(submitter)), "graphics", None) as cmd:
-        cmd.resolve(texels, plain)
-    return plain
+        if texels.samples > 1:
+            cmd.resolve(texels, texels := new_image(submitter, size, format.format, ImageOptions(layers=layers)))
+        if blits:
+            encoded = new_image(submitter, size, "r8g8b8a8_srgb", ImageOptions(layers=layers))
+            cmd.blit(texels, encoded, filter="nearest")
+    return encoded if blits else texels
 
 
 def _shaded(texture: files.Texture, range: Range | None, colors: Array | None) -> tuple[files.Texture, Legend]:

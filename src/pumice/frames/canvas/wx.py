@@ -24,6 +24,7 @@ class WxPane(CanvasPane):
         canvas.Bind(wx.EVT_KEY_UP, self._on_key_up)
         canvas.Bind(wx.EVT_CHAR, self._on_char)
         canvas.Bind(wx.EVT_KILL_FOCUS, self._on_focus_lost)
+        canvas.Bind(wx.EVT_ENTER_WINDOW, self._on_enter)
         canvas.Bind(wx.EVT_LEFT_DOWN, self._on_click)
         canvas.Bind(wx.EVT_WINDOW_DESTROY, self._on_destroy)
         canvas.Bind(wx.EVT_MOUSE_CAPTURE_LOST, lambda event: self.set_cursor("normal", self.cursor_shape))
@@ -72,7 +73,7 @@ class WxPane(CanvasPane):
         self.flush()
         key, code = event.GetKeyCode(), _scan_code(event)
         name = keys.by_place(code) or keys.by_name(KEY_MAP.get(key, chr(event.GetUnicodeKey())))
-        self.press(code or key, name, event.IsAutoRepeat())
+        self.press(code or key, name, (code or key) in self._held)  # on GTK, IsAutoRepeat is always false
         self.canvas._on_key_down(event)
         event.Skip()
 
@@ -87,6 +88,12 @@ class WxPane(CanvasPane):
 
     def _on_focus_lost(self, event: Any) -> None:
         self.lose_focus()
+        event.Skip()
+
+    def _on_enter(self, event: Any) -> None:
+        """No motion need follow."""
+        self.flush()
+        self._move(event.GetX() * self.scale(), event.GetY() * self.scale())
         event.Skip()
 
     def _on_click(self, event: Any) -> None:
