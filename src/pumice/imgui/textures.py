@@ -79,7 +79,7 @@ class Textures:
         self._gpu, self._pipeline, self._numbers = gpu, pipeline, itertools.count(1)
         self.by_number = weakref.WeakValueDictionary[int, Texture]()
         self._atlases: dict[int, Texture] = {}
-        self._converters: dict[tuple[str, int], Pipeline] = {}
+        self._converters: dict[str, Pipeline] = {}
         # The references that were asked for in this frame, and in the last, since most will be again.
         self._current: dict[object, Reference] = {}
         self._last: dict[object, Reference] = {}
@@ -106,14 +106,13 @@ class Textures:
         if dimensions == 2 and view.samples == 1 and not channels:
             return Texture(self._gpu, self._pipeline, view, filter)
         sampler = f"{format.sample_kind.strip('f')}sampler{dimensions}D{'MS' * (view.samples > 1)}"
-        if (sampler, dimensions) not in self._converters:
-            lines = ["#version 450", f"#define SAMPLER {sampler}", f"#define PLACE {PLACES[dimensions]}"]
-            lines += [(SHADERS / name).read_text(encoding="utf-8") for name in ("srgb.glsl", "preview.glsl")]
-            self._converters[sampler, dimensions] = self._gpu.compute("\n".join(lines), name="ImGui preview")
+        if sampler not in self._converters:
+            defines = {"SAMPLER": sampler, "PLACE": PLACES[dimensions]}
+            self._converters[sampler] = self._gpu.compute(SHADERS / "preview.glsl", defines=defines)
         ends = tuple(end / unit_of(format) for end in range or (0, 0))
         job = {"range": ends, "samples": 1 if channels else view.samples, "channels": channels}
         job["is_linear"] = is_linear(format)
-        return Preview(self._gpu, self._pipeline, view, filter, self._converters[sampler, dimensions], job)
+        return Preview(self._gpu, self._pipeline, view, filter, self._converters[sampler], job)
 
     def end_frame(self) -> None:
         self._last, self._current = self._current, {}

@@ -1,5 +1,7 @@
 // Makes an 8-bit 2D picture of any view. SAMPLER is its type, and PLACE its coordinates for the pixel `at`.
-// Those two and srgb.glsl are put before this text.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#include "srgb.glsl"
 layout(local_size_x = 8, local_size_y = 8) in;
 layout(binding = 0) uniform SAMPLER source;
 layout(binding = 1, rgba8) uniform image2D picture;
