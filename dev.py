@@ -3,6 +3,8 @@
 
     dev.py demo           render demo.png, on a real GPU if there is one
     dev.py test [ARGS]    run the tests in parallel; ARGS go to pytest
+    dev.py test --platform windows|arm [ARGS]
+                          cross-build, and run them under wine or qemu
     dev.py check          run ruff, mypy and import-linter
     dev.py bench [ARGS]   compare with other libraries and with C
     dev.py run COMMAND    run any command in the environment
@@ -25,6 +27,7 @@ HOME = Path(os.environ.get("PUMICE_DEV_HOME", ROOT / ".dev"))
 PREFIX = HOME / "env"
 WINDOWS = sys.platform == "win32"
 PYTHON = PREFIX / ("python.exe" if WINDOWS else "bin/python")
+PYTEST = ["-m", "pytest", "--numprocesses=auto", "--maxprocesses=4"]
 
 # The layer and the loader come with their own Python: the layer fails to load beside the system's libstdc++.
 PACKAGES = ["python=3.12", "pip", "libvulkan-loader", "libvulkan-headers", "shaderc"]
@@ -86,25 +89,32 @@ def install_tools() -> None:
         launcher.chmod(0o755)
 
 
-def install_python_packages(name: str, requirements: list[str]) -> None:
-    def install() -> None:
-        if requirements:
-            call(PYTHON, "-m", "pip", "install", "--quiet", "--root-user-action=ignore", *requirements)
+def requirements(*groups: str) -> list[str]:
+    """Those of pyproject.toml's dependency groups, and of two more: "build" and "run"."""
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    project = settings["project"]
+    lists = settings["dependency-groups"] | {
+        "build": settings["build-system"]["requires"],
+        "run": project["dependencies"],
+    }
+    for name, extra in project["optional-dependencies"].items():
+        lists["test" if name in FOR_TESTS else "run"] += extra
+    return [each for group in groups for each in lists[group]]
 
-    refresh(PREFIX / f"{name}.stamp", requirements, f"Installing the Python packages for {name}", install)
+
+def install_python_packages(name: str, packages: list[str]) -> None:
+    def install() -> None:
+        call(PYTHON, "-m", "pip", "install", "--quiet", "--root-user-action=ignore", *packages)
+
+    refresh(PREFIX / f"{name}.stamp", packages, f"Installing the Python packages for {name}", install)
 
 
 def prepare(*groups: str) -> None:
     """Brings the environment and the compiled modules up to date."""
     refresh(PREFIX / "tools.stamp", PACKAGES, "Installing Python, Vulkan and glslc (about 500 MB, once)", install_tools)
-    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    project = settings["project"]
-    optional = project["optional-dependencies"]
-    extras = [each for name, extra in optional.items() if name not in FOR_TESTS for each in extra]
-    settings["dependency-groups"]["test"] += [each for name in FOR_TESTS for each in optional[name]]
-    install_python_packages("pumice", settings["build-system"]["requires"] + project["dependencies"] + extras)
+    install_python_packages("pumice", requirements("build", "run"))
     for group in groups:
-        install_python_packages(group, settings["dependency-groups"][group])
+        install_python_packages(group, requirements(group))
 
     sources = [ROOT / "setup.py", *ROOT.glob("codegen/*.py"), *ROOT.glob("src/**/*.pxd"), *ROOT.glob("src/**/*.h")]
     sources = [path for path in sources if path.stem != "vk"]
@@ -122,9 +132,12 @@ def main() -> None:
         case ["demo"]:
             prepare()
             call(PYTHON, "-m", "pumice", "view", "-o", ROOT / "demo.png")
+        case ["test", "--platform", platform, *arguments]:
+            prepare("test", "platforms")
+            call(PYTHON, "-m", "platforms", platform, *PYTEST, "--dist=loadgroup", *arguments)
         case ["test", *arguments]:
             prepare("test")
-            call(PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *arguments)
+            call(PYTHON, *PYTEST, *arguments)
         case ["check"]:
             prepare("check")
             call("ruff", "check")

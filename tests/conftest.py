@@ -83,7 +83,11 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("adapter", names, indirect=True)
 
 
+@pytest.hookimpl(tryfirst=True)  # before pytest-xdist reads the groups
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "display" in item.fixturenames:  # under wine the workers share one screen
+            item.add_marker(pytest.mark.xdist_group("display"))
     present = {"simulated": config.stash[SIMULATES], "corpus": config.getoption("--corpus")}
     missing = {fixture for fixture, there in present.items() if not there}
     config.hook.pytest_deselected(items=[item for item in items if missing.intersection(item.fixturenames)])
@@ -159,6 +163,9 @@ def simulated(monkeypatch):
 
 @pytest.fixture(scope="session")
 def x_server():
+    if sys.platform == "win32" and shutil.which("xdotool"):  # under wine, which has a server of that size already
+        yield os.environ["DISPLAY"]
+        return
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.skip("a real window needs Xvfb and xdotool")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "480x360x24", "-nolisten", "tcp", "-noreset"]

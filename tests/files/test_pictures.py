@@ -197,11 +197,11 @@ def test_loading_starts_no_threads_and_sees_a_changed_file(run_script, tmp_path)
         Image.new("RGB", (1024, 1024)).save(tmp_path / f"big.{kind}")
     (tmp_path / "small.png").write_bytes(png(PIXELS))
     script = """
-import glob, os, shutil
+import psutil, shutil
 from pumice import files
-before = glob.glob("/proc/self/task/*")
+before = psutil.Process().num_threads()
 assert files.read("big.png").size == files.read("big.jpeg").size == (1024, 1024, 1)
-assert glob.glob("/proc/self/task/*") == before
+assert psutil.Process().num_threads() == before
 shutil.copy("small.png", "big.png")
 print(files.read("big.png").size)
 """

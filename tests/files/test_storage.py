@@ -8,11 +8,14 @@ import pytest
 from files.builders import dds, dds_samples, exercise, ktx2_samples, noise, picture_samples, random_texture
 from pumice import files
 from pumice.errors import Error, FileFormatError, UsageError
+from support.lacking import symlink
 
 TEXTURE = random_texture("r8g8b8a8_srgb")
 
 
-@pytest.mark.parametrize("name", ["纹理 一.png", "纹理 一.ktx2", "what?x=1 #%d.png"])
+@pytest.mark.parametrize(
+    "name", ["纹理 一.png", "纹理 一.ktx2", "x=1 #%d.png" if os.name == "nt" else "what?x=1 #%d.png"]
+)
 def test_unusual_paths(tmp_path, name):
     path = tmp_path / "我的 文件" / name
     path.parent.mkdir()
@@ -79,7 +82,7 @@ def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
 def test_saving_keeps_a_link_and_permissions(tmp_path):
     real, link = tmp_path / "real.png", tmp_path / "link.png"
     real.touch(0o600)
-    link.symlink_to(real)
+    symlink(link, real)
     files.write(link, TEXTURE)
     assert (link.is_symlink(), real.stat().st_mode & 0o777, files.read(real).size) == (True, 0o600, TEXTURE.size)
 

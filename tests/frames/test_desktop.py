@@ -10,11 +10,13 @@ import pytest
 
 from frames.desktop_app import QUARTERS
 from support.desktop import running, screenshot, xdotool
+from support.lacking import needs_qt
 from support.waiting import until
 
 APP = Path(__file__).with_name("desktop_app.py")
 OWN = pytest.param("own", marks=pytest.mark.gpu)
 WX = ["wx"] * bool(importlib.util.find_spec("wx"))  # it has no wheels for Linux
+QT = [pytest.param(kind, marks=needs_qt) for kind in ("pyside6", "pyside6-bitmap", "pyside6-bitmap for")]
 DRAG = """
 import sys
 from PySide6 import QtCore, QtGui, QtWidgets
@@ -43,7 +45,7 @@ def wrong_pixels(width, height):
     return wrong.sum()
 
 
-@pytest.mark.parametrize("kind", [OWN, "pyside6", "pyside6-bitmap", "pyside6-bitmap for", "glfw", *WX])
+@pytest.mark.parametrize("kind", [OWN, *QT, "glfw", *WX])
 def test_a_window_shows_its_picture_takes_input_and_survives_resizing(kind, display):
     def seen(*names):
         return app.ask(f"[seen.get(name) for name in {names}]")
@@ -51,7 +53,7 @@ def test_a_window_shows_its_picture_takes_input_and_survives_resizing(kind, disp
     with running(APP, "Quarters", *kind.split()) as app:
         until(lambda: wrong_pixels(200, 120), 0)
         assert app.ask("'swapchain' in gpu.stats().objects") == ("bitmap" not in kind and kind != "wx")
-        for size in (440, 300), (90, 200):
+        for size in (440, 300), (130, 200):  # Windows makes none narrower than its buttons
             xdotool("windowsize", app.window, *size)
             until(lambda: (wrong_pixels(*size), *seen("size")), (0, list(size)))  # noqa: B023
 
@@ -59,7 +61,7 @@ def test_a_window_shows_its_picture_takes_input_and_survives_resizing(kind, disp
         until(lambda: app.ask("window.mouse, window.pixel"), [[10, 20], [10, 20]])
         xdotool("mousedown", 1, "mousemove", 140, 70, "keydown", "w")
         until(lambda: seen("moved", "held"), [[130, 50], ["left", "w"]])
-        assert app.ask("window.pixel") == [89, 70]
+        assert app.ask("window.pixel") == [129, 70]
         until(lambda: seen("repeats")[0][:2], ["w", "w"])
         xdotool("mousemove", 40, 70, "mouseup", 1, "keyup", "w", "key", "--delay", 0, "space")
         xdotool("click", "--repeat", 2, "--delay", 1, 4)
@@ -75,6 +77,7 @@ def test_a_window_shows_its_picture_takes_input_and_survives_resizing(kind, disp
         app.ends_cleanly()
 
 
+@needs_qt
 @pytest.mark.parametrize("kind", ["own", "pyside6", *WX])
 def test_the_clipboard_dropped_files_a_captured_cursor_and_full_screen(kind, display, tmp_path):
     paths = [str(tmp_path / name) for name in ("a b.png", "é%世.txt")]

@@ -93,4 +93,4 @@ def test_no_driver(run_script, tmp_path):
 def test_no_layer(run_script, tmp_path):
     nothing = dict.fromkeys(["VK_LAYER_PATH", "VK_ADD_LAYER_PATH"], str(tmp_path))
     printed = run_script(REPORT.format("", "validate=True"), env=nothing).stdout
-    assert "needs the Khronos validation layer, which was not found. Install" in printed
+    assert "need the Khronos validation layer, which was not found. Install" in printed

@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 
 from support.desktop import running, screenshot, xdotool
+from support.lacking import needs_qt
 from support.waiting import until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SIZE = (480, 360)
 
 
-@pytest.mark.parametrize(("script", "editor"), [("editor", "editor"), ("editor_qt", "main.editor")])
+@pytest.mark.parametrize(
+    ("script", "editor"), [("editor", "editor"), pytest.param("editor_qt", "main.editor", marks=needs_qt)]
+)
 def test_picking_typing_the_wireframe_switch_and_resizing(script, editor, display):
     def click(x, y):
         xdotool("mousemove", round(x), round(y + top), "click", 1)

@@ -105,7 +105,8 @@ def test_the_version_may_come_from_a_header(folder):
     assert size('#include "head.glsl"\n', include=folder) == 5
 
 
-def test_an_include_bomb_is_refused(folder):
+def test_an_include_bomb_is_refused(folder, monkeypatch):
+    monkeypatch.setattr(glsl, "COMPILER", glsl.COMPILER._replace(seconds=300))  # a busy emulator is slow with pipes
     for i in range(40):
         (folder / f"{i}.glsl").write_text(f'#include "{i + 1}.glsl"\n' * 2)
     (folder / "40.glsl").touch()
@@ -132,7 +133,7 @@ def test_mistakes_are_named(folder):
     for shader, message in [
         ("shaders/blur.comp", "taken as a path, but .*blur.comp does not exist"),
         (folder, "Cannot read"),
-        ("x" * 5000, "Cannot read"),
+        ("x" * 5000, "does not exist" if sys.platform == "win32" else "Cannot read"),
         (folder / "wide.comp", "save it as UTF-8"),
         (folder / "empty.spv", "empty.spv is not valid SPIR-V"),
         (SOURCE.encode(), "If it is GLSL, pass it as a str"),
@@ -304,6 +305,8 @@ def test_concurrent_writers_leave_whole_entries():
         cache.store("key", values[i % 4])
         return cache.fetch("key")
 
+    misses = [None] if sys.platform == "win32" else []  # there a file can't be opened while it is being replaced
     with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(race, range(100))) <= set(values)
+        assert set(pool.map(race, range(100))) <= {*values, *misses}
+    assert cache.fetch("key") in values
     assert (len(list(cache.folder().iterdir())), cache.fetch("another")) == (1, None)

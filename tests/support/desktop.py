@@ -6,11 +6,14 @@ line of its input with the value of that expression among the script's variables
 
 import contextlib
 import functools
+import io
 import json
-import select
+import os
+import queue
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -25,21 +28,40 @@ def screenshot():
     return np.asarray(ImageGrab.grab()).astype(int)
 
 
+def reader(pipe):
+    """Gives `read(seconds)`: the pipe's next line, or nothing by then. On Windows, `select` takes only sockets."""
+    lines = queue.SimpleQueue()
+
+    def pump():
+        with io.FileIO(os.dup(pipe.fileno())) as file:  # a buffer's lock would keep Python from exiting
+            for line in file:
+                lines.put(line)
+        lines.put(b"")
+
+    def read(seconds):
+        with contextlib.suppress(queue.Empty):
+            return lines.get(timeout=seconds)
+
+    threading.Thread(target=pump, daemon=True).start()
+    return read
+
+
 class App:
     def __init__(self, process, errors, title):
-        self.process, self.errors = process, errors
+        self.process, self.errors, self.read = process, errors, reader(process.stdout)
         self.ask("0")
         self.window = xdotool("search", "--sync", "--onlyvisible", "--name", title)
         xdotool("windowmove", self.window, 0, 0, "windowfocus", self.window)
 
     def ask(self, expression):
         print(expression, file=self.process.stdin, flush=True)
-        answer = select.select([self.process.stdout], [], [], 60)[0] and self.process.stdout.readline()
+        answer = self.read(60)
         assert answer, self.complaints()
         return json.loads(answer)
 
     def complaints(self):
-        return Path(self.errors.name).read_text()
+        self.errors.seek(0)
+        return self.errors.read()
 
     def ends_cleanly(self):
         assert (self.process.wait(60), self.complaints()) == (0, "")
@@ -50,7 +72,7 @@ def running(script, title, *arguments):
     command = [sys.executable, "-P", __file__, script, *arguments]
     xdotool("mousemove", 479, 359)
     with (
-        tempfile.NamedTemporaryFile() as errors,
+        tempfile.TemporaryFile("a+") as errors,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True) as process,
     ):
         try:
@@ -65,9 +87,10 @@ def main(script):
 
     def begin(frame, *arguments):
         plain(frame, *arguments)
-        if select.select([sys.stdin], [], [], 0.005)[0] and (line := sys.stdin.readline()):
+        if line := read(0.005):
             print(json.dumps(eval(line, names), default=lambda value: np.asarray(value).tolist()), flush=True)
 
+    read = reader(sys.stdin)
     names, plain = {"__name__": "__main__"}, pumice.Frame.__init__
     pumice.Frame.__init__ = begin
     pumice.Device.__init__ = functools.partialmethod(pumice.Device.__init__, validate=True)

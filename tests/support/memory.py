@@ -1,7 +1,6 @@
-import mmap
-from pathlib import Path
+import psutil
 
 
 def resident():
     """The bytes of this process that are in memory, which counts holes in the C heap too."""
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+    return psutil.Process().memory_info().rss

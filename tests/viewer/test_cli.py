@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import shlex
 import sys
 import threading
@@ -69,7 +70,7 @@ def test_a_root_and_the_line_of_what_was_ignored(folder, capsys):
     view = ["view", "models/m.glb", "-o", "b.png", "--size", "32x32"]
     assert main(view) == 1 and "--root" in capsys.readouterr().err
     assert main([*view, "--root", "."]) == 0
-    assert capsys.readouterr().err == "pumice: models/m.glb: ignored KHR_lights_punctual.\n"
+    assert capsys.readouterr().err == f"pumice: models{os.sep}m.glb: ignored KHR_lights_punctual.\n"
     red, green, *_ = np.asarray(Image.open(folder / "b.png"), int)[16, 16]
     assert red > green + 60
 

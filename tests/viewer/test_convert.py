@@ -10,6 +10,7 @@ from PIL import Image
 from pumice import files
 from pumice.cli import main
 from pumice.formats import info
+from support.lacking import symlink
 from support.models import Model, png
 
 
@@ -186,7 +187,8 @@ def test_bad_files_are_reported_and_the_rest_are_done(capsys):
 )
 def test_a_mistake_is_one_line_and_changes_nothing(arguments, cause, capsys):
     put("a.png"), put("a.jpg"), put("sub/a.png", size=(4, 4))
-    Path("link.png").symlink_to("a.png")
+    if "link" in arguments:
+        symlink(Path("link.png"), "a.png")
     Path("empty").mkdir()
     before = {name: Path(name).read_bytes() for name in tree()}
     assert main(["convert", *arguments.split()]) == 1

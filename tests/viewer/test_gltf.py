@@ -9,6 +9,7 @@ import pytest
 
 import pumice
 from pumice.viewer import gltf
+from support.lacking import symlink
 from support.models import SQUARE, SQUARE_UV, Model, png
 
 
@@ -176,8 +177,9 @@ def test_nothing_outside_the_folder_is_read(model, read, tmp_path, kind, uri):
     model.mesh({"emissiveTexture": model.texture([[0]])})
     outside.write_bytes(model.binary if kind == "buffer" else png([[0]]))
     folder.mkdir()
-    (folder / "link").symlink_to(outside)
-    (folder / "up").symlink_to(tmp_path)
+    if uri in ("link", "up/data"):
+        symlink(folder / "link", outside)
+        symlink(folder / "up", tmp_path)
     if kind == "image":
         model.json["images"] = [{"uri": uri}]
     with pytest.raises(pumice.FileFormatError, match="outside the model's folder"):
@@ -190,7 +192,8 @@ def test_a_root_lets_uris_into_a_wider_folder_and_no_further(model, tmp_path, ur
     for name in "models", "shared", "other":
         (tmp_path / name).mkdir()
     (tmp_path / "shared/data").write_bytes(model.binary)
-    (tmp_path / "models/link").symlink_to(tmp_path / "shared/data")
+    if uri == "link":
+        symlink(tmp_path / "models/link", tmp_path / "shared/data")
     path = model.save(tmp_path / "models/a.gltf", uri.format(root=tmp_path))
     for root in tmp_path, tmp_path / "shared":
         assert np.array_equal(positions(gltf.read(path, root)[0]), SQUARE)

@@ -28,7 +28,7 @@ BAR = (255, 170, 60)
 def test_it_streams_behind_a_bar_then_orbits_and_resizes(adapter, display, tmp_path):
     def screen():
         time.sleep(0.05)
-        return ImageGrab.grab(xdisplay=display)
+        return ImageGrab.grab()
 
     def bar_length():
         return (np.asarray(screen())[109] == BAR).all(1).sum()

@@ -33,9 +33,10 @@ class Blaming:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, FileNotFoundError):  # Windows has several ways to say it
+            raise MissingFileError(f"{self.subject}: No such file or directory.") from error
         if isinstance(error, OSError):
-            ours = MissingFileError if isinstance(error, FileNotFoundError) else FileAccessError
-            raise ours(f"{self.subject}: {error.strerror or error}.") from error
+            raise FileAccessError(f"{self.subject}: {error.strerror or error}.") from error
         if isinstance(error, FileFormatError | UnsupportedError | UsageError):
             raise type(error)(f"{self.subject}: {str(error).rstrip('.')}.") from None
 

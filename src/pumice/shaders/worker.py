@@ -5,6 +5,7 @@ A request is a function's name and its arguments. While it runs, the worker may 
 
 import ctypes
 import faulthandler
+import fnmatch
 import functools
 import marshal
 import os
@@ -76,6 +77,9 @@ def _shaderc(path: str) -> tuple[ctypes.CDLL, int]:
 
 @functools.cache
 def _slang(path: str) -> tuple[ctypes.CDLL, int]:
+    folder = os.path.dirname(path)
+    for name in fnmatch.filter(os.listdir(folder), "slang-gl*.dll"):
+        ctypes.CDLL(os.path.join(folder, name))  # Slang asks for these by name, and Windows doesn't look beside it
     library = _load(path, "sp", _SLANG)
     return library, library.CreateSession(None)
 

@@ -1,7 +1,7 @@
 // Sequentially consistent operations on a long, and the two ways to wait a moment.
 #pragma once
 
-#ifdef _MSC_VER
+#ifdef _WIN32
 #include <windows.h>
 #define pumice_load(at) InterlockedOr((at), 0)
 #define pumice_swap(at, value) InterlockedExchange((at), (value))

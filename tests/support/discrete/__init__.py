@@ -67,7 +67,7 @@ def build():
     """The folder with `driver.so`, `driver.json` and `lavapipe.json`, or None without lavapipe and the headers."""
     headers = _installed("include/vulkan/vulkan_core.h")
     lavapipe = _installed("lib/libvulkan_lvp.so") or _installed("lib*/*/libvulkan_lvp.so")
-    if not headers or not lavapipe:
+    if sys.platform != "linux" or not headers or not lavapipe:
         return None
     command = ["cc", "-O2", "-Wall", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,nodelete"]
     command += [f"-I{headers.parents[1]}", f'-DLAVAPIPE_PATH="{lavapipe}"']
