@@ -6,6 +6,10 @@
 #include <vulkan/vulkan_core.h>
 #include <windows.h>
 
+#define PREFIX "VK_KHRONOS_VALIDATION_"
+
+extern char **environ;
+
 static void *wine_function(VkInstance instance, const char *name) {
   static void *(WINAPI *find)(VkInstance, const char *);
   if (!find) find = (void *)GetProcAddress(LoadLibraryA("winevulkan.dll"), "vkGetInstanceProcAddr");
@@ -18,16 +22,21 @@ static VkResult WINAPI list_layers(uint32_t *count, VkLayerProperties *layers) {
   return list(count, layers);
 }
 
-// The layer and its settings, which are all booleans, go through Linux's environment.
+// The layer and its settings, which are booleans and numbers, go through Linux's environment.
 static void ask_for_layer(const VkInstanceCreateInfo *info) {
+  for (char **entry = environ; *entry; entry++) {  // those of an earlier instance
+    char name[256];
+    if (!strncmp(*entry, PREFIX, strlen(PREFIX)) && sscanf(*entry, "%255[^=]", name)) setenv(name, "", 1);
+  }
   setenv("VK_INSTANCE_LAYERS", info->enabledLayerCount ? info->ppEnabledLayerNames[0] : "", 1);
   for (const VkLayerSettingsCreateInfoEXT *link = info->pNext; link; link = link->pNext) {
     if (link->sType != VK_STRUCTURE_TYPE_LAYER_SETTINGS_CREATE_INFO_EXT) continue;
     for (uint32_t i = 0; i < link->settingCount; i++) {
-      char name[256];
-      snprintf(name, sizeof name, "VK_KHRONOS_VALIDATION_%s", link->pSettings[i].pSettingName);
-      CharUpperA(name);
-      setenv(name, *(const VkBool32 *)link->pSettings[i].pValues ? "true" : "false", 1);
+      const VkLayerSettingEXT *setting = &link->pSettings[i];
+      char name[256], value[16];
+      snprintf(name, sizeof name, PREFIX "%s", setting->pSettingName);
+      snprintf(value, sizeof value, "%u", *(const uint32_t *)setting->pValues);
+      setenv(CharUpperA(name), value, 1);
     }
   }
 }

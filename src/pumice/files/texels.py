@@ -91,7 +91,8 @@ def to_float(texels: Array, format: FormatInfo | str) -> Array:
             rgba[..., :3] *= np.exp2((texels >> first).astype(np.float32) - 24)
             continue
         code = _field(texels[..., 0], first, bits, format) if _in_word(format) else texels[..., index]
-        rgba[..., SLOTS[letter]] = _value(code, bits, letter, format)
+        with np.errstate(invalid="ignore"):  # Arm complains of widening a signalling NaN
+            rgba[..., SLOTS[letter]] = _value(code, bits, letter, format)
     return rgba
 
 
