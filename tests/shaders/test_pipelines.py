@@ -158,6 +158,16 @@ def test_a_constant_that_was_removed_is_ignored(gpu):
             gpu.compute(shader, constants=constants)
 
 
+def test_an_empty_array_never_reaches_the_driver(gpu):
+    source = CONSTANTS.replace("result.words[0] = WIDTH", "uint a[WIDTH / 4]; a[0] = 2; result.words[0] = a[0]")
+    with_defaults = gpu.compute(source)
+    assert list(with_defaults.resources) == ["result"]
+    for use in lambda: first_word(gpu, with_defaults), lambda: gpu.compute(source, constants={"WIDTH": 3}):
+        with pytest.raises(UsageError, match=r"length below 1.*constants=.*WIDTH"):
+            use()
+    assert first_word(gpu, gpu.compute(source, constants={"WIDTH": 8})) == 2
+
+
 def test_subgroup_size(gpu):
     source = compute(
         "#extension GL_KHR_shader_subgroup_basic : require\n" + OUT, "result.words[0] = gl_SubgroupSize;", 64

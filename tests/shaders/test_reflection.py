@@ -203,12 +203,19 @@ def test_the_tables_use_vulkans_names():
             "buffer reference, `head`",
         ),
         ("layout(location = 0, index = 1) out vec4 second;", "dual-source blending, `second`"),
+        ("layout(pixel_center_integer) in vec4 gl_FragCoord;", "layout on gl_FragCoord"),
         ("uniform sampler2D grid[2][2];", "array of arrays, `grid`"),
     ],
 )
 def test_what_pumice_lacks_is_refused_by_name(source, message):
     with pytest.raises(UnsupportedError, match=message):
         glsl(source + "\nvoid main() {}", "fragment")
+
+
+def test_a_second_viewport_is_refused():
+    source = "#extension GL_ARB_shader_viewport_layer_array : require\nvoid main() { gl_ViewportIndex = 1; }"
+    with pytest.raises(UnsupportedError, match="one viewport"):
+        glsl(source, "vertex")
 
 
 def test_renumbering_moves_only_the_bindings():

@@ -37,12 +37,14 @@ def compute_program(linked: Linked, samplers: Samplers) -> Program:
             f"{limits['maxComputeSharedMemorySize']:,}."
         )
     subgroups = _subgroups(linked)
-    handle = linked.compile(
-        subgroups,
-        lambda cache: pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], *subgroups, linked.name),
-    )
     program = _program("compute", linked, samplers)
-    program.set_compute(Variant("compute", handle, linked.layout), size)
+
+    def make(cache: Handle) -> Handle:
+        made: Handle = pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], *subgroups, linked.name)
+        return made
+
+    variant = None if linked.refusal else Variant("compute", linked.compile(subgroups, make), linked.layout)
+    program.set_compute(variant, size)
     return program
 
 

@@ -76,6 +76,10 @@ class Linked:
         for module in self.modules:
             check_requirements(context, module)
             _check_printing(context, module)
+        # Some shaders have defaults that are never meant to run. They can be loaded and looked at, but not used.
+        self.refusal = next((_empty_array(module) for module in self.modules if module.has_empty_array), None)
+        if self.refusal and (request.constants or request.reloaded):
+            raise UsageError(self.refusal)
         for producer, consumer in pairwise(self.modules):
             _check_interface(producer, consumer)
 
@@ -182,6 +186,13 @@ def _push(modules: list[Module]) -> tuple[Block | None, int]:
             block = module.push if block is None else merge(block, module.push)
             stages |= STAGES[module.stage].bit
     return block, stages
+
+
+def _empty_array(module: Module) -> str:
+    return (
+        f"The specialization constants of {module.label} give an array a length below 1. Pass constants= for some of "
+        f"{', '.join(module.constants)}."
+    )
 
 
 def _check_printing(context: Context, module: Module) -> None:

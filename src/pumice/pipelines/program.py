@@ -119,6 +119,7 @@ class Program:
         self.samplers, self.submitter, self.context = samplers, samplers.submitter, samplers.submitter.context
         self.layout, self.set_layout = linked.layout, linked.new_set_layout()
         self.slots, self.feeds, self.names = tuple(slots), tuple(feeds), frozenset(linked.names)
+        self.closed = linked.refusal is not None
         self.synonyms = linked.interface.synonyms or None
         self.push = None if linked.push is None else Packer(linked.push, True)
         self.push_size: int = 0 if linked.push is None else (linked.push.size + 3) // 4 * 4
@@ -126,8 +127,8 @@ class Program:
         self.writes = Overlaps()  # for `bind` to reuse
         self.variants: list[VariantKey] = []
 
-    def set_compute(self, variant: Variant, local_size: tuple[int, ...]) -> None:
-        self.compute = variant
+    def set_compute(self, variant: Variant | None, local_size: tuple[int, ...]) -> None:
+        self.compute = cast(Variant, variant)
         self.local_size[0], self.local_size[1], self.local_size[2] = local_size
 
     def set_graphics(self, compile_variant: Callable[[Targets, tuple[Row, ...], tuple[Row, ...]], Variant]) -> None:
@@ -137,7 +138,9 @@ class Program:
         if self.context.refusal is not None:
             self.context.ensure()
         if self.closed:
-            raise UsageError(f"The pipeline {self.label} is closed. Close it after its last use.")
+            raise UsageError(
+                self.linked.refusal or f"The pipeline {self.label} is closed. Close it after its last use."
+            )
         return 0
 
     def variant(

@@ -149,6 +149,10 @@ class Values:
             raise UsageError(f"The shader's specialization constants give {size} as {what}, which must be at least 1.")
         return size
 
+    def give_empty_array(self) -> bool:
+        lengths = {type.operands[1] for type in self._binary.types.values() if type.op == Op.TYPE_ARRAY}
+        return any(self._signed(id) < 1 for id in lengths & self._numbers.keys())
+
     def parts(self, id: int) -> Words:
         return self._composites.get(id, ())
 

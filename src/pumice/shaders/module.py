@@ -62,6 +62,7 @@ class Module:
     shared_bytes: int
     input_primitive: str | None  # "points", "lines", "lines_adjacency", "triangles" or "triangles_adjacency"
     output_primitive: str | None  # "points", "lines" or "triangles", if a tessellation or geometry shader says
+    has_empty_array: bool  # which its constants made so
     stripped: bool  # of names
     prints: bool  # calls debugPrintfEXT
     unused_inputs: frozenset[int]  # the ids of those variables

@@ -77,6 +77,11 @@ class _Reflection:
             raise UnsupportedError("buffer references, whose reads and writes cannot be tracked")
         modes = binary.modes[entry.function]
         primitive = next((name for mode, name in _PRIMITIVES.items() if mode in modes), None)
+        if Mode.PIXEL_CENTER_INTEGER in modes or Mode.ORIGIN_LOWER_LEFT in modes:
+            raise UnsupportedError("a layout on gl_FragCoord that Vulkan lacks. Use floor(gl_FragCoord.xy)")
+        for variable in self._used(Storage.OUTPUT):
+            if binary.decorations[variable.id].get(Decoration.BUILT_IN) == BuiltIn.VIEWPORT_INDEX:
+                raise UnsupportedError("a write to gl_ViewportIndex. A pass has one viewport, which `p.viewport` moves")
         if stage == "geometry" and primitive is None:
             raise MalformedError("the geometry shader has no input primitive")
         local_size = _local_size(binary, entry, self.values) if stage == "compute" else (1, 1, 1)
@@ -98,6 +103,7 @@ class _Reflection:
             shared_bytes=self.layouts.shared_bytes([variable.type for variable in self._used(Storage.WORKGROUP)]),
             input_primitive=primitive if stage == "geometry" else None,
             output_primitive=next((name for mode, name in _MADE.items() if mode in modes), None),
+            has_empty_array=self.values.give_empty_array(),
             stripped=not binary.names,
             prints=self.usage.prints,
             unused_inputs=frozenset(self.unused_inputs),
