@@ -10,6 +10,7 @@ from pumice import ShaderError, UnsupportedError, UsageError
 from pumice.shaders import compiler
 from pumice.vulkan import pipelines
 from support.glsl import FULL_SCREEN, compute, fragment, stage
+from support.lacking import needs_layer_threads
 
 OUT = "layout(binding = 0) buffer Out { uint words[]; } result;"
 
@@ -207,6 +208,7 @@ PRINTING = compute(
 
 
 @pytest.mark.parametrize("validate", [False, True])
+@needs_layer_threads
 def test_printf_goes_to_the_logger(make_gpu, validate, caplog):
     gpu = make_gpu(printf=True, validate=validate)
     result = gpu.buffer((1,), dtype="u4")
