@@ -35,11 +35,12 @@ def formats(registry: Any) -> str:
 
 
 def flags(registry: Any) -> str:
-    def bits(name: str, prefix: str) -> dict[str, int]:
+    def bits(name: str, prefix: str, keep: str = "") -> dict[str, int]:
+        """Those of the core, and of extensions those that `keep` matches."""
         return {
-            flag.name.removeprefix(prefix).removesuffix("_BIT"): flag.value
+            flag.name.removeprefix(prefix).rpartition("_BIT")[0]: flag.value
             for flag in registry.bitmasks[name].flags
-            if flag.name.endswith("_BIT")
+            if flag.name.endswith("_BIT") or re.search(f"_({keep or '^$'})_BIT_(KHR|EXT)$", flag.name)
         }
 
     def enum(name: str, prefix: str, keep: str = "") -> dict[str, int]:
@@ -50,14 +51,14 @@ def flags(registry: Any) -> str:
         }
 
     tables = {
-        "STAGES": bits("VkPipelineStageFlagBits2", "VK_PIPELINE_STAGE_2_"),
-        "ACCESSES": bits("VkAccessFlagBits2", "VK_ACCESS_2_"),
+        "STAGES": bits("VkPipelineStageFlagBits2", "VK_PIPELINE_STAGE_2_", "RAY_TRACING_SHADER|ACCELERATION_STRUCTURE_BUILD"),
+        "ACCESSES": bits("VkAccessFlagBits2", "VK_ACCESS_2_", "ACCELERATION_STRUCTURE_(READ|WRITE)"),
         "FORMAT_FEATURES": bits("VkFormatFeatureFlagBits2", "VK_FORMAT_FEATURE_2_"),
         "BUFFER_USAGE": bits("VkBufferUsageFlagBits", "VK_BUFFER_USAGE_"),
         "IMAGE_USAGE": bits("VkImageUsageFlagBits", "VK_IMAGE_USAGE_"),
         "IMAGE_CREATE": bits("VkImageCreateFlagBits", "VK_IMAGE_CREATE_"),
         "LAYOUTS": enum("VkImageLayout", "VK_IMAGE_LAYOUT_", "_PRESENT_SRC_KHR"),
-        "OBJECT_TYPES": enum("VkObjectType", "VK_OBJECT_TYPE_", "_(SURFACE|SWAPCHAIN)_KHR"),
+        "OBJECT_TYPES": enum("VkObjectType", "VK_OBJECT_TYPE_", "_(SURFACE|SWAPCHAIN|ACCELERATION_STRUCTURE)_KHR"),
         "MEMORY_PROPERTIES": bits("VkMemoryPropertyFlagBits", "VK_MEMORY_PROPERTY_"),
         "RESULTS": enum("VkResult", "", "."),
         "ADDRESS_MODES": enum("VkSamplerAddressMode", "VK_SAMPLER_ADDRESS_MODE_"),
@@ -68,7 +69,7 @@ def flags(registry: Any) -> str:
         "TOPOLOGIES": enum("VkPrimitiveTopology", "VK_PRIMITIVE_TOPOLOGY_"),
         "FRONT_FACES": enum("VkFrontFace", "VK_FRONT_FACE_"),
         "CULL_MODES": bits("VkCullModeFlagBits", "VK_CULL_MODE_"),
-        "SHADER_STAGES": bits("VkShaderStageFlagBits", "VK_SHADER_STAGE_"),
+        "SHADER_STAGES": bits("VkShaderStageFlagBits", "VK_SHADER_STAGE_", "RAYGEN|MISS|HIT|INTERSECTION|CALLABLE"),
         "FILTER_MODES": enum("VkFilter", "VK_FILTER_"),
         "BORDER_COLORS": enum("VkBorderColor", "VK_BORDER_COLOR_"),
         "VIEW_TYPES": enum("VkImageViewType", "VK_IMAGE_VIEW_TYPE_"),

@@ -22,6 +22,11 @@ def _stage(
     return Stage(pipeline, SHADER_STAGES[vulkan], f"{vulkan}_SHADER", model, suffix, hlsl, shaderc, feature)
 
 
+def _ray_stage(vulkan: str, model: int, suffix: str, hlsl: str, shaderc: int) -> Stage:
+    stage = _stage("ray tracing", vulkan, model, suffix, hlsl, shaderc, "rayTracingPipeline")
+    return stage._replace(pipeline_stage="RAY_TRACING_SHADER")
+
+
 # In the order that they run.
 STAGES = {
     "vertex": _stage("graphics", "VERTEX", 0, "vert", "vertex", 0),
@@ -30,4 +35,10 @@ STAGES = {
     "geometry": _stage("graphics", "GEOMETRY", 3, "geom", "geometry", 3, "geometryShader"),
     "fragment": _stage("graphics", "FRAGMENT", 4, "frag", "fragment", 1),
     "compute": _stage("compute", "COMPUTE", 5, "comp", "compute", 2),
+    "raygen": _ray_stage("RAYGEN", 5313, "rgen", "raygeneration", 14),
+    "intersection": _ray_stage("INTERSECTION", 5314, "rint", "intersection", 18),
+    "any_hit": _ray_stage("ANY_HIT", 5315, "rahit", "anyhit", 15),
+    "closest_hit": _ray_stage("CLOSEST_HIT", 5316, "rchit", "closesthit", 16),
+    "miss": _ray_stage("MISS", 5317, "rmiss", "miss", 17),
+    "callable": _ray_stage("CALLABLE", 5318, "rcall", "callable", 19),
 }

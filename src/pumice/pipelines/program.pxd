@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from pumice.resources.buffer cimport Buffer
 from pumice.resources.sampler cimport Samplers
@@ -16,7 +16,8 @@ from pumice.vulkan.structs cimport AttachmentFormats
 cdef class Variant:
     cdef readonly Handle pipeline
     cdef PipelineLayout layout
-    cdef uint16_t bind_point
+    cdef uint32_t bind_point
+    cdef public object table
     cdef bint writes_depth
     cdef uint64_t kept_by
     cdef uint32_t strides[32]

@@ -27,7 +27,11 @@ if TYPE_CHECKING:
     from pumice.pipelines.vertex_input import Row, Stepping
     from pumice.shaders.blocks import Block, Member
 
-BIND_POINTS = {"compute": vk.PIPELINE_BIND_POINT_COMPUTE, "graphics": vk.PIPELINE_BIND_POINT_GRAPHICS}
+BIND_POINTS = {
+    "compute": vk.PIPELINE_BIND_POINT_COMPUTE,
+    "graphics": vk.PIPELINE_BIND_POINT_GRAPHICS,
+    "ray tracing": vk.PIPELINE_BIND_POINT_RAY_TRACING_KHR,
+}
 MOST_KEYS = cython.declare(cython.Py_ssize_t, 64)
 
 
@@ -35,6 +39,7 @@ class Variant:
     """A VkPipeline. A graphics pipeline has one for each kind of pass and of vertices."""
 
     kept_by: int  # the last stream that took hold of it
+    table: Any  # the shader binding table of a ray-tracing pipeline
     strides: pointer[uint32_t]  # for each vertex buffer
     extents: pointer[uint32_t]
     alignments: pointer[uint32_t]
@@ -60,7 +65,8 @@ class Variant:
         if self.kept_by != stream.serial:
             self.kept_by = stream.serial
             stream.keep.append(self)
-        op = cast(pointer[ops.Pipeline], stream.op(ops.PIPELINE, self.bind_point, sizeof(ops.Pipeline)))
+        op = cast(pointer[ops.Pipeline], stream.op(ops.PIPELINE, 0, sizeof(ops.Pipeline)))
+        op.bind_point = self.bind_point
         op.handle, op.layout, op.push_stages = self.pipeline.value, self.layout.owned.value, self.layout.push_stages
         return 0
 

@@ -34,6 +34,7 @@ cdef class Submitter:
     cdef PendingWrites pending
     cdef ImplicitWork implicit
     cdef BatchEncoder encoder
+    cdef public object builds
     cdef readonly object lock
     cdef object unclaimed, waiter
     cdef readonly list queues, observers, on_close

@@ -14,7 +14,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cython
 from cython import address, cast, pointer
@@ -74,6 +74,7 @@ class Submitter:
     busy: bool  # a batch is being planned or encoded
     waiting: int  # threads that wait for a claim to end
     waiter: Waiter | None
+    builds: Any  # a `builds.Builds`, from the first acceleration structure on
 
     def __init__(self, context: Context, reorder: cython.bint, budget: uint64_t) -> None:
         self.context, self.allocator, self.support = context, Allocator(context), FormatSupport(context)
@@ -284,6 +285,8 @@ class Submitter:
         If another thread has claimed a resource that it uses, it returns that instead.
         """
         explain: cython.bint = len(self.observers) > 0
+        if self.builds is not None:
+            streams = self.builds.expand(streams)
         lists = streams
         acquired: set[object] | None = None
         survey: Survey | None
@@ -305,6 +308,8 @@ class Submitter:
                 break
             lists, waits = [prelude, *lists], [*waits, *self.implicit.waits(survey)]
         self._execute(queue, staged, waits, signals)
+        if self.builds is not None:
+            self.builds.commit()
         return None
 
     def _execute(self, queue: Queue, staged: Span | None, waits: Sequence[Signal], signals: Sequence[Signal]) -> None:

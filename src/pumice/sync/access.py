@@ -39,7 +39,14 @@ def _pair(stage: str, *accesses: str, source: Scope | None = None) -> int:
 
 
 def _per_shader(access: str) -> dict[str, int]:
-    return {shader: _pair(stage.pipeline_stage, access) for shader, stage in SHADER_STAGES.items()}
+    """By shader. Those of ray tracing are one stage, so they share a pair."""
+    stages = dict.fromkeys(stage.pipeline_stage for stage in SHADER_STAGES.values())
+    made = {stage: _pair(stage, access) for stage in stages}
+    return {shader: made[stage.pipeline_stage] for shader, stage in SHADER_STAGES.items()}
+
+
+def union(by_name: dict[str, int]) -> int:
+    return sum(set(by_name.values()))
 
 
 _DEPTH_READ, _DEPTH_WRITE = "DEPTH_STENCIL_ATTACHMENT_READ", "DEPTH_STENCIL_ATTACHMENT_WRITE"
@@ -66,15 +73,24 @@ DEPTH_WRITE = _pair("EARLY_FRAGMENT_TESTS", _DEPTH_WRITE) | _pair("LATE_FRAGMENT
 DEPTH_CLEAR = _pair(
     "EARLY_FRAGMENT_TESTS", _DEPTH_READ, _DEPTH_WRITE, source=_scope("LATE_FRAGMENT_TESTS", _DEPTH_WRITE)
 )
+# Of acceleration structures. Rays go by the kind of pipeline, since there are too few bits for each stage to have one.
+TRACE_READ = {
+    "graphics": _pair("ALL_GRAPHICS", "ACCELERATION_STRUCTURE_READ"),
+    "compute": _pair("COMPUTE_SHADER", "ACCELERATION_STRUCTURE_READ"),
+    "ray tracing": _pair("RAY_TRACING_SHADER", "ACCELERATION_STRUCTURE_READ"),
+}
+BUILD_INPUT_READ = _pair("ACCELERATION_STRUCTURE_BUILD", "SHADER_READ")
+BUILD_READ = _pair("ACCELERATION_STRUCTURE_BUILD", "ACCELERATION_STRUCTURE_READ")
+BUILD_WRITE = _pair("ACCELERATION_STRUCTURE_BUILD", "ACCELERATION_STRUCTURE_WRITE")
 HOST_READ = _pair("HOST", "HOST_READ")
 ANY_READ = _pair("ALL_COMMANDS", "MEMORY_READ")
 ANY_WRITE = _pair("ALL_COMMANDS", "MEMORY_WRITE")
 # Presenting waits on a semaphore, so its barrier holds nothing back.
 PRESENT = _pair("NONE", source=_scope("ALL_COMMANDS"))
 
-STORAGE = sum(STORAGE_READ.values()) | sum(STORAGE_WRITE.values())
-WRITES = COPY_WRITE | BLIT_WRITE | RESOLVE_WRITE | CLEAR_WRITE | sum(STORAGE_WRITE.values())
-WRITES |= COLOR_WRITE | DEPTH_WRITE | DEPTH_CLEAR | ANY_WRITE
+STORAGE = union(STORAGE_READ) | union(STORAGE_WRITE)
+WRITES = COPY_WRITE | BLIT_WRITE | RESOLVE_WRITE | CLEAR_WRITE | union(STORAGE_WRITE)
+WRITES |= COLOR_WRITE | DEPTH_WRITE | DEPTH_CLEAR | BUILD_WRITE | ANY_WRITE
 # Reads that may skip part of their range, as a draw skips the vertices that it has no use for.
 UNSURE = INDIRECT_READ | INDEX_READ | VERTEX_READ | HOST_READ
 
@@ -98,12 +114,12 @@ _STAGE_GROUPS = {
     "ALL_TRANSFER": ["COPY", "BLIT", "RESOLVE", "CLEAR"],
     "VERTEX_INPUT": _VERTEX_INPUT,
     "PRE_RASTERIZATION_SHADERS": _PRE_RASTER,
-    "ALL_GRAPHICS": ["DRAW_INDIRECT", *_VERTEX_INPUT, *_PRE_RASTER, *_FRAGMENTS],
+    "ALL_GRAPHICS": ["ALL_GRAPHICS", "DRAW_INDIRECT", *_VERTEX_INPUT, *_PRE_RASTER, *_FRAGMENTS],
     "ALL_COMMANDS": [name for name in STAGES if name != "HOST"],
 }
 _ACCESS_GROUPS = {
     "NONE": [],
-    "SHADER_READ": ["SHADER_SAMPLED_READ", "SHADER_STORAGE_READ"],
+    "SHADER_READ": ["SHADER_READ", "SHADER_SAMPLED_READ", "SHADER_STORAGE_READ"],
     "SHADER_WRITE": ["SHADER_STORAGE_WRITE"],
     "MEMORY_READ": [name for name in ACCESSES if name.endswith("READ")],
     "MEMORY_WRITE": [name for name in ACCESSES if name.endswith("WRITE")],
@@ -148,9 +164,10 @@ def names(mask: int, table: dict[str, int]) -> frozenset[str]:
 
 # What each kind of queue can do, and so what its barriers may name.
 _ON_TRANSFER = COPY_READ | COPY_WRITE | CLEAR_WRITE | ANY_READ | ANY_WRITE | HOST_READ
+_ON_COMPUTE = at_stages("COMPUTE_SHADER", "DRAW_INDIRECT", "RAY_TRACING_SHADER", "ACCELERATION_STRUCTURE_BUILD")
 ON_QUEUE = {
     "graphics": (1 << len(SOURCES)) - 1,
-    "compute": _ON_TRANSFER | at_stages("COMPUTE_SHADER", "DRAW_INDIRECT"),
+    "compute": _ON_TRANSFER | _ON_COMPUTE,
     "transfer": _ON_TRANSFER,
 }
 
@@ -161,6 +178,6 @@ def verb(access: int) -> str:
         COLOR_WRITE | DEPTH_WRITE | DEPTH_CLEAR: "drawn to",
         DEPTH_READ: "attached",
         WRITES: "written",
-        sum(SAMPLED_READ.values()): "sampled",
+        union(SAMPLED_READ): "sampled",
     }
     return next((word for pairs, word in verbs.items() if access & pairs), "read")

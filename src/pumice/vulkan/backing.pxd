@@ -26,7 +26,8 @@ cdef class Backing(ResourceState):
     cdef readonly uint32_t usage
     cdef readonly ImageShape shape
     cdef dict views
-    cdef public object share
+    cdef public object share, structure
+    cdef object __weakref__
 
     cpdef ensure(self)
     cpdef Span memory(self)

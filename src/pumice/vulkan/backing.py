@@ -64,9 +64,10 @@ class Backing(ResourceState):
     shape: ImageShape
     views: dict[bytes, Handle]
     share: Any  # CUDA's side of a buffer made with cuda=True
+    structure: Any  # the acceleration structure that a buffer holds
 
     def dispose(self) -> None:
-        self.views = self.owned = self.span = self.share = None  # type: ignore[assignment]
+        self.structure = self.views = self.owned = self.span = self.share = None  # type: ignore[assignment]
 
     def close(self) -> None:
         self.context.closes += 1

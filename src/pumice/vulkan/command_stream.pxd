@@ -25,6 +25,7 @@ cdef class CommandStream(StepList):
     cdef public bint ends_batch
     cdef bint calls_back
     cdef Backing claims
+    cdef public object build
 
     cdef bint is_full(self) noexcept
     cdef void *op(self, uint16_t code, uint16_t detail, size_t size) except NULL

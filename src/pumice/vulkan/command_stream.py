@@ -47,6 +47,7 @@ class CommandStream(StepList):
     set_count: int  # the sets that it uses, and its binds with dynamic offsets
     write_groups: dict[int, WriteGroup]  # for each image, the latest
     claims: Backing | None  # the resource that it writes a piece of, which other threads must wait for
+    build: tuple[Backing, bool] | None  # it stands for one build, or refit, which each submit records anew
     calls_back: bool
     ends_batch: bool  # it hands a resource to another queue
 

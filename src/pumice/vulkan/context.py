@@ -190,6 +190,8 @@ class Context:
         api: pointer[vk.Api] = address(self.api)
         if kind == vk.OBJECT_TYPE_BUFFER:
             api.DestroyBuffer(self.handle, value, NULL)
+        elif kind == vk.OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR:
+            api.DestroyAccelerationStructureKHR(self.handle, value, NULL)
         elif kind == vk.OBJECT_TYPE_BUFFER_VIEW:
             api.DestroyBufferView(self.handle, value, NULL)
         elif kind == vk.OBJECT_TYPE_COMMAND_POOL:

@@ -34,6 +34,7 @@ TYPES = {
     "uniform": vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER,
     "dynamic_uniform": vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC,
     "storage": vk.DESCRIPTOR_TYPE_STORAGE_BUFFER,
+    "acceleration_structure": vk.DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR,
 }
 MAX_DYNAMIC = 16  # what the encoder has room for
 # The cache has two generations. The recent one becomes the older at so many entries, or after so many batches.
@@ -134,6 +135,7 @@ class SetLayout:
         in_ring = cython.declare(vk.DescriptorBufferInfo[16])
         unplaced: pointer[vk.DescriptorBufferInfo] = in_ring
         descriptors = cast(pointer[Descriptor], PyBytes_AS_STRING(contents))
+        chained: list[bytearray] | None = None
         for index in range(self.count):
             write: pointer[vk.WriteDescriptorSet] = self.writes.at + index
             write.dstSet = made.handle
@@ -145,6 +147,9 @@ class SetLayout:
                 unplaced[0] = vk.DescriptorBufferInfo(ring.value, 0, write.pBufferInfo.range)
                 write.pBufferInfo = unplaced
                 unplaced += 1
+            elif write.descriptorType == vk.DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR:
+                chained = chained or []
+                chained.append(_chain_structure(write, address(descriptors[index].info.structure)))
         self.context.ensure()
         self.context.api.UpdateDescriptorSets(self.context.handle, self.count, self.writes.at, 0, NULL)
         return made
@@ -176,6 +181,16 @@ class SetLayout:
         context.check(result, "make descriptor sets")
         self.pool_sets = sets
         self.idle += [(pool, made[index]) for index in range(sets)]
+
+
+@cython.cfunc
+def _chain_structure(write: pointer[vk.WriteDescriptorSet], handle: pointer[uint64_t]) -> bytearray:
+    """Returns the memory that the write now points to."""
+    storage: bytearray = bytearray(sizeof(vk.WriteDescriptorSetAccelerationStructureKHR))
+    extra = cast(pointer[vk.WriteDescriptorSetAccelerationStructureKHR], cast(cython.p_char, storage))
+    extra[0] = vk.new_WriteDescriptorSetAccelerationStructureKHR()
+    extra.accelerationStructureCount, extra.pAccelerationStructures, write.pNext = 1, handle, extra
+    return storage
 
 
 @cython.no_gc

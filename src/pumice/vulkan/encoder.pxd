@@ -16,6 +16,8 @@ cdef class Encoder:
     cdef vk.Rect2D scissor
     cdef structs.TexelCopies uploads
     cdef uint64_t upload_buffer, upload_image
+    cdef ops.BuildInfos builds
+    cdef ops.BuildRanges build_ranges
     cdef Plan *plan
     cdef ops.Source *sources
     cdef Py_ssize_t first, last
@@ -42,4 +44,6 @@ cdef class Encoder:
     cdef void _call_uploads(self) noexcept nogil
     cdef void _begin_pass(self, ops.BeginPass *op) noexcept nogil
     cdef int _transfer(self, ops.Op *op, ops.Source *source) except -1 nogil
+    cdef int _rays(self, ops.Op *op) except -1 nogil
+    cdef void _call_builds(self) noexcept nogil
     cdef int _special(self, ops.Op *op) except -1 nogil

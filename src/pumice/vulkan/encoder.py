@@ -30,6 +30,9 @@ class Encoder:
     uploads: structs.TexelCopies
     upload_buffer: uint64_t
     upload_image: uint64_t
+    # The level's builds, which go in one command
+    builds: ops.BuildInfos
+    build_ranges: ops.BuildRanges
 
     plan: pointer[Plan]
     sources: pointer[ops.Source]
@@ -47,11 +50,11 @@ class Encoder:
         self.api = address(context.api)
 
     def __dealloc__(self) -> None:
-        free_all(self.memory.at, self.buffers.at, self.images.at, self.uploads.at)
+        free_all(self.memory.at, self.buffers.at, self.images.at, self.uploads.at, self.builds.at, self.build_ranges.at)
 
     def write(self) -> cython.int:
         """Fills the command buffer, and leaves how that went in `result`."""
-        self.barrier_calls = self.uploads.count = 0
+        self.barrier_calls = self.uploads.count = self.builds.count = self.build_ranges.count = 0
         self._forget_state()
         begin = vk.new_CommandBufferBeginInfo()
         begin.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
@@ -87,6 +90,7 @@ class Encoder:
 
     def _relabel(self, old: cython.p_char, new: cython.p_char) -> None:
         self._call_uploads()
+        self._call_builds()
         if old:
             self.api.CmdEndDebugUtilsLabelEXT(self.commands)
         if new:
@@ -181,7 +185,7 @@ class Encoder:
             elif op.code == ops.PIPELINE:
                 if cast(pointer[ops.Pipeline], op).handle != self.pipeline.handle:
                     self.pipeline, self.bound_set = cast(pointer[ops.Pipeline], op)[0], 0
-                    api.CmdBindPipeline(commands, op.detail, self.pipeline.handle)
+                    api.CmdBindPipeline(commands, self.pipeline.bind_point, self.pipeline.handle)
             elif op.code == ops.DISPATCH:
                 groups = cast(pointer[ops.Dispatch], op)
                 api.CmdDispatch(commands, groups.x, groups.y, groups.z)
@@ -221,7 +225,7 @@ class Encoder:
         offsets = cython.declare(uint32_t[16])
         for index in range(op.count):
             offsets[index] = 0 if recorded[index] == ops.UNMOVED else base + recorded[index]
-        point, layout = self.pipeline.op.detail, self.pipeline.layout
+        point, layout = self.pipeline.bind_point, self.pipeline.layout
         self.api.CmdBindDescriptorSets(self.commands, point, layout, op.op.detail, 1, op.set, op.count, offsets)
 
     def _draw(self, op: pointer[ops.Draw]) -> None:
@@ -331,8 +335,40 @@ class Encoder:
             with cython.gil:
                 cast(object, cast(pointer[ops.Callback], op).function)(self.commands)
         else:
+            self._rays(op)
+        return 0
+
+    def _rays(self, op: pointer[ops.Op]) -> cython.int:
+        api: pointer[vk.Api] = self.api
+        pair = cast(pointer[ops.Compact], op)
+        if op.code == ops.BUILD:
+            slot = extend(address(self.builds), 1)
+            extend(address(self.build_ranges), 1)
+            self.builds.at[slot] = cast(pointer[ops.Build], op).info
+            self.build_ranges.at[slot] = cast(pointer[ops.Build], op).ranges
+        elif op.code == ops.TRACE_RAYS:
+            at: pointer[vk.StridedDeviceAddressRegionKHR] = cast(pointer[ops.TraceRays], op).regions
+            size: pointer[uint32_t] = cast(pointer[ops.TraceRays], op).size
+            api.CmdTraceRaysKHR(self.commands, at, at + 1, at + 2, at + 3, size[0], size[1], size[2])
+        elif op.code == ops.MEASURE:
+            kind: int32_t = vk.QUERY_TYPE_ACCELERATION_STRUCTURE_COMPACTED_SIZE_KHR
+            api.CmdWriteAccelerationStructuresPropertiesKHR(
+                self.commands, 1, address(pair.src), kind, pair.dst, pair.query
+            )
+        elif op.code == ops.COMPACT:
+            copy = vk.new_CopyAccelerationStructureInfoKHR()
+            copy.src, copy.dst, copy.mode = pair.src, pair.dst, vk.COPY_ACCELERATION_STRUCTURE_MODE_COMPACT_KHR
+            api.CmdCopyAccelerationStructureKHR(self.commands, address(copy))
+        else:
             _refuse(op)
         return 0
+
+    def _call_builds(self) -> None:
+        if self.builds.count:
+            self.api.CmdBuildAccelerationStructuresKHR(
+                self.commands, self.builds.count, self.builds.at, self.build_ranges.at
+            )
+            self.builds.count = self.build_ranges.count = 0
 
 
 @cython.cfunc

@@ -32,11 +32,15 @@ DEVICE_EXTENSIONS = {
     *SHADER_ONLY,  # all that add to SPIR-V and to nothing else
     "VK_EXT_robustness2",
     "VK_EXT_swapchain_maintenance1",
+    "VK_KHR_acceleration_structure",
+    "VK_KHR_deferred_host_operations",  # which that depends on
     "VK_KHR_external_memory_fd",
     "VK_KHR_external_semaphore_fd",
     "VK_KHR_maintenance8",  # texel offsets that aren't constant
     "VK_KHR_maintenance9",  # bit fields of any width
     "VK_KHR_portability_subset",
+    "VK_KHR_ray_tracing_maintenance1",  # gl_CullMaskEXT
+    "VK_KHR_ray_tracing_pipeline",
     "VK_KHR_swapchain",
     "VK_NV_cooperative_vector",  # its commands only convert matrices, which shaders can do without
 } - {
@@ -46,10 +50,13 @@ DEVICE_EXTENSIONS = {
 
 # Features stay off if their names start with one of these.
 UNUSED_FEATURES = (
+    "accelerationStructureCaptureReplay",
+    "accelerationStructureHostCommands",
     "bufferDeviceAddressCaptureReplay",
     "bufferDeviceAddressMultiDevice",
     "privateData",
     "protectedMemory",
+    "rayTracingPipelineShaderGroupHandleCaptureReplay",
     "sparse",
 )
 # Some devices have these only in place of robustBufferAccess (VUID-VkDeviceCreateInfo-robustBufferAccess-10247).

@@ -36,7 +36,10 @@ cnp.import_array()
 
 def implied_usage(context: Context) -> int:
     """What every buffer can do besides its `usage=`, where the device has it."""
-    return BUFFER_USAGE["SHADER_DEVICE_ADDRESS"] if "bufferDeviceAddress" in context.features else 0
+    usage = BUFFER_USAGE["SHADER_DEVICE_ADDRESS"] if "bufferDeviceAddress" in context.features else 0
+    if "accelerationStructure" in context.features:
+        usage |= vk.BUFFER_USAGE_ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_BIT_KHR
+    return usage
 
 
 def make_buffer(

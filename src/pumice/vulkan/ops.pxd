@@ -9,16 +9,17 @@ cdef enum:
     DISPATCH, DISPATCH_INDIRECT, BEGIN_PASS, END_PASS, VIEWPORT, SCISSOR
     COPY_BUFFER, COPY_TO_IMAGE, COPY_FROM_IMAGE, COPY_IMAGE, BLIT, RESOLVE, FILL, UPDATE, CLEAR
     BARRIER, TIMESTAMP, BEGIN_LABEL, END_LABEL, CALLBACK
+    BUILD, MEASURE, COMPACT, TRACE_RAYS
 
 ctypedef struct Op:
     uint16_t code
-    uint16_t detail  # a bind point, set number, vertex binding, index type, filter, size or query
+    uint16_t detail  # a set number, vertex binding, index type, filter, size or query
     uint32_t size
 
 ctypedef struct Pipeline:  # the binds and pushes that follow are for its layout
     Op op
     uint64_t handle, layout
-    uint32_t push_stages
+    uint32_t push_stages, bind_point
 
 ctypedef struct Query:
     Op op
@@ -97,6 +98,29 @@ ctypedef struct Barrier:
 ctypedef struct Callback:
     Op op
     PyObject *function
+
+ctypedef struct Build:  # it points into the structure that it builds
+    Op op
+    vk.AccelerationStructureBuildGeometryInfoKHR info
+    vk.AccelerationStructureBuildRangeInfoKHR *ranges
+
+ctypedef struct BuildInfos:
+    vk.AccelerationStructureBuildGeometryInfoKHR *at
+    Py_ssize_t count, capacity
+
+ctypedef struct BuildRanges:
+    vk.AccelerationStructureBuildRangeInfoKHR **at
+    Py_ssize_t count, capacity
+
+ctypedef struct Compact:  # also measures, whose `dst` is a query pool
+    Op op
+    uint64_t src, dst
+    uint32_t query
+
+ctypedef struct TraceRays:
+    Op op
+    vk.StridedDeviceAddressRegionKHR regions[4]  # of the binding table: raygen, miss, hit and callable
+    uint32_t size[3]
 
 # Where one submitted list's bytes are, this time.
 ctypedef struct Source:

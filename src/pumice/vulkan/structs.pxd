@@ -13,7 +13,7 @@ cdef enum:
 ctypedef union DescriptorInfo:
     vk.DescriptorBufferInfo buffer
     vk.DescriptorImageInfo image
-    uint64_t texels
+    uint64_t texels, structure
 
 ctypedef struct Descriptor:
     DescriptorInfo info

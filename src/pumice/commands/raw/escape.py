@@ -23,6 +23,8 @@ from pumice.sync import access
 from pumice.sync.steps import Dependency
 
 _OPTIONAL = [(stage.pipeline_stage, stage.feature) for stage in STAGES.values() if stage.feature]
+_OPTIONAL.append(("ACCELERATION_STRUCTURE_BUILD", "accelerationStructure"))
+_QUERIES = access.TRACE_READ["graphics"] | access.TRACE_READ["compute"]
 
 
 def transition(recorder: Recorder, given: Any, state: Any, role: Any) -> None:
@@ -99,4 +101,5 @@ def _resource(recorder: Recorder, given: Any) -> Buffer | View:
 def _allowed(recorder: Recorder, role: str) -> int:
     """The pairs that a barrier may name on that kind of queue, with this device's features."""
     features = recorder.context.features
-    return access.ON_QUEUE[role] & ~access.at_stages(*[stage for stage, needs in _OPTIONAL if needs not in features])
+    lacking = access.at_stages(*[stage for stage, needs in _OPTIONAL if needs not in features])
+    return access.ON_QUEUE[role] & ~lacking & ~(0 if "rayQuery" in features else _QUERIES)

@@ -46,9 +46,9 @@ class Meaning(NamedTuple):
     usage: str
 
 
-_UNIFORM = sum(access.UNIFORM_READ.values())
-_SAMPLED = sum(access.SAMPLED_READ.values())
-_STORED = sum(access.STORAGE_READ.values())
+_UNIFORM = access.union(access.UNIFORM_READ)
+_SAMPLED = access.union(access.SAMPLED_READ)
+_STORED = access.union(access.STORAGE_READ)
 _SOURCE = access.COPY_READ | access.BLIT_READ | access.RESOLVE_READ
 _DESTINATION = access.COPY_WRITE | access.BLIT_WRITE | access.RESOLVE_WRITE | access.CLEAR_WRITE
 _ANY = access.ANY_READ | access.ANY_WRITE
