@@ -13,9 +13,11 @@ from typing import Any
 
 VERSIONS = {f"VK_VERSION_1_{minor}" for minor in range(4)}
 EXTENSIONS = {
+    "VK_EXT_conservative_rasterization",
     "VK_EXT_debug_utils",
     "VK_EXT_headless_surface",
     "VK_EXT_layer_settings",
+    "VK_EXT_mesh_shader",
     "VK_EXT_metal_surface",
     "VK_KHR_acceleration_structure",
     "VK_KHR_cooperative_matrix",
@@ -135,7 +137,12 @@ class _Writer:
             self.c.append(f"#define {item.name} (({ctype}){item.value}{'ULL' if ctype == 'uint64_t' else ''})")
             self.pxd.append(f'const {ctype} {item.name[3:]} "{item.name}"')
 
-        for name in ("VK_WHOLE_SIZE", "VK_QUEUE_FAMILY_IGNORED", "VK_QUEUE_FAMILY_EXTERNAL"):
+        for name in (
+            "VK_WHOLE_SIZE",
+            "VK_QUEUE_FAMILY_IGNORED",
+            "VK_QUEUE_FAMILY_EXTERNAL",
+            "VK_REMAINING_ARRAY_LAYERS",
+        ):
             force(self.registry.constants[name].type, self.registry.constants[name])
         for name in dict.fromkeys([*self.enums, "VkResult"]):
             emit = force if name.endswith(("KHR", "EXT")) else define

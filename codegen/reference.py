@@ -43,7 +43,7 @@ SECTIONS = {
         "pumice.resources.texels": "Texels Display",
     },
     "Shaders": {"pumice": "Shader Pipeline Bindings Blend Stencil", "pumice.pipelines.interface": "ShaderResource"},
-    "Recording": {"pumice": "Commands Pass Ticket Timer State"},
+    "Recording": {"pumice": "Commands Pass Ticket Timer Query State", "pumice.commands.queries": "Measurement"},
     "Frames": {"pumice": "Frame Window ImGui Streaming"},
     "Traces": {"pumice": "Trace", "pumice.trace.records": "Barrier Command Level Submit Wait Use Range"},
     "Errors": {

@@ -51,7 +51,11 @@ def flags(registry: Any) -> str:
         }
 
     tables = {
-        "STAGES": bits("VkPipelineStageFlagBits2", "VK_PIPELINE_STAGE_2_", "RAY_TRACING_SHADER|ACCELERATION_STRUCTURE_BUILD"),
+        "STAGES": bits(
+            "VkPipelineStageFlagBits2",
+            "VK_PIPELINE_STAGE_2_",
+            "(TASK|MESH|RAY_TRACING)_SHADER|ACCELERATION_STRUCTURE_BUILD",
+        ),
         "ACCESSES": bits("VkAccessFlagBits2", "VK_ACCESS_2_", "ACCELERATION_STRUCTURE_(READ|WRITE)"),
         "FORMAT_FEATURES": bits("VkFormatFeatureFlagBits2", "VK_FORMAT_FEATURE_2_"),
         "BUFFER_USAGE": bits("VkBufferUsageFlagBits", "VK_BUFFER_USAGE_"),
@@ -69,7 +73,9 @@ def flags(registry: Any) -> str:
         "TOPOLOGIES": enum("VkPrimitiveTopology", "VK_PRIMITIVE_TOPOLOGY_"),
         "FRONT_FACES": enum("VkFrontFace", "VK_FRONT_FACE_"),
         "CULL_MODES": bits("VkCullModeFlagBits", "VK_CULL_MODE_"),
-        "SHADER_STAGES": bits("VkShaderStageFlagBits", "VK_SHADER_STAGE_", "RAYGEN|MISS|HIT|INTERSECTION|CALLABLE"),
+        "SHADER_STAGES": bits(
+            "VkShaderStageFlagBits", "VK_SHADER_STAGE_", "TASK|MESH|RAYGEN|MISS|HIT|INTERSECTION|CALLABLE"
+        ),
         "FILTER_MODES": enum("VkFilter", "VK_FILTER_"),
         "BORDER_COLORS": enum("VkBorderColor", "VK_BORDER_COLOR_"),
         "VIEW_TYPES": enum("VkImageViewType", "VK_IMAGE_VIEW_TYPE_"),

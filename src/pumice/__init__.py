@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from pumice.commands.command_list import Commands
-from pumice.commands.queries import Timer
+from pumice.commands.queries import Query, Timer
 from pumice.commands.raw.handles import Handles
 from pumice.commands.raw.states import State
 from pumice.commands.render.render_pass import Pass
@@ -77,6 +77,7 @@ __all__ = [
     "OutOfMemoryError",
     "Pass",
     "Pipeline",
+    "Query",
     "Region",
     "Sampler",
     "Shader",

@@ -24,7 +24,7 @@ from cython.cimports.pumice.submission.submitter import Submitter
 from pumice import formats
 from pumice.arguments import check_bool, check_int, check_name
 from pumice.commands.command_list import Commands, submit
-from pumice.commands.queries import Timer
+from pumice.commands.queries import Query, Timer
 from pumice.commands.raw.handles import Handles, handles_of
 from pumice.commands.render.render_pass import Pass
 from pumice.commands.transfer.loading import from_file
@@ -60,7 +60,21 @@ if TYPE_CHECKING:
     from pumice.streaming.streamer import Streamer
 
 seal(
-    Resource, Buffer, TexelView, Texels, View, Image, Region, Sampler, Pipeline, Bindings, Commands, Pass, Timer, Ticket
+    Resource,
+    Buffer,
+    TexelView,
+    Texels,
+    View,
+    Image,
+    Region,
+    Sampler,
+    Pipeline,
+    Bindings,
+    Commands,
+    Pass,
+    Timer,
+    Query,
+    Ticket,
 )
 interop.append(cache(partial(import_module, "pumice.interop.exchange")))
 notebook.append(cache(partial(import_module, "pumice.notebook.display")))
@@ -300,7 +314,7 @@ class Device:
 
     def graphics(
         self,
-        vertex: ShaderLike,
+        vertex: ShaderLike | None = None,
         fragment: ShaderLike | None = None,
         *,
         topology: str | None = None,
@@ -316,10 +330,14 @@ class Device:
         stencil: Stencil | tuple[Stencil, Stencil] | None = None,
         alpha_to_coverage: bool = False,
         sample_shading: float = 0.0,
+        conservative: bool = False,
+        vertex_formats: Mapping[str | int, str] | None = None,
         geometry: ShaderLike | None = None,
         tess_control: ShaderLike | None = None,
         tess_evaluation: ShaderLike | None = None,
         patch_points: int = 3,
+        task: ShaderLike | None = None,
+        mesh: ShaderLike | None = None,
         constants: Mapping[Any, Any] | None = None,
         defines: Mapping[str, Any] | None = None,
         include: StrPath | Sequence[StrPath] | None = None,
@@ -334,6 +352,8 @@ class Device:
 
         `polygon` is "fill", "line" or "point". `depth_clamp` keeps what lies before the near plane or behind the far
         one. `sample_shading` is the least share of a pixel's samples that are shaded apart, and True is all.
+        `conservative` draws every pixel that a primitive touches. `vertex_formats` gives packed inputs their formats,
+        by name or location. `mesh`, with or without `task`, takes the place of `vertex`.
         `constants`, `defines`, `include` and `reload` are as in `compute`, for all the stages.
         """
         shaders = {  # in the order that they run
@@ -341,6 +361,8 @@ class Device:
             "tess_control": tess_control,
             "tess_evaluation": tess_evaluation,
             "geometry": geometry,
+            "task": task,
+            "mesh": mesh,
             "fragment": fragment,
         }
         return self._pipelines.graphics(
@@ -355,6 +377,8 @@ class Device:
             depth_clamp=depth_clamp,
             alpha_to_coverage=alpha_to_coverage,
             sample_shading=sample_shading,
+            conservative=conservative,
+            vertex_formats=vertex_formats,
             cull=cull,
             front_face=front_face,
             depth_bias=depth_bias,
@@ -399,7 +423,7 @@ class Device:
         submitter.downloads.finish(False)
         self._samplers.forget_recent()
         for queue in submitter.queues:
-            queue.forget_timestamps()
+            queue.query_pools.clear()
         context.collect()
         return Stats(
             objects=context.objects(),

@@ -33,6 +33,8 @@ STAGES = {
     "tess_control": _stage("graphics", "TESSELLATION_CONTROL", 1, "tesc", "hull", 4, "tessellationShader"),
     "tess_evaluation": _stage("graphics", "TESSELLATION_EVALUATION", 2, "tese", "domain", 5, "tessellationShader"),
     "geometry": _stage("graphics", "GEOMETRY", 3, "geom", "geometry", 3, "geometryShader"),
+    "task": _stage("graphics", "TASK", 5364, "task", "amplification", 26, "taskShader"),
+    "mesh": _stage("graphics", "MESH", 5365, "mesh", "mesh", 27, "meshShader"),
     "fragment": _stage("graphics", "FRAGMENT", 4, "frag", "fragment", 1),
     "compute": _stage("compute", "COMPUTE", 5, "comp", "compute", 2),
     "raygen": _ray_stage("RAYGEN", 5313, "rgen", "raygeneration", 14),

@@ -5,9 +5,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pumice
+from pumice import Blend
 from support import glsl
 
 WHITE = glsl.fragment("", "vec4(1)")
+TWO_SOURCES = glsl.stage(
+    "layout(location = 0, index = 0) out vec4 color; layout(location = 0, index = 1) out vec4 weight;",
+    "color = vec4(0.25); weight = vec4(0.5, 0.25, 0, 1);",
+)
 # Takes pixel coordinates of an 8×8 target.
 PLACED = glsl.stage("layout(location = 0) in vec2 at;", "gl_Position = vec4(at / 4 - 1, 0.5, 1); gl_PointSize = 1;")
 TRIANGLE = np.float32([[0.5, 0.5], [7.5, 0.5], [0.5, 7.5]])
@@ -68,6 +73,59 @@ def test_sample_shading(gpu, share, expected):
     assert_array_equal(drawn(gpu, pipeline, 4), expected)
 
 
+def test_conservative_rasterization_draws_every_pixel_that_is_touched(gpu):
+    speck = np.float32([[2.1, 2.1], [2.3, 2.1], [2.1, 2.3]])
+    assert not drawn(gpu, gpu.graphics(PLACED, WHITE), vertices=speck).any()
+    if "VK_EXT_conservative_rasterization" in gpu.handles.extensions:
+        pipeline = gpu.graphics(PLACED, WHITE, conservative=True)
+        assert np.argwhere(drawn(gpu, pipeline, vertices=speck)).tolist() == [[2, 2]]
+    else:
+        with pytest.raises(pumice.UnsupportedError, match="VK_EXT_conservative_rasterization"):
+            gpu.graphics(PLACED, WHITE, conservative=True)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint32])
+@pytest.mark.parametrize(("topology", "order"), [("triangle_strip", [0, 1, 2, 3]), ("triangle_fan", [0, 1, 3, 2])])
+def test_the_largest_index_restarts(gpu, dtype, topology, order):
+    corners = np.float32([[x, y] for x in (0, 2, 6, 8) for y in (0, 8)])
+    indices = np.array([*order, np.iinfo(dtype).max, *np.add(order, 4)], dtype)
+    picture = drawn(gpu, gpu.graphics(PLACED, WHITE, topology=topology), count=9, vertices=corners, indices=indices)
+    assert_array_equal(picture, [[1, 1, 0, 0, 0, 0, 1, 1]] * 8)
+
+
+def blended(gpu, fragment, blend):
+    target = gpu.image(np.float16([[[0.5, 1, 0.5, 1]]]))
+    with gpu.commands() as cmd, cmd.render(target) as p:
+        p.draw(gpu.graphics(glsl.FULL_SCREEN, fragment, blend=blend), 3)
+    return target.read().ravel().tolist()
+
+
+def test_constant_blend_factors(gpu):
+    blend = Blend("constant_color", "one_minus_constant_color", constant=(0.5, 0.25, 1, 0.75))
+    assert blended(gpu, glsl.fragment("", "vec4(1, 0, 0.25, 0)"), blend) == [0.75, 0.75, 0.25, 0.25]
+
+
+def test_dual_source_blending(gpu):
+    assert blended(gpu, TWO_SOURCES, Blend("one", "src1_color")) == [0.5, 0.5, 0.25, 1.25]
+
+
+@pytest.mark.parametrize(
+    ("fragment", "blend", "message"),
+    [
+        (WHITE, Blend("constant_color"), "constant="),
+        (WHITE, Blend("one", "one", constant=(1, 1, 1, 1)), "constant="),
+        (WHITE, Blend("constant_color", constant=(1, 1)), "4 items"),
+        (WHITE, [Blend("constant_color", constant=(n,) * 4) for n in (0, 1)], "share one constant"),
+        (WHITE, Blend("one", "src1_color"), "index = 1"),
+        (TWO_SOURCES, "alpha", "no factor takes it"),
+    ],
+    ids=range(6),
+)
+def test_a_blend_that_lacks_or_ignores_a_colour_is_refused(gpu, fragment, blend, message):
+    with pytest.raises(pumice.UsageError, match=message):
+        gpu.graphics(glsl.FULL_SCREEN, fragment, blend=blend)
+
+
 @pytest.mark.parametrize(
     ("state", "error", "message"),
     [
@@ -92,6 +150,8 @@ def test_bad_state_is_refused(gpu, state, error, message):
         ("wideLines", {"line_width": 2}),
         ("depthClamp", {"depth_clamp": True}),
         ("sampleRateShading", {"sample_shading": True}),
+        ("VK_EXT_conservative_rasterization", {"conservative": True}),
+        ("dualSrcBlend", {"blend": Blend("one", "src1_color")}),
     ],
 )
 def test_a_missing_feature_is_named(simulated, feature, state):

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 import pumice
-from hardening.world import COMPUTE, GRAPHICS, Work
+from hardening.world import COMPUTE, GRAPHICS, POINT_MESH, Work
 
 FORMATS = ["r8g8b8a8_unorm"] * 6 + ["r8g8b8a8_srgb", "r32_uint", "r16g16b16a16_sfloat", "r8_unorm", "r32g32b32_sfloat"]
 FORMATS += ["bc1_rgb_unorm_block", "d32_sfloat", "d32_sfloat", "d24_unorm_s8_uint", "d32_sfloat_s8_uint", "s8_uint"]
@@ -49,6 +49,12 @@ def _plain_image(w):
     return w.pick("image", lambda image: "4×4 2d r8g8b8a8_unorm" in repr(image) and image.samples == 1)
 
 
+def _depths(w):
+    """Many samples, and one."""
+    format = w.one("d32_sfloat", "d32_sfloat_s8_uint")
+    return [w.keep("image", w.gpu.image((4, 4), format, samples=samples)) for samples in (4, 1)]
+
+
 # Resources
 
 
@@ -89,6 +95,7 @@ def take_part(w):
     options = w.some(
         mip=[0, 1, slice(1, None)],
         layer=[0, -1, slice(2)],
+        z=[0, -1],
         aspect=["depth", "stencil"],
         kind=KINDS,
         format=["r8g8b8a8_srgb", "r32_uint", "r32g32_uint"],
@@ -153,10 +160,22 @@ def make_pipeline(w):
         return
     options = w.some(
         topology=["line_list", "triangle_strip", "point_list", "patch_list"],
+        polygon=["line", "point"],
+        line_width=[2],
+        depth_clamp=[True],
+        alpha_to_coverage=[True],
+        sample_shading=[0.5],
+        conservative=[True],
+        vertex_formats=[{"place": "r16g16b16a16_snorm"}, {0: "a2b10g10r10_unorm_pack32"}],
         cull=["back"],
         front_face=["clockwise"],
         depth_bias=[1, (1, 2, 0)],
-        blend=["alpha", [None, "add"], pumice.Blend("one", "one", write="r")],
+        blend=[
+            "alpha",
+            [None, "add"],
+            pumice.Blend("one", "one", write="r"),
+            pumice.Blend("constant_color", constant=COLOR),
+        ],
         depth_test=[False, "greater"],
         depth_write=[False],
         stencil=[pumice.Stencil("equal", 1, "replace")],
@@ -164,7 +183,10 @@ def make_pipeline(w):
         patch_points=[3],
         name=NAMES,
     )
-    w.keep("graphics", w.call(w.device(), "graphics", *w.one(*GRAPHICS.values()), **options))
+    if w.chance(0.2):
+        w.keep("graphics", w.call(w.device(), "graphics", mesh=POINT_MESH, task=None, **options))
+    else:
+        w.keep("graphics", w.call(w.device(), "graphics", *w.one(*GRAPHICS.values()), **options))
 
 
 def _bindings(w, kind, names):
@@ -229,6 +251,8 @@ def filter_image(w):
     cmd, image = _list(w), w.pick(w.one("image", "image", "region"))
     w.call(cmd, "blit", image, w.one(w.pick("image"), _plain_image(w)), **w.some(filter=["nearest"], flip=["x", "xy"]))
     w.call(cmd, "resolve", w.pick("image", lambda image: image.samples > 1), _plain_image(w))
+    if w.chance(0.1):
+        w.call(cmd, "resolve", *_depths(w))
     w.call(cmd, "generate_mips", w.pick("image", lambda image: image.mips > 1), **w.some(alpha=["weighted", 0.5]))
 
 
@@ -248,16 +272,27 @@ def render(w):
         clear_depth=[1],
         clear_stencil=[0],
         resolve=[w.pick("image")],
+        resolve_depth=[depth],
+        multiview=[True],
         viewport=[(0, 4, 4, -4)],
         name=NAMES,
     )
     colors = w.one(color, color, color, color, [color, w.pick("image")], (), w.pick("image"))
-    p = w.keep("pass", w.call(_list(w), "render", colors, **(options if w.chance(0.4) else {})))
+    options = options if w.chance(0.4) else {}
+    if w.chance(0.05):
+        colors, options = (), dict(zip(("depth", "resolve_depth"), _depths(w), strict=True))
+    elif w.chance(0.05):
+        colors = w.keep("image", w.gpu.image((4, 4, 2)).view(z=1))
+    p = w.keep("pass", w.call(_list(w), "render", colors, **options))
     w.call(p, "__enter__")
     for _ in range(5 if p else 0):
         draw(w, p)
     if w.chance(0.93):
         _leave(w, p)
+
+
+def _count(w):
+    return w.one(None, 1, Work(w.gpu.buffer(np.ones(1, "u4"))))
 
 
 def draw(w, p=None):
@@ -270,7 +305,7 @@ def draw(w, p=None):
             indices=[w.pick("buffer", lambda buffer: buffer.dtype == "u2")], per_instance=[w.pick("buffer")]
         )
     counts = w.some(instances=[Work(2)], first=[1], base_vertex=[0, -1], first_instance=[1]) if w.chance(0.3) else {}
-    match w.one("draw", "draw", "draw", "each", "indirect", "state"):
+    match w.one("draw", "draw", "draw", "each", "indirect", "state", "meshes", "measure"):
         case "draw":
             w.call(p, "draw", bindings, Work(3), **options, **counts)
         case "each":
@@ -279,7 +314,22 @@ def draw(w, p=None):
             w.call(p, "draw_each", bindings, Work(3), **options, **counts)
         case "indirect":
             arguments = Work(w.gpu.buffer(np.array([3, 1, 0, 0, 0], "u4")))
-            w.call(p, "draw_indirect", bindings, arguments, w.one(None, 1), **options)
+            w.call(p, "draw_indirect", bindings, arguments, _count(w), **options)
+        case "meshes":
+            if "points" not in w.pipelines or "closed" in repr(w.pipelines["points"]):
+                w.pipelines["points"] = w.call(w.gpu, "graphics", mesh=POINT_MESH, spoil=False)
+            groups = Work(w.one(1, (2, 1), w.gpu.buffer(np.ones(3, "u4"))))
+            w.call(p, "draw_mesh", w.pipelines["points"] or bindings, groups, w.one(None, _count(w)))
+        case "measure":
+            block = w.keep(
+                "query", w.call(p, *w.one(("query", "occlusion"), ("query", "statistics"), ("timer", "timer")))
+            )
+            w.call(block, "__enter__")
+            draw(w, p)
+            if w.chance(0.9):
+                _leave(w, block)
+            older = w.pick("query")
+            w.call(older, w.one("done", "result" if isinstance(older, pumice.Query) else "seconds"))
         case "state":
             w.call(p, "uniforms", tint=COLOR)
             w.call(p, "viewport", 0, 0, 4, 4, **w.some(min_depth=[0.5], max_depth=[0]))

@@ -137,6 +137,7 @@ def test_a_resource_that_only_a_failed_dispatch_used_can_be_closed(gpu):
         "Image",
         "Pass",
         "Pipeline",
+        "Query",
         "Region",
         "Sampler",
         "TexelView",

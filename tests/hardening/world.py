@@ -37,6 +37,11 @@ GRAPHICS = {
         glsl.fragment(_TINT + _PHOTO, "tint.color * texture(photo, vec2(0.5))"),
     ),
 }
+POINT_MESH = glsl.stage(
+    "#extension GL_EXT_mesh_shader : require\nlayout(points, max_vertices = 1, max_primitives = 1) out;",
+    "SetMeshOutputsEXT(1, 1); gl_PrimitivePointIndicesEXT[0] = 0;"
+    "gl_MeshVerticesEXT[0].gl_Position = vec4(0, 0, 0, 1); gl_MeshVerticesEXT[0].gl_PointSize = 1;",
+)
 
 
 class Work:

@@ -25,6 +25,8 @@ SHADER_STAGES = {
     8: Stage.GEOMETRY_SHADER,
     16: Stage.FRAGMENT_SHADER,
     32: Stage.COMPUTE_SHADER,
+    64: Stage.TASK_SHADER,
+    128: Stage.MESH_SHADER,
 }
 # By VkDescriptorType. Type 0 is a sampler.
 IMAGE_TYPES, TEXEL_TYPES, DYNAMIC_TYPES = (1, 2, 3), (4, 5), (8, 9)
@@ -368,7 +370,8 @@ class CommandBuffer:
             access = Access.DEPTH_STENCIL_ATTACHMENT_WRITE if writes else Access.DEPTH_STENCIL_ATTACHMENT_READ
         place = mip, 1, layer, 1 if image.size[2] > 1 else self.area[2]
         part = image.part(mip, (*self.area[:2], 1))
-        uses = image.uses((aspect, *place), stage, access, layout, fills * part, edge if part == 1 else None)
+        whole = image.part(mip, (*self.area[:2], image.size[2])) == 1  # of a volume, the slice is all that a pass sees
+        uses = image.uses((aspect, *place), stage, access, layout, fills * part, edge if whole else None)
         if writes:  # writing one aspect may read and write back the other
             uses += image.uses((~aspect, *place), stage, access, None)
         self.pass_uses |= dict.fromkeys(uses)
@@ -422,10 +425,13 @@ class CommandBuffer:
         self.pass_uses[self._buffer_use(indices, Stage.INDEX_INPUT, Access.INDEX_READ)] = None
         self.Draw()
 
-    def DrawIndirect(self, row):
-        self.pass_uses[self._arguments(row)] = None
+    def DrawIndirect(self, *rows):
+        self.pass_uses |= dict.fromkeys(map(self._arguments, rows))
         self.Draw()
 
-    def DrawIndexedIndirect(self, row):
-        self.pass_uses[self._arguments(row)] = None
+    def DrawIndexedIndirect(self, *rows):
+        self.pass_uses |= dict.fromkeys(map(self._arguments, rows))
         self.DrawIndexed((0, 1))
+
+    DrawMeshTasksEXT, DrawIndexedIndirectCount = Draw, DrawIndexedIndirect
+    DrawIndirectCount = DrawMeshTasksIndirectEXT = DrawMeshTasksIndirectCountEXT = DrawIndirect

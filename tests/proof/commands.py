@@ -8,7 +8,7 @@ import vulkan
 
 import pumice
 from proof import kernels
-from proof.model import Named, Range, View
+from proof.model import KINDS, Named, Range, View
 from proof.scene import need
 
 COPYABLE = ("color", "volume", "blocks", "depth", "depth_stencil")
@@ -131,8 +131,8 @@ def blit(scene, cmd, queue):
 
 
 def resolve(scene, cmd, queue):
-    source = scene.view("multisampled")
-    target = scene.view("color", size=source.image.size, layers=len(source.layers))
+    source = scene.view("multisampled", "depth_samples")
+    target = scene.view(source.aspects[0], size=source.image.size, layers=len(source.layers))
     scene.call(cmd, "resolve", source, target)
     return assign(target.bytes, source.bytes)
 
@@ -159,9 +159,9 @@ def write(scene, cmd, queue):
 
 
 def clear(scene, cmd, queue):
-    kinds = ("color", "volume", "multisampled", *DEPTHS * (queue == "graphics"))
+    kinds = ("color", "volume", "multisampled", *(*DEPTHS, "depth_samples") * (queue == "graphics"))
     view = scene.view(*kinds, aspect=scene.one_of([None, "all"]), mips=None)
-    if view.image.kind != "multisampled" and scene.chance(0.2):
+    if KINDS[view.image.kind].samples == 1 and scene.chance(0.2):
         view = scene.region(view.image.kind)
     stencil = scene.random.randrange(256)
     values = {"color": _color(scene), "depth": _depth(scene), "stencil": (np.uint8(stencil), stencil)}
@@ -241,14 +241,18 @@ class _Draw:
         self.style, self.source = style, _Source(scene, style.source)
         self.target = _bindable(scene, "update", written=True)[0] if style.marks else None
         self.inputs = [scene.range(32, align=4) for _ in range(2 * style.has_inputs)]
-        indexed, indirect = scene.chance(0.3), scene.chance(0.25)
+        indexed, indirect = scene.chance(0.3) and not style.meshes, scene.chance(0.3)
         # The checker can't tell which indices an indirect draw reads, so it would find barriers for them needless.
         need(not (indexed and indirect and scene.plain))
         self.count, self.instances = scene.random.randint(1, 6), scene.random.randint(1, 2)
         self.indices = scene.range(32 if indirect else 4 * self.count, arguments=True) if indexed else None
-        self.arguments = scene.range(20 if indexed else 16, arguments=True) if indirect else None
+        counted = indirect and "drawIndirectCount" in scene.kernels.features and scene.chance(0.5)
+        self.words = 3 if style.meshes else 5 if indexed else 4  # of a record
+        self.arguments = scene.range(4 * self.words * (1 + counted), arguments=True) if indirect else None
+        self.counter = scene.range(4, arguments=True) if counted else None
+        self.queried, self.query = "occlusionQueryPrecise" in scene.kernels.features and scene.chance(0.2), None
         self.key, self.depth = scene.random.getrandbits(31), _depth(scene)[1]
-        self.reads = [*self.source.places, *self.inputs, *filter(None, [self.indices, self.arguments])]
+        self.reads = [*self.source.places, *self.inputs, *filter(None, [self.indices, self.arguments, self.counter])]
 
     def record(self, scene, drawing, size):
         pipeline = Named(
@@ -258,41 +262,72 @@ class _Draw:
         self.source.record(scene, drawing)
         options = dict(zip(("vertices", "per_instance"), self.inputs, strict=False), indices=self.indices)
         options["push"] = struct.pack("3If", self.key, *size, self.depth)
-        if self.arguments:
-            scene.call(drawing, "draw_indirect", bindings, self.arguments, **options)
+        if self.queried:
+            self.query = scene.call(drawing, "query", "occlusion", into="query")
+            scene.call(self.query, "__enter__")
+        if self.style.meshes:
+            groups = self.arguments or (self.count, self.instances)
+            scene.call(drawing, "draw_mesh", bindings, groups, count=self.counter, **options)
+        elif self.arguments:
+            scene.call(drawing, "draw_indirect", bindings, self.arguments, count=self.counter, **options)
         else:
             scene.call(drawing, "draw", bindings, self.count, instances=self.instances, **options)
+        if self.query:
+            scene.call(self.query, "close")
 
-    def apply(self, targets):
-        direct = [self.count, self.instances, 0, 0, 0]
-        count, instances, first, *base, first_instance = self.arguments.words().tolist() if self.arguments else direct
-        vertices = range(first, first + count)
-        if self.indices:
-            vertices = [int(self.indices.words()[position]) + base[0] for position in vertices]
+    def _records(self):
+        if not self.arguments:
+            return [[self.count, self.instances, 0, 0, 0]]
+        records = self.arguments.words().reshape(-1, self.words).tolist()[: self.counter and self.counter.words()[0]]
+        return [[x * bool(z), y, 0, 0] for x, y, z in records] if self.style.meshes else records
+
+    def apply(self, scene, layers, samples):
+        passed = 0
         places = self.source.words(), self.target and self.target.words(), *(place.words() for place in self.inputs)
-        instances = range(first_instance, first_instance + instances)
-        kernels.draw(self.style, targets, vertices, instances, self.key, self.depth, *places)
+        for count, instances, first, *base, first_instance in self._records():
+            vertices = range(first, first + count)
+            if self.indices:
+                vertices = [int(self.indices.words()[position]) + base[0] for position in vertices]
+            instances = range(first_instance, first_instance + instances)
+            for targets in layers:
+                passed += kernels.draw(self.style, targets, vertices, instances, self.key, self.depth, *places)
+        if self.query:
+            scene.occlusion[self.query] = passed * samples
+
+
+_SHAPES = ["color", "color and depth", "color and depth", "depth", "two colors", "multisampled", "depth samples"]
 
 
 def _attachments(scene):
-    """Colour views, and a depth view and a view to resolve into, or None."""
-    shape = scene.one_of(["color", "color and depth", "color and depth", "depth", "two colors", "multisampled"])
+    """Colour views, and a depth view and a view to resolve into, or None. Several layers are for multiview."""
+    shape = scene.one_of([*_SHAPES, "slice"])
+    layers = 2 if shape != "slice" and scene.chance(0.2) else 1
+    if shape == "slice":
+        view = scene.slice()
+        return [view], None, None, view.image.mip_size(view.mips[0])[:2]
+    if shape == "depth samples":
+        depth = scene.view("depth_samples", layers=layers)
+        resolved = scene.view("depth", layers=layers, size=depth.image.size) if scene.chance(0.8) else None
+        return [], depth, resolved, depth.image.size
     depth = None
     if "depth" in shape:
-        depth = scene.view(*DEPTHS, aspect=scene.one_of(["all", "all", "depth"]), layers=1)
+        depth = scene.view(*DEPTHS, aspect=scene.one_of(["all", "all", "depth"]), layers=layers)
     size = depth and depth.image.mip_size(depth.mips[0])
     colors = []
     for _ in range({"depth": 0, "two colors": 2}.get(shape, 1)):
-        colors.append(scene.view("multisampled" if shape == "multisampled" else "color", layers=1, size=size))
+        colors.append(scene.view("multisampled" if shape == "multisampled" else "color", layers=layers, size=size))
         size = colors[0].image.mip_size(colors[0].mips[0])
-    resolved = scene.view("color", layers=1, size=size) if shape == "multisampled" and scene.chance(0.6) else None
+    resolved = scene.view("color", layers=layers, size=size) if shape == "multisampled" and scene.chance(0.6) else None
     return colors, depth, resolved, size
 
 
 def render(scene, cmd, queue):
     colors, depth, resolved, size = _attachments(scene)
+    first = colors[0] if colors else depth
     stencil = depth.plane("stencil", depth.mips[0]) if depth and "stencil" in depth.aspects else None
     styles = [s for s in kernels.STYLES if s.colors == len(colors) and (stencil is not None or not s.counts_in_stencil)]
+    if len(first.layers) > 1 or "taskShader" not in scene.kernels.features:
+        styles = [style for style in styles if not style.meshes]
     draws = [_Draw(scene, scene.one_of(styles)) for _ in range(scene.random.randint(0, 3))]
 
     options, clears = {}, []
@@ -313,17 +348,21 @@ def render(scene, cmd, queue):
     for draw in draws:
         apart([draw.target] if draw.target else [], reads)
 
-    block = scene.call(cmd, "render", colors, depth=depth, resolve=resolved, **options, into="block")
+    options |= {"resolve" if colors else "resolve_depth": resolved, "multiview": len(first.layers) > 1 or None}
+    block = scene.call(cmd, "render", colors, depth=depth, **options, into="block")
     drawing = scene.call(block, "__enter__", into="p")
     for draw in draws:
         draw.record(scene, drawing, size)
     scene.call(block, "__exit__", None, None, None)
 
-    depths = depth and depth.bytes.reshape(-1).view(np.uint32)
-    stencils = None if stencil is None else stencil.reshape(-1)
-    targets = kernels.Targets([view.words() for view in colors], depths, stencils, size[0] * size[1])
-    effects = clears + [functools.partial(draw.apply, targets) for draw in draws]
-    return in_turn(effects + ([assign(resolved.bytes, colors[0].bytes)] if resolved else []))
+    def targets(layer):
+        words = [view.bytes[layer].reshape(-1).view(np.uint32) for view in [*colors, *filter(None, [depth])]]
+        stencils = None if stencil is None else stencil[layer].reshape(-1)
+        return kernels.Targets(words[: len(colors)], depth and words[-1], stencils, size[0] * size[1])
+
+    layers, samples = list(map(targets, range(len(first.layers)))), KINDS[first.image.kind].samples
+    effects = clears + [functools.partial(draw.apply, scene, layers, samples) for draw in draws]
+    return in_turn(effects + ([assign(resolved.bytes, first.bytes)] if resolved else []))
 
 
 # ---- Fences, which change no data

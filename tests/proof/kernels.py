@@ -66,6 +66,10 @@ class Style(NamedTuple):
     blends: bool = False
     marks: bool = False  # ORs bits into a storage buffer
 
+    @property
+    def meshes(self):
+        return self.fetches_in in ("task", "mesh")
+
 
 STYLES = [
     Style(has_inputs=True, depth="write"),
@@ -75,6 +79,8 @@ STYLES = [
     Style(source="uniform", marks=True),
     Style(colors=0, source="sampled", fetches_in="vertex", depth="write"),
     Style(colors=2, source="uniform", fetches_in="vertex", has_inputs=True),
+    Style(source="storage", fetches_in="task", blends=True),
+    Style(source="sampled", fetches_in="mesh", blends=True, depth="test"),
 ]
 
 
@@ -89,7 +95,7 @@ class Kernels:
     """The pipelines of one device, made as they are needed."""
 
     def __init__(self, gpu):
-        self.gpu = gpu
+        self.gpu, self.features = gpu, gpu.handles.features
         self.compute, self.graphics = functools.cache(self._compute), functools.cache(self._graphics)
 
     def _compute(self, source, target):
@@ -105,7 +111,8 @@ class Kernels:
 
     def _graphics(self, style):
         sources = {
-            stage: _source(style.source if stage == style.fetches_in else None) for stage in ("vertex", "fragment")
+            stage: _source(style.source if stage == style.fetches_in else None)
+            for stage in ("vertex", "task", "mesh", "fragment")
         }
         inputs = "layout(location = 0) in uint seed; layout(location = 1) in uint bias;"
         vertex = f"""{_PRELUDE}{sources["vertex"]}
@@ -129,14 +136,40 @@ class Kernels:
                 {"atomicOr(target.words[value % target.words.length()], value & 3);" if style.marks else ""}
             }}"""
         return self.gpu.graphics(
-            vertex,
-            fragment if style.colors else None,
-            topology="point_list",
+            **_mesh_stages(sources) if style.meshes else {"vertex": vertex, "topology": "point_list"},
+            fragment=fragment if style.colors else None,
             blend=pumice.Blend("one", "one") if style.blends else None,
             depth_test=style.depth != "off" and "less",
             depth_write=style.depth == "write",
             stencil=pumice.Stencil(passed="increment_and_wrap") if style.counts_in_stencil else None,
         )
+
+
+def _mesh_stages(sources):
+    """Each group makes the point of the vertex shader, with x for the vertex and y for the instance."""
+    shared = _PRELUDE.replace("\n", "\n#extension GL_EXT_mesh_shader : require\n", 1)
+    shared += """layout(local_size_x = 1) in;
+        layout(push_constant) uniform Push { uint key, width, height; float depth; } push;
+        taskPayloadSharedEXT struct { uint vertex, instance, fetched; } point;
+    """
+    task = f"""{shared}{sources["task"]}
+        void main() {{
+            point.vertex = gl_WorkGroupID.x, point.instance = gl_WorkGroupID.y, point.fetched = fetch(point.vertex);
+            EmitMeshTasksEXT(uint(gl_WorkGroupID.z == 0), 1, 1);
+        }}"""
+    mesh = f"""{shared}{sources["mesh"]}
+        layout(points, max_vertices = 1, max_primitives = 1) out;
+        layout(location = 0) flat out uint value[];
+        void main() {{
+            ivec3 size = ivec3(push.width, push.height, 1);
+            vec2 pixel = locate(push.key + 5 * point.vertex + 3 * point.instance, size).xy;
+            SetMeshOutputsEXT(1, 1);
+            value[0] = push.key + point.fetched + fetch(point.vertex);
+            gl_MeshVerticesEXT[0].gl_Position = vec4((pixel + 0.5) / size.xy * 2 - 1, push.depth, 1);
+            gl_MeshVerticesEXT[0].gl_PointSize = 1;
+            gl_PrimitivePointIndicesEXT[0] = 0;
+        }}"""
+    return {"task": task, "mesh": mesh}
 
 
 def dispatch(target_kind, source, target, groups, key, mask):
@@ -157,9 +190,13 @@ class Targets(NamedTuple):
 
 
 def draw(style, targets, vertices, instances, key, depth, source=None, target=None, seeds=None, biases=None):
-    def fetch(stage, i):
-        return int(source[i % len(source)]) if style.source and style.fetches_in == stage else 0
+    """Returns how many points pass the depth test."""
 
+    def fetch(stage, i):
+        here = (style.fetches_in == "fragment") == (stage == "fragment")
+        return int(source[i % len(source)]) if style.source and here else 0
+
+    passed = 0
     for instance in instances:
         for vertex in vertices:
             pixel = (key + 5 * vertex + 3 * instance) % targets.pixels
@@ -177,7 +214,9 @@ def draw(style, targets, vertices, instances, key, depth, source=None, target=No
                     continue
                 if style.depth == "write":
                     targets.depth.view(np.float32)[pixel] = z
+            passed += 1
             for index, words in enumerate(targets.colors):
                 color = np.array([(value + fetch("fragment", value) + index) % (1 << 32)], np.uint32).view(np.uint8)
                 texel = words[pixel : pixel + 1].view(np.uint8)
                 texel[:] = np.minimum(texel.astype(int) + color, 255) if style.blends else color
+    return passed

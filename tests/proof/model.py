@@ -59,6 +59,7 @@ KINDS = {
     "multisampled": Kind("r8g8b8a8_unorm", {"color": 4}, samples=4),  # all samples of a pixel stay equal
     "blocks": Kind("bc1_rgba_unorm_block", {"color": 8}, block=4),
     "depth": Kind("d32_sfloat", {"depth": 4}),
+    "depth_samples": Kind("d32_sfloat", {"depth": 4}, samples=4),
     "depth_stencil": Kind("d32_sfloat_s8_uint", {"depth": 4, "stencil": 1}),
 }
 
@@ -105,7 +106,7 @@ class View:
         view, text = image.named
         if options:
             view, text = view.view(**options), f"{text}.view({', '.join(f'{k}={v!r}' for k, v in options.items())})"
-        if self.box:
+        if self.box and "z" not in options:
             sides = list(zip(self.box[::-1], image.mip_size(self.mips[0]), strict=False))
             offset = tuple(side.start * image.block for side, _ in sides)
             size = tuple(min(side.stop * image.block, edge) - side.start * image.block for side, edge in sides)

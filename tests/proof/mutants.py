@@ -50,6 +50,19 @@ MUTANTS = {
         ("a blank image is not zeroed", "if not cell.defined and {use.kind != sync.OVERWRITE}", "False"),
         ("an owner is not asked", "if {use.kind == sync.OVERWRITE} and cell.owner", "use.kind <= sync.OVERWRITE"),
     ],
+    "commands/render/attachments": [
+        ("resolving depth doesn't read it", "resolving = {COLOR_READ}", "0"),
+        ("resolved depth is not written", "(self.depth_resolve, {COLOR_WRITE},", "COLOR_READ"),
+        ("clearing a slice discards the rest", "if {not view.whole}:", "False"),
+    ],
+    "commands/render/draw_state": [
+        ("a count is not read", "if {counter is not None}:\n            self._use", "False"),
+        (
+            "mesh records are read in part",
+            "buffer, {size * max(records, 1)}, access",
+            "4 if meshes else size * records",
+        ),
+    ],
     "vulkan/write_groups": [
         ("overlapping regions share a barrier", "if {_meet(address(new), self.members.at + index)}:", "False"),
     ],
@@ -63,7 +76,7 @@ def mutated(module):
         before, rest = line.split("{")
         sound, after = rest.split("}")
         assert source.count(before + sound + after) == 1, f"{module}.py has changed where {name!r} goes"
-        either = f"({fault} if MUTANT == {NAMES.index(name) + 1} else ({sound}))"
+        either = f"(({fault}) if MUTANT == {NAMES.index(name) + 1} else ({sound}))"
         source = source.replace(before + sound + after, before + either + after)
     return source + '\nMUTANT = cython.declare(cython.int, int(__import__("os").environ["MUTANT"]))\n'
 

@@ -10,7 +10,7 @@ from proof import commands
 from proof.capture import Capture
 from proof.checker import Checker
 from proof.kernels import Kernels
-from proof.model import Range, View
+from proof.model import KINDS, Range, View
 from proof.scene import NoFit, Scene
 from proof.stream import listing
 
@@ -26,6 +26,7 @@ class Program(Scene):
         self.queues = QUEUES[:1] if plain else QUEUES
         self.lists, self.unsubmitted, self.tickets, self.readings = [], [], [], []
         self.recorded = Counter()
+        self.occlusion = {}  # what each query that has run should count
 
     def run(self):
         actions = [*[self.record] * 4, *[self.submit] * 4, *[self.block] * 3, self.write, self.write]
@@ -135,7 +136,7 @@ class Program(Scene):
         with gpu.commands() as cmd:
             for place, start in zip(places, starts, strict=False):
                 source = place.named.object
-                if isinstance(place, View) and place.image.kind == "multisampled":
+                if isinstance(place, View) and KINDS[place.image.kind].samples > 1:
                     source = gpu.image(source.size, source.format, layers=source.layers)
                     cmd.resolve(place.named.object, source)
                 cmd.copy(source, landing[start : start + place.bytes.size])
@@ -144,6 +145,8 @@ class Program(Scene):
             self._compare(place, everything[start : start + place.bytes.size], place.bytes)
         for place, future, expected in self.readings:
             self._compare(place, future.result(), expected)
+        for query, samples in self.occlusion.items():
+            assert not self.compares or query.object.result == samples, query.text
 
     def _compare(self, place, actual, expected):
         if self.compares and actual.tobytes() != expected.tobytes():

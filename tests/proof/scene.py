@@ -15,6 +15,7 @@ SIZES = {
     "multisampled": [(8, 8), (4, 4)],
     "blocks": [(8, 8), (16, 8)],
     "depth": [(8, 8), (4, 4)],
+    "depth_samples": [(8, 8), (4, 4)],
     "depth_stencil": [(8, 8), (8, 8), (4, 4)],
 }
 
@@ -159,6 +160,14 @@ class Scene:
             levels = self.span(image.mips, mips)
         aspects = tuple(image.planes) if aspect == "all" else (aspect or self.one_of([*image.planes]),)
         return View(image, aspects, levels, self.span(image.layers, layers))
+
+    def slice(self):
+        """Of a volume, as a 2D view."""
+        view = self.view("volume")
+        depth, rows, columns, _ = view.bytes.shape
+        view.box = self.span(depth, 1), range(rows), range(columns)
+        view.options = {"z": view.box[0].start}
+        return view
 
     def region(self, *kinds, shape=(None, None, None), **options):
         """A box of `shape`, in layers or slices, rows and columns of blocks."""

@@ -50,9 +50,9 @@ def test_programs_on_one_queue_are_tight(rig):
 
 
 def test_the_capture_knows_every_command_that_pumice_encodes():
-    touch_no_memory = re.compile(r"Set\w+|PushConstants|\w+DebugUtilsLabelEXT|WriteTimestamp2|ResetQueryPool")
+    touch_no_memory = re.compile(r"Set\w+|PushConstants|\w+DebugUtilsLabelEXT|WriteTimestamp2|\w+Query(Pool)?")
     sources = Path(pumice.__file__).parent.glob("vulkan/*.py")
-    encoded = {name for path in sources for name in re.findall(r"\.Cmd(\w+)\(", path.read_text(encoding="utf-8"))}
+    encoded = {name for path in sources for name in re.findall(r"\.Cmd(\w+)", path.read_text(encoding="utf-8"))}
     assert "PipelineBarrier2" in encoded
     assert {
         name for name in encoded if not hasattr(CommandBuffer, name) and not touch_no_memory.fullmatch(name)

@@ -9,7 +9,7 @@ import cython
 from cython import cast
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.pumice.arguments import check_name, check_sequence
+from cython.cimports.pumice.arguments import check_bool, check_name, check_sequence
 from cython.cimports.pumice.commands import compute
 from cython.cimports.pumice.commands.recorder import Recorder
 from cython.cimports.pumice.commands.render.attachments import Attachments, check_viewport
@@ -139,7 +139,7 @@ class Commands:
             blits.blit(self.recorder, src, dst, filter, flip)
 
     def resolve(self, src: Texels | Sequence[Texels], dst: Texels | Sequence[Texels]) -> None:
-        """Averages the samples of a multisampled image into a plain one."""
+        """Averages the samples of a multisampled image into a plain one. Depth and stencil take the first."""
         with self.recorder:
             blits.resolve(self.recorder, src, dst)
 
@@ -229,24 +229,32 @@ class Commands:
         clear_depth: SupportsFloat | None = None,
         clear_stencil: SupportsIndex | None = None,
         resolve: View | Sequence[View | None] | None = None,
+        resolve_depth: View | None = None,
+        multiview: Flag = False,
         viewport: Sequence[float] | None = None,
         name: Text | None = None,
     ) -> Pass:
         """A `with` block that yields a pass. Attachments keep their contents unless they are cleared.
 
-        `clear` is one colour, or a colour or None for each attachment. `viewport` is (x, y, width, height).
+        `clear` is one colour, or a colour or None for each attachment. `viewport` is (x, y, width, height). With
+        `multiview`, each draw goes to every layer, and `gl_ViewIndex` tells shaders which.
         """
         self.recorder.check_ready()
         self.recorder.check_queue("graphics", "render")
         attachments = Attachments(self.recorder.submitter, check_name(name))
         attachments.attach(color, depth, clear, clear_depth, clear_stencil, resolve)
+        if resolve_depth is not None:
+            attachments.resolve_depth(resolve_depth)
+        if multiview is not False and check_bool("multiview", multiview):
+            attachments.use_multiview()
         if viewport is not None:
             attachments.viewport = check_viewport(self.recorder.context, check_sequence("viewport", viewport, 4, 6))
         return Pass(self.recorder, attachments)
 
     def timer(self, name: Text = "timer") -> Timer:
         """A `with` block whose `seconds` is the GPU time of the commands in it."""
-        return Timer(self.recorder, check_name(name) or "timer")
+        self.recorder.check_ready()
+        return Timer(self.recorder, None, check_name(name) or "timer")
 
     def transition(self, resource: Buffer | View, state: State, *, queue: Text | None = None) -> None:
         """Makes a resource ready for untracked use in that state. With `queue`, hands it to that queue now."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import address, cast, pointer, sizeof
+from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.arguments import check_int, check_sequence
 from cython.cimports.pumice.pipelines.bindings import Bindings
@@ -43,26 +43,34 @@ def dispatch(recorder: Recorder, bindings: Any, groups: Any, threads: Any, push:
     if type(groups) is Buffer:
         _indirect(recorder, bound, groups)
     else:
-        counts = cython.declare(uint32_t[3], [1, 1, 1])
-        _count_groups(program, groups, threads, counts)
+        counts = cython.declare(uint32_t[3])
+        if threads is None:
+            count_groups("groups", groups, NULL, counts)
+        else:
+            count_groups("threads", threads, program.local_size, counts)
+        _check_groups(program, counts)
         op = cast(pointer[ops.Dispatch], stream.op(ops.DISPATCH, 0, sizeof(ops.Dispatch)))
         op.x, op.y, op.z = counts[0], counts[1], counts[2]
     bound.check_open()  # converting an argument may have run any code
     stream.end_step(program.command)
 
 
-@cython.cfunc
-def _count_groups(program: Program, groups: Any, threads: Any, counts: pointer[uint32_t]) -> None:
-    parameter: str = "groups" if threads is None else "threads"
-    given = groups if threads is None else threads
+def count_groups(parameter: str, given: Any, local_size: pointer[uint32_t], counts: pointer[uint32_t]) -> cython.int:
+    """Fills three counts from an int or a tuple: of groups, or of threads if there is a local size."""
     several: cython.bint = type(given) is not int and (
         isinstance(given, (tuple, list)) or getattr(given, "ndim", 0) > 0
     )
     items: tuple[Any, ...] = check_sequence(parameter, given, 1, 3) if several else (given,)
-    most: pointer[uint32_t] = program.context.core_limits.maxComputeWorkGroupCount
+    counts[1] = counts[2] = 1
     for axis in range(len(items)):
         count: uint64_t = check_int(parameter, items[axis])
-        counts[axis] = count if threads is None else (count + program.local_size[axis] - 1) // program.local_size[axis]
+        counts[axis] = (count + local_size[axis] - 1) // local_size[axis] if local_size else count
+    return 0
+
+
+@cython.cfunc
+def _check_groups(program: Program, counts: pointer[uint32_t]) -> None:
+    most: pointer[uint32_t] = program.context.core_limits.maxComputeWorkGroupCount
     if counts[0] > most[0] or counts[1] > most[1] or counts[2] > most[2]:
         raise UsageError(
             f"This dispatch has {counts[0], counts[1], counts[2]} groups, and this device allows "

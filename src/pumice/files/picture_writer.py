@@ -38,7 +38,7 @@ def check_fits(container: str, size: tuple[int, int, int], layers: int) -> None:
     if (count := layers * size[2]) > 1:
         raise UsageError(
             f"A {kind} file holds one 2D image, and this has {count} {'slices' if size[2] > 1 else 'layers'}. "
-            "Pick one with a view, such as image.view(layer=0), or save everything as .ktx2."
+            f"Pick one with image.view({'z' if size[2] > 1 else 'layer'}=0), or save everything as .ktx2."
         )
     if max(size) > longest:
         raise UsageError(f"A {kind} file has up to {longest:,} pixels a side, and this is {size[0]}×{size[1]}.")

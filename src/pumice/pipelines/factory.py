@@ -37,8 +37,10 @@ class PipelineFactory:
         self, shaders: Mapping[str, Any], constants: Any, name: Any, options: Mapping[str, Any], **state: Any
     ) -> Pipeline:
         from pumice.pipelines.building import graphics_program
+        from pumice.pipelines.fixed_state import check_stages
 
-        given = {stage: shader for stage, shader in shaders.items() if shader is not None or stage == "vertex"}
+        given = {stage: shader for stage, shader in shaders.items() if shader is not None}
+        check_stages(self.submitter.context, given)
         return self._make(partial(graphics_program, **state), given, constants, name, **options)
 
     def poll(self) -> None:

@@ -19,6 +19,7 @@ cdef class Variant:
     cdef uint32_t bind_point
     cdef public object table
     cdef bint writes_depth
+    cdef public tuple most_groups
     cdef uint64_t kept_by
     cdef uint32_t strides[32]
     cdef uint32_t extents[32]

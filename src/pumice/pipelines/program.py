@@ -40,6 +40,7 @@ class Variant:
 
     kept_by: int  # the last stream that took hold of it
     table: Any  # the shader binding table of a ray-tracing pipeline
+    most_groups: tuple[int, ...] | None  # of a mesh pipeline: along x, y and z, and in all
     strides: pointer[uint32_t]  # for each vertex buffer
     extents: pointer[uint32_t]
     alignments: pointer[uint32_t]
@@ -180,7 +181,7 @@ class Program:
     def _compile(self, key: VariantKey) -> Variant:
         formats: pointer[AttachmentFormats] = address(key.formats)
         colors = tuple([formats.colors[index] for index in range(formats.count)])
-        targets = Targets(colors, formats.depth, formats.stencil, formats.samples)
+        targets = Targets(colors, formats.depth, formats.stencil, formats.samples, formats.view_mask)
         key.variant = self.compile_variant(targets, key.rows[: key.per_vertex], key.rows[key.per_vertex :])
         self.variants = [key, *self.variants[:MOST_KEYS]]
         return key.variant

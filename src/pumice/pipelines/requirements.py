@@ -29,7 +29,7 @@ def check_requirements(context: Context, module: Module) -> None:
 def _reads_unseen(module: Module) -> bool:
     """Whether it uses a resource in a way that the validation layer doesn't count as a read."""
     measures = any(r.used and not (r.reads or r.writes) for r in module.resources)
-    return measures or any(name.startswith("Cooperative") for name in module.requirements)
+    return measures or any(name.startswith(("Cooperative", "MeshShading")) for name in module.requirements)
 
 
 def _problems(context: Context, module: Module) -> Iterator[str]:

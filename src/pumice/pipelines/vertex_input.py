@@ -1,20 +1,20 @@
 """Derives a vertex layout from the dtypes of the buffers and the inputs of the shader.
 
-Fields go to inputs by name if every input has one, and otherwise in location order. A plain array is one attribute,
-or, if it is the only one and inputs are left over, holds them all side by side. Bytes without a dtype hold the inputs'
-own types. An input that the shader never reads needs no field, but keeps its place in the order.
+A field goes to the input of its name. What is left goes in location order, unless that could mean two things. A plain
+array is one attribute, or, if it is the only one and inputs are left over, holds them all side by side. Bytes without a
+dtype hold the inputs' own types. An input that the shader never reads needs no field, but keeps its place in the order.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pumice import formats
-from pumice.errors import UnsupportedError, UsageError
+from pumice.errors import UnsupportedError, UsageError, shown, suggest
 from pumice.shaders.layouts import Varying
 from pumice.shaders.module import Module
 from pumice.vulkan.context import Context
@@ -22,6 +22,7 @@ from pumice.vulkan.format_support import FormatSupport
 from pumice.vulkan.pipelines import MAX_VERTEX_INPUTS
 
 Row = np.dtype[Any] | None
+Formats = dict[int, formats.FormatInfo]  # of the inputs that were given one, by location
 _KINDS = {"f": "float", "i": "int", "u": "uint"}
 
 
@@ -31,6 +32,10 @@ class Field(NamedTuple):
     offset: int
     dtype: np.dtype[Any]
     length: int
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.length * self.dtype.itemsize
 
 
 class Stepping(NamedTuple):
@@ -47,37 +52,52 @@ class VertexLayout(NamedTuple):
     attributes: list[dict[str, int]]
 
 
+def check_formats(shader: Module | None, given: Any) -> Formats:
+    """The argument `vertex_formats`, by location."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise TypeError(f"vertex_formats takes a dict by name or location, not {shown(given)}.")
+    inputs = shader.inputs if shader else ()
+    locations = {key: varying.location for varying in inputs for key in (varying.name, varying.location)}
+    for key in given:
+        if key not in locations:
+            names = [varying.name for varying in inputs]
+            raise UsageError(f"vertex_formats has {shown(key)}, which is no vertex input.{suggest(key, names)}")
+    return {locations[key]: formats.info(format) for key, format in given.items()}
+
+
 def vertex_layout(
-    context: Context, support: FormatSupport, shader: Module, per_vertex: Sequence[Row], per_instance: Sequence[Row]
+    context: Context,
+    support: FormatSupport,
+    shader: Module,
+    chosen: Formats,
+    per_vertex: Sequence[Row],
+    per_instance: Sequence[Row],
 ) -> VertexLayout:
     elements = [*per_vertex, *per_instance]
-    inputs = sorted(shader.inputs, key=lambda varying: varying.location)
-    limits = context.limits
-    if len(elements) > (most := min(MAX_VERTEX_INPUTS, limits["maxVertexInputBindings"])):
+    if len(elements) > (most := min(MAX_VERTEX_INPUTS, context.limits["maxVertexInputBindings"])):
         raise UsageError(f"A draw can have {most} vertex buffers, not {len(elements)}.")
     strides = [0 if element is None else element.itemsize for element in elements]
-    named = {field.name: field for index, element in enumerate(elements) for field in _fields(index, element)}
-    if all(varying.name in named for varying in inputs if varying.used):
-        inputs = [varying for varying in inputs if varying.used]
-        fields = [named[varying.name] for varying in inputs]
-    else:
-        fields = _in_order(shader, inputs, elements, strides)
+    fields = _match(shader, chosen, elements, strides)
 
     attributes = []
     extents, alignments = [0] * len(elements), [1] * len(elements)
-    for varying, field in zip(inputs, fields, strict=False):
-        if not varying.used:
-            continue
-        format = _format(support, varying, field)
-        if field.offset % field.dtype.itemsize or strides[field.source] % field.dtype.itemsize:
+    for varying in (varying for varying in shader.inputs if varying.used):
+        field = fields[varying]
+        if (format := chosen.get(varying.location)) is None:
+            format = _format(support, varying, field)
+        else:
+            _check_format(support, varying, field, format)
+        if field.offset % format.dtype.itemsize or strides[field.source] % format.dtype.itemsize:
             raise UsageError(
-                f"The {field.dtype} values for `{varying.name}` are not aligned. Make the dtype with align=True."
+                f"The {format.dtype} values for `{varying.name}` are not aligned. Make the dtype with align=True."
             )
         for slot in range(varying.slots):
             place = {"location": varying.location + slot, "offset": field.offset + slot * format.block_bytes}
             attributes.append(place | {"binding": field.source, "format": format.value})
             extents[field.source] = max(extents[field.source], place["offset"] + format.block_bytes)
-        alignments[field.source] = max(alignments[field.source], field.dtype.itemsize)
+        alignments[field.source] = max(alignments[field.source], format.dtype.itemsize)
     used = [index for index, extent in enumerate(extents) if extent]
     _check_limits(context, shader, attributes, [strides[index] for index in used])
     buffers = [
@@ -111,49 +131,118 @@ def _fields(source: int, element: Row) -> list[Field]:
     return [Field(source, name, offset, dtype.base, math.prod(dtype.shape)) for name, dtype, offset in parts]
 
 
-def _in_order(shader: Module, inputs: list[Varying], elements: list[Row], strides: list[int]) -> list[Field]:
-    """A field for each input. It settles the strides of flat arrays, which only the shader can tell."""
-    structured = [_fields(index, element) for index, element in enumerate(elements)]
-    plain = structured.count([])
-    surplus = len(inputs) - plain - sum(map(len, structured))
-    if surplus > 0 and plain != 1 and any(varying.used for varying in inputs[-surplus:]):
-        given = [field.name for fields in structured for field in fields] + ["an array"] * plain
+def _match(shader: Module, chosen: Formats, elements: list[Row], strides: list[int]) -> dict[Varying, Field]:
+    """A field for each input that is used. It settles the strides of flat arrays, which only the shader can tell."""
+    sources: list[Field | int] = []
+    for index, element in enumerate(elements):
+        sources += _fields(index, element) or [index]
+    found = _by_name(shader, [source for source in sources if isinstance(source, Field)])
+    inputs = [varying for varying in shader.inputs if varying not in found]
+    if not any(varying.used for varying in inputs):
+        return found
+    left = [source for source in sources if source not in found.values()]
+    named = {field.source for field in found.values()}
+    if len(left) > len(inputs):  # a buffer that goes by name may well have fields to spare
+        left = [source for source in left if isinstance(source, int) or source.source not in named] or left
+    spare = any(isinstance(source, Field) for source in left[len(inputs) :])
+    ordered = found | _in_order(shader, chosen, inputs, left, elements, strides)
+    places = [
+        (field.source, sources.index(field) if field.name else 0) for field in map(ordered.get, shader.inputs) if field
+    ]
+    if spare or (len(left) > 1 and places != sorted(places) and any(isinstance(source, Field) for source in left)):
         raise UsageError(
-            f"{shader.label} has the inputs {', '.join(f'`{varying.name}`' for varying in inputs)}, but the vertex "
-            f"buffers give {', '.join(given) or 'none'}. Pass them as vertices= or per_instance=."
+            f"No field has the name of {_listed(inputs)} in {shader.label}, and order can't tell which of "
+            f"{_given(left)} is meant. Give the fields the inputs' names."
+        )
+    return ordered
+
+
+def _by_name(shader: Module, fields: list[Field]) -> dict[Varying, Field]:
+    found = {}
+    for varying in shader.inputs:
+        if namesakes := [field for field in fields if field.name == varying.name]:
+            found[varying] = namesakes[0]
+        if len(namesakes) > 1 and varying.used:
+            raise UsageError(
+                f"Several vertex buffers have a field for `{varying.name}` of {shader.label}. Rename all but one."
+            )
+    return found
+
+
+def _in_order(
+    shader: Module,
+    chosen: Formats,
+    inputs: list[Varying],
+    sources: list[Field | int],
+    elements: list[Row],
+    strides: list[int],
+) -> dict[Varying, Field]:
+    """A source is a field, or the index of a buffer that has none."""
+    plain, surplus = sum(isinstance(source, int) for source in sources), len(inputs) - len(sources)
+    if surplus > 0 and plain != 1 and any(varying.used for varying in inputs[-surplus:]):
+        raise UsageError(
+            f"{shader.label} has the inputs {_listed(inputs)}, but the vertex buffers give {_given(sources)} for them. "
+            "Pass them as vertices= or per_instance=."
         )
     fields: list[Field] = []
-    for index, element in enumerate(elements):
-        if structured[index]:
-            fields += structured[index]
+    for source in sources:
+        if isinstance(source, Field):
+            fields.append(source)
             continue
+        element = elements[source]
         share = 1 + max(surplus, 0) if plain == 1 else 1
         fed = inputs[len(fields) : len(fields) + share]
+        parts = _side_by_side(source, element, fed, chosen)
         if element is not None and element.shape:
-            row = math.prod(element.shape)
-            while len(fed) > 1 and not fed[-1].used and _numbers(fed) > row:
-                fed.pop()
-            if len(fed) == 1:
-                fields.append(Field(index, "", 0, element.base, row))
-                continue
-        offset = 0
-        for varying in fed:
-            dtype = np.dtype(f"{varying.kind}{varying.bits // 8}") if element is None else element.base
-            fields.append(Field(index, "", offset, dtype, varying.components * varying.slots))
-            offset += dtype.itemsize * fields[-1].length
-        if element is not None and element.shape and fed and offset != element.itemsize:
-            raise UsageError(
-                f"A vertex has {math.prod(element.shape)} numbers, but {', '.join(f'`{v.name}`' for v in fed)} take "
-                f"{offset // element.base.itemsize}. Use a structured array to say where each is."
-            )
-        strides[index] = offset
+            while len(parts) > 1 and not fed[len(parts) - 1].used and parts[-1].end > element.itemsize:
+                parts.pop()
+            if len(parts) == 1:
+                parts = [Field(source, "", 0, element.base, math.prod(element.shape))]
+            elif parts and parts[-1].end != element.itemsize:
+                raise UsageError(
+                    f"A vertex has {math.prod(element.shape)} numbers, but {_listed(fed[: len(parts)])} take "
+                    f"{parts[-1].end // element.base.itemsize}. Use a structured array to say where each is."
+                )
+        fields += parts
+        strides[source] = parts[-1].end if parts else 0
     if unfed := [varying.name for varying in inputs[len(fields) :] if varying.used]:
         raise UsageError(f"The vertex buffers leave nothing for `{unfed[0]}` of {shader.label}.")
+    return dict(zip(inputs, fields, strict=False))
+
+
+def _side_by_side(source: int, element: Row, inputs: list[Varying], chosen: Formats) -> list[Field]:
+    fields: list[Field] = []
+    for varying in inputs:
+        dtype = np.dtype(f"{varying.kind}{varying.bits // 8}") if element is None else element.base
+        length = varying.components * varying.slots
+        if format := chosen.get(varying.location):
+            dtype = format.dtype if element is None else dtype
+            length = format.block_bytes * varying.slots // dtype.itemsize
+        fields.append(Field(source, "", fields[-1].end if fields else 0, dtype, length))
     return fields
 
 
-def _numbers(inputs: list[Varying]) -> int:
-    return sum(varying.components * varying.slots for varying in inputs)
+def _listed(inputs: list[Varying]) -> str:
+    return ", ".join(f"`{varying.name}`" for varying in inputs)
+
+
+def _given(sources: list[Field | int]) -> str:
+    return ", ".join(source.name if isinstance(source, Field) else "an array" for source in sources) or "none"
+
+
+def _check_format(support: FormatSupport, varying: Varying, field: Field, format: formats.FormatInfo) -> None:
+    has = f"`{varying.name}` has the format {format}"
+    if format.sample_kind != varying.kind or 64 in (varying.bits, 8 * format.dtype.itemsize):
+        raise UsageError(f"{has}, which doesn't suit its type of {varying.bits}-bit {_KINDS[varying.kind]}.")
+    if not support.allows(format, "vertex"):
+        raise UnsupportedError(f"{has}, and this device has no such vertices.")
+    # Integers may be the bits of anything, but floats are only themselves.
+    floats = field.dtype.kind == "f" and field.dtype != format.dtype
+    if floats or field.end - field.offset != format.block_bytes * varying.slots:
+        raise UsageError(
+            f"{has}, which is {format.channels * varying.slots} of {format.dtype}, but it is fed {field.length} of "
+            f"{field.dtype}."
+        )
 
 
 def _format(support: FormatSupport, varying: Varying, field: Field) -> formats.FormatInfo:
@@ -164,7 +253,9 @@ def _format(support: FormatSupport, varying: Varying, field: Field) -> formats.F
     if dtype.itemsize > 4 or varying.bits == 64:
         raise UsageError(f"{feeds}. Vertex attributes have 32 bits at most; convert with astype.")
     if dtype.kind not in "fiu" or (dtype.kind != varying.kind and (varying.kind != "f" or dtype.itemsize == 4)):
-        raise UsageError(f"{feeds}. Convert the array, or change the input's type.")
+        raise UsageError(
+            f"{feeds}. Convert the array, change the input's type, or give it a packed format in vertex_formats=."
+        )
     channels, rest = divmod(field.length, varying.slots)
     if rest or not 1 <= channels <= 4:
         raise UsageError(f"{feeds}, and it takes {varying.components * varying.slots}.")

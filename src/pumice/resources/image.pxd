@@ -20,6 +20,7 @@ cdef class View(Texels):
     cdef View at_mip(self, uint32_t mip)
     cdef void measure(self) noexcept
     cdef int _select(self, str noun, index, uint32_t *first, uint32_t *count) except -1
+    cdef _pick_slice(self, z)
     cdef int32_t _kind_for(self, uint32_t layers, bint sliced) noexcept
 
 

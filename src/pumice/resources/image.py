@@ -49,6 +49,8 @@ class View(Texels):
             usage &= vk.IMAGE_USAGE_SAMPLED_BIT
         elif self.view_type == vk.IMAGE_VIEW_TYPE_3D:
             usage &= ~RENDER
+        if self.flat:
+            usage &= RENDER if self.backing.ledger.slices else 0
         if not usage:
             self.check_usage(vk.IMAGE_USAGE_SAMPLED_BIT)
         host_access.initialise(self.submitter, self.backing)
@@ -59,13 +61,17 @@ class View(Texels):
         *,
         mip: SupportsIndex | slice | None = None,
         layer: SupportsIndex | slice | None = None,
+        z: SupportsIndex | None = None,
         aspect: Text | None = None,
         kind: Text | None = None,
         format: Text | None = None,
         swizzle: Text | None = None,
         name: Text | None = None,
     ) -> View:
-        """A part of this image or view, or all of it seen another way. `mip` and `layer` count from its own first."""
+        """A part of this image or view, or all of it seen another way. `mip` and `layer` count from its own first.
+
+        `z` picks a slice of a 3D image's first mip, as a 2D view that shaders can't bind.
+        """
         self.check_open()
         view: View = self.derive()
         if mip is not None:
@@ -73,6 +79,8 @@ class View(Texels):
         if layer is not None:
             self._select("layer", layer, address(view.part.layer), address(view.part.layers))
             view.view_type, view.kind_given = self._kind_for(view.part.layers, type(layer) is slice), False
+        if z is not None:
+            view._pick_slice(z)
         if aspect is not None:
             view.part.aspects = choose("aspect", aspect, ASPECTS)
             if not view.part.aspects & self.part.aspects:
@@ -119,7 +127,7 @@ class View(Texels):
                     f"region must start at a block, and end at one or at the edge, which {lengths} texels at {start} "
                     "don't."
                 )
-            region.origin[axis], region.extent[axis] = first, length
+            region.origin[axis], region.extent[axis] = self.origin[axis] + first, length
             region.whole &= length == edge
         return region
 
@@ -138,6 +146,8 @@ class View(Texels):
     def check_usage(self, usage: uint32_t) -> cython.int:
         """Raises unless the image and this view's format both have the usage."""
         support = self.submitter.support
+        if self.flat and usage != RENDER:
+            raise UsageError(f"{self.label()} is a slice, which shaders can't bind. Bind its 3D image.")
         if not support.usage_of(self.format_info) & usage:
             lack = f"{self.label()} is {self.format_info}, which has no {_USAGE_NAMES[usage]!r} use"
             others = [formats.from_value(value) for value in self.backing.shape.formats]
@@ -155,8 +165,8 @@ class View(Texels):
 
     def check_kind(self, kind: int32_t) -> cython.int:
         layers: uint32_t = self.part.layers
-        if dimensions_of(kind) != self.backing.shape.dimensions:
-            problem = f"the image is {self.backing.shape.dimensions}D"
+        if dimensions_of(kind) != self.dimensions():
+            problem = "it is a slice" if self.flat else f"the image is {self.backing.shape.dimensions}D"
         elif is_cube(kind) and not self.backing.shape.flags & vk.IMAGE_CREATE_CUBE_COMPATIBLE_BIT:
             problem = "the image was made without cube=True"
         elif is_cube(kind) and (layers % 6 or (kind == vk.IMAGE_VIEW_TYPE_CUBE and layers > 6)):
@@ -175,6 +185,7 @@ class View(Texels):
         shape.view_type, shape.format, shape.usage = kind, self.format_info.value, usage & self.backing.usage
         shape.range = cast(pointer[vk.ImageSubresourceRange], address(self.part))[0]
         shape.range.levelCount = mips
+        shape.range.baseArrayLayer += self.origin[2]  # a 2D view of a volume takes its slices for layers
         if not usage & RENDER and self.part.aspects & vk.IMAGE_ASPECT_DEPTH_BIT:
             shape.range.aspectMask = vk.IMAGE_ASPECT_DEPTH_BIT
         swizzled: cython.bint = usage == vk.IMAGE_USAGE_SAMPLED_BIT and self.swizzle != "rgba"
@@ -203,7 +214,7 @@ class View(Texels):
     def measure(self) -> None:
         """Sets the extent from the mip and the format."""
         stored: FormatInfo = self.backing.shape.format
-        for axis in range(3):
+        for axis in range(2 if self.flat else 3):
             self.extent[axis] = max(1, self.backing.shape.extent[axis] >> self.part.mip)
         if stored.block_width != self.format_info.block_width:
             self.extent[0] = (self.extent[0] + stored.block_width - 1) // stored.block_width
@@ -227,10 +238,20 @@ class View(Texels):
         first[0], count[0] = first[0] + begin, end - begin
         return 0
 
+    def _pick_slice(self, z: Any) -> None:
+        if self.dimensions() != 3:
+            raise UsageError(f"{self.label()} is not 3D, so it has no z. Pick a layer with layer=.")
+        self.measure()
+        depth: int64_t = self.extent[2]
+        if not 0 <= (position := _position("z", z, depth)) < depth:
+            raise UsageError(f"{self.label()} has a depth of {depth}, so z={shown(z)} is out of range.")
+        self.origin[2], self.extent[2], self.part.mips, self.flat, self.whole = position, 1, 1, True, depth == 1
+        self.view_type, self.kind_given = vk.IMAGE_VIEW_TYPE_2D, False
+
     def _kind_for(self, layers: uint32_t, sliced: cython.bint) -> int32_t:
         if sliced and is_cube(self.view_type) and not layers % 6:
             return vk.IMAGE_VIEW_TYPE_CUBE if layers == 6 else vk.IMAGE_VIEW_TYPE_CUBE_ARRAY
-        return plain_kind(self.backing.shape.dimensions, sliced)
+        return plain_kind(self.dimensions(), sliced)
 
 
 class Image(View):
@@ -259,7 +280,7 @@ class Region(Texels):
     @property
     def offset(self) -> tuple[int, ...]:
         """Where it starts in its mip, with as many numbers as `size`."""
-        return (self.origin[0], self.origin[1], self.origin[2])[: self.backing.shape.dimensions]
+        return (self.origin[0], self.origin[1], self.origin[2])[: self.dimensions()]
 
     def __repr__(self) -> str:
         return f"<Region {self.label()} {self.format_info}>"

@@ -39,8 +39,7 @@ def check_single_sampled(texels: Resource) -> cython.int:
     texels.check_open()
     shape = texels.backing.shape
     if shape.samples > 1:
-        fix = "Resolve it to a plain image first" if shape.format.is_color else "Fetch its samples in a shader"
-        raise UsageError(f"{texels.label()} has {shape.samples} samples a texel. {fix}.")
+        raise UsageError(f"{texels.label()} has {shape.samples} samples a texel. Resolve it to a plain image first.")
     return 0
 
 
@@ -54,7 +53,7 @@ def host_box(texels: Resource) -> Box:
 
 
 def shape_of(box: Box) -> tuple[int, ...]:
-    dimensions: uint32_t = box.backing.shape.dimensions
+    dimensions: uint32_t = box.dimensions()
     shape: tuple[int, ...] = (box.columns(),)
     if dimensions > 1:
         shape = (box.rows(), *shape)
@@ -169,7 +168,7 @@ def to_texture(
     return Texture(
         format if both else box.format,
         (box.columns(), box.rows(), box.size[2]) if as_blocks else (box.size[0], box.size[1], box.size[2]),
-        box.backing.shape.dimensions,
+        box.dimensions(),
         box.part.layers,
         cube=kind.startswith("cube"),
         array=kind.endswith("array"),

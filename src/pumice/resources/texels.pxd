@@ -12,10 +12,11 @@ cdef class Texels(Resource):
     cdef uint32_t origin[3]
     cdef uint32_t extent[3]
     cdef int32_t view_type
-    cdef bint whole
+    cdef bint whole, flat
     cdef readonly str swizzle
     cdef str file_swizzle
 
+    cdef uint32_t dimensions(self) noexcept
     cdef Box box(self)
     cdef void copy_from(self, Texels other) noexcept
     cdef bint has_size_of(self, Texels other) noexcept

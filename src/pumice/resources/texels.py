@@ -49,6 +49,7 @@ class Texels(Resource):
     extent: cython.pointer[uint32_t]
     view_type: int  # a VkImageViewType
     whole: bool  # it covers its subresources
+    flat: bool  # a slice of a volume
     file_swizzle: str  # the part of `swizzle` that the image was loaded with
 
     def __init__(self) -> None:
@@ -57,7 +58,7 @@ class Texels(Resource):
     @property
     def size(self) -> tuple[int, ...]:
         """(width,), (width, height) or (width, height, depth). Of several mips, it is the first one's."""
-        return (self.extent[0], self.extent[1], self.extent[2])[: self.backing.shape.dimensions]
+        return (self.extent[0], self.extent[1], self.extent[2])[: self.dimensions()]
 
     @property
     def format(self) -> Format:
@@ -176,9 +177,13 @@ class Texels(Resource):
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> object:
         return notebook[0]().image_bundle(self, include)
 
+    def dimensions(self) -> uint32_t:
+        return self.backing.shape.dimensions - self.flat
+
     def box(self) -> Box:
         """In the image's own texels, of which a view of blocks sees many as one."""
         box: Box = image_box(self.backing, self.format_info, self.part)
+        box.flat = self.flat
         if not self.whole:
             stored: FormatInfo = self.backing.shape.format
             scale = cython.declare(uint32_t[3], [1, 1, 1])
@@ -193,7 +198,12 @@ class Texels(Resource):
     def copy_from(self, other: Texels) -> None:
         self.submitter, self.backing, self.format_info = other.submitter, other.backing, other.format_info
         self.part, self.extent, self.view_type, self.whole = other.part, other.extent, other.view_type, other.whole
-        self.swizzle, self.file_swizzle = other.swizzle, other.file_swizzle
+        self.swizzle, self.file_swizzle, self.origin, self.flat = (
+            other.swizzle,
+            other.file_swizzle,
+            other.origin,
+            other.flat,
+        )
 
     def has_size_of(self, other: Texels) -> cython.bint:
         a, b = self.extent, other.extent
@@ -202,7 +212,8 @@ class Texels(Resource):
     def describe(self) -> str:
         """The image's name, with the aspects, mips and layers that this has, unless it has all."""
         aspects: uint32_t = 0 if self.part.aspects == self.backing.shape.aspects else self.part.aspects
-        return self.backing.describe_part(aspects, self.part.mip, self.part.mips, self.part.layer, self.part.layers)
+        part = self.backing.describe_part(aspects, self.part.mip, self.part.mips, self.part.layer, self.part.layers)
+        return f"{part} slice {self.origin[2]}" if self.flat else part
 
 
 def texture_of(texels: Texels, everything: bool) -> Texture:

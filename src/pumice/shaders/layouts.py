@@ -27,6 +27,7 @@ class Varying:
     components: int
     slots: int  # consecutive locations, one for each matrix column or array element
     used: bool = True
+    index: int = 0  # 1 for the second source of a blend
 
 
 class Layouts:

@@ -59,9 +59,12 @@ class Module:
     needs: Needs
     local_size: tuple[int, int, int]
     writes_point_size: bool
+    writes_layer: bool
+    reads_view_index: bool
     shared_bytes: int
+    payload_bytes: int  # that a task shader hands to a mesh shader
     input_primitive: str | None  # "points", "lines", "lines_adjacency", "triangles" or "triangles_adjacency"
-    output_primitive: str | None  # "points", "lines" or "triangles", if a tessellation or geometry shader says
+    output_primitive: str | None  # "points", "lines" or "triangles", if the shader says
     has_empty_array: bool  # which its constants made so
     stripped: bool  # of names
     prints: bool  # calls debugPrintfEXT

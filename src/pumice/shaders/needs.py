@@ -89,6 +89,7 @@ _INTERFACE_LIMITS = {  # of inputs and of outputs; attributes and attachments ar
     "tess_control": tuple(f"maxTessellationControlPerVertex{side}Components" for side in ("Input", "Output")),
     "tess_evaluation": ("maxTessellationEvaluationInputComponents", "maxTessellationEvaluationOutputComponents"),
     "geometry": ("maxGeometryInputComponents", "maxGeometryOutputComponents"),
+    "mesh": ("", "maxMeshOutputComponents"),
     "fragment": ("maxFragmentInputComponents", ""),
 }
 
@@ -247,6 +248,10 @@ class Survey:
             yield _count(f"{vertices} output vertices", "maxGeometryOutputVertices", vertices)
             yield _count(f"{total} output components in all", "maxGeometryTotalOutputComponents", total)
             yield _count(f"{invocations} invocations", "maxGeometryShaderInvocations", invocations)
+        elif self._stage == "mesh":
+            primitives = (*modes.get(Mode.OUTPUT_PRIMITIVES_EXT, ()), 1)[0]
+            yield _count(f"{vertices} output vertices", "maxMeshOutputVertices", vertices)
+            yield _count(f"{primitives} output primitives", "maxMeshOutputPrimitives", primitives)
         elif self._stage.startswith("tess"):
             yield _count(f"patches of {vertices} vertices", "maxTessellationPatchSize", vertices)
             if Mode.POINT_MODE in modes:

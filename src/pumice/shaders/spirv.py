@@ -30,6 +30,7 @@ _PRIMITIVES = {
 _MADE = {
     Mode.POINT_MODE: "points", Mode.OUTPUT_POINTS: "points", Mode.ISOLINES: "lines", Mode.OUTPUT_LINE_STRIP: "lines",
     Mode.OUTPUT_TRIANGLE_STRIP: "triangles", Mode.TRIANGLES: "triangles", Mode.QUADS: "triangles",
+    Mode.OUTPUT_LINES_EXT: "lines", Mode.OUTPUT_TRIANGLES_EXT: "triangles",
 }  # fmt: skip
 _BUFFER, _SUBPASS = 5, 6  # image dimensions
 _VIEW_KINDS = {
@@ -37,6 +38,7 @@ _VIEW_KINDS = {
     (3, 1): "cube_array", (_BUFFER, 0): None,
 }  # fmt: skip
 _DECORATED = re.compile(r"^(SLANG_ParameterGroup_|type\.)|_(std140|std430|natural|scalar)$")  # by Slang and DXC
+_GROUPED = ("compute", "task", "mesh")  # the stages that run in workgroups
 _ARRAYS = (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
 
 
@@ -84,7 +86,7 @@ class _Reflection:
                 raise UnsupportedError("a write to gl_ViewportIndex. A pass has one viewport, which `p.viewport` moves")
         if stage == "geometry" and primitive is None:
             raise MalformedError("the geometry shader has no input primitive")
-        local_size = _local_size(binary, entry, self.values) if stage == "compute" else (1, 1, 1)
+        local_size = _local_size(binary, entry, self.values) if stage in _GROUPED else (1, 1, 1)
         outputs = self._varyings(Storage.OUTPUT)
         return Module(
             code=struct.pack(f"<{len(binary.words)}I", *binary.words),
@@ -99,8 +101,11 @@ class _Reflection:
             requirements=tuple(dict.fromkeys(capabilities + binary.extensions)),
             needs=Survey(binary, entry, stage, self.values, self.usage.functions).needs(inputs, outputs, local_size[0]),
             local_size=local_size,
-            writes_point_size=self._writes_point_size(),
+            writes_point_size=self._touches(Storage.OUTPUT, BuiltIn.POINT_SIZE),
+            writes_layer=self._touches(Storage.OUTPUT, BuiltIn.LAYER),
+            reads_view_index=self._touches(Storage.INPUT, BuiltIn.VIEW_INDEX),
             shared_bytes=self.layouts.shared_bytes([variable.type for variable in self._used(Storage.WORKGROUP)]),
+            payload_bytes=self.layouts.shared_bytes([v.type for v in self._used(Storage.TASK_PAYLOAD_WORKGROUP_EXT)]),
             input_primitive=primitive if stage == "geometry" else None,
             output_primitive=next((name for mode, name in _MADE.items() if mode in modes), None),
             has_empty_array=self.values.give_empty_array(),
@@ -220,9 +225,8 @@ class _Reflection:
 
     def _interface(self, storage: int) -> Iterator[tuple[Variable, Type]]:
         """The inputs or outputs, each with its type for one vertex."""
-        arrayed = self.stage == "tess_control" or (
-            storage == Storage.INPUT and self.stage in ("tess_evaluation", "geometry")
-        )
+        others = ("tess_evaluation", "geometry") if storage == Storage.INPUT else ("mesh",)
+        arrayed = self.stage in ("tess_control", *others)
         for id in dict.fromkeys(self.entry.interface):
             variable, decorations = self.binary.variables[id], self.binary.decorations[id]
             if variable.storage != storage:
@@ -237,28 +241,32 @@ class _Reflection:
             name = self.binary.names.get(id, "")
             if self.binary.is_hlsl_like:  # a field comes as `parameter.field`
                 name = name.rpartition(".")[2]
-            if self.binary.decorations[id].get(Decoration.INDEX):
-                raise UnsupportedError(f"an output for dual-source blending, `{name}`")
             varyings = self.layouts.varyings(name, type, self.binary.decorations[id])
+            if self.binary.decorations[id].get(Decoration.INDEX):
+                varyings = [replace(varying, index=1) for varying in varyings]
             if varyings and storage == Storage.INPUT and not self.usage.flags[id]:
                 self.unused_inputs.add(id)
                 varyings = [replace(varying, used=False) for varying in varyings]
             found += varyings
         return tuple(sorted(found, key=lambda varying: (varying.location, varying.component)))
 
-    def _writes_point_size(self) -> bool:
+    def _touches(self, storage: int, wanted: int) -> bool:
+        """Whether it reads that built-in input, or writes that output."""
         decorations, flags = self.binary.decorations, self.usage.flags
-        members: dict[int, int] = {}  # where PointSize is in each output block
-        for variable, type in self._interface(Storage.OUTPUT):
+        use = WRITE if storage == Storage.OUTPUT else READ
+        members: dict[int, tuple[int, int]] = {}  # for each block, which index of a chain picks a member, and its own
+        for variable, type in self._interface(storage):
             built_in = decorations[variable.id].get(Decoration.BUILT_IN)
-            if built_in == BuiltIn.POINT_SIZE and flags[variable.id] & WRITE:
+            if built_in == wanted and flags[variable.id] & use:
                 return True
-            for i in range(len(type.parts) if built_in is None and type is variable.type else 0):
-                if decorations[type.id, i].get(Decoration.BUILT_IN) == BuiltIn.POINT_SIZE:
-                    members[variable.id] = i
+            for i in range(len(type.parts) if built_in is None else 0):
+                if decorations[type.id, i].get(Decoration.BUILT_IN) == wanted:
+                    members[variable.id] = int(type is not variable.type), i
         return any(
-            base in members and self.values.get(index) == members[base] and flags[result] & WRITE
-            for result, base, index in self.usage.chains
+            self.values.get(index) == members[base][1]
+            for result, base, indices in self.usage.chains
+            if base in members and flags[result] & use
+            for index in indices[members[base][0] :][:1]
         )
 
 
@@ -300,5 +308,5 @@ def _local_size(binary: Binary, entry: EntryPoint, values: Values) -> tuple[int,
             ids = values.parts(id)
     sizes = modes.get(Mode.LOCAL_SIZE, ()) if ids is None else tuple(values.size(id, "the local size") for id in ids)
     if len(sizes) != 3 or 0 in sizes:
-        raise MalformedError("the compute shader has no local size")
+        raise MalformedError("it has no local size")
     return sizes[0], sizes[1], sizes[2]

@@ -8,6 +8,7 @@ linear time even with loops. Whatever is not understood counts as a read and a w
 
 import graphlib
 from collections import defaultdict
+from collections.abc import Sequence
 
 from pumice.shaders.binary import Binary, MalformedError, Type
 from pumice.shaders.grammar import Op, of_class, opcodes
@@ -66,7 +67,7 @@ class Usage:
     def __init__(self, binary: Binary, entry: int) -> None:
         self._binary = binary
         self.flags: dict[int, int] = defaultdict(int)
-        self.chains: list[tuple[int, int, int]] = []  # the result, base and first index of access chains
+        self.chains: list[tuple[int, int, Sequence[int]]] = []  # the result, base and first indices of access chains
         self.prints = False
         self._sources: dict[int, list[int]] = defaultdict(list)
         self._handles = {id for id, type in binary.types.items() if _is_handle(type)}
@@ -104,7 +105,7 @@ class Usage:
             elif op in _DERIVATIONS:
                 sources[operands[1]] += operands[_DERIVATIONS[op]]
                 if op in (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN) and len(operands) > 3:
-                    self.chains.append((operands[1], operands[2], operands[3]))
+                    self.chains.append((operands[1], operands[2], operands[3:5]))
             elif op in _USES:
                 for index, use in _USES[op].items():
                     flags[operands[index]] |= use

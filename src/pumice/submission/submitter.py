@@ -44,7 +44,8 @@ from pumice.vulkan.box import Box
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.format_support import FormatSupport
 from pumice.vulkan.memory import ALIGNMENT, Span
-from pumice.vulkan.queue import ALL_COMMANDS, WAIT_SLICE, Queue, Signal, timestamp_pool
+from pumice.vulkan.query_pools import TIMESTAMP, query_pool
+from pumice.vulkan.queue import ALL_COMMANDS, WAIT_SLICE, Queue, Signal
 
 if TYPE_CHECKING:
     from pumice.submission.futures import Waiter
@@ -320,7 +321,7 @@ class Submitter:
             planner.plan.unseen_reads = self.context.instance.report.overlooks_reads
         streams: list[CommandStream] = cast(list, planner.lists)
         levels = planner.count_levels() if self.observers else 0
-        times = timestamp_pool(self.context, levels) if levels and queue.timestamp_bits else None
+        times = query_pool(self.context, TIMESTAMP, levels) if levels and queue.timestamp_bits else None
         submission: Submission = Submission.__new__(Submission)
         submission.keep, submission.buffers = [streams, staged, times, waits, signals], []
         uniforms = self._write_descriptors(streams, submission)

@@ -53,6 +53,7 @@ ctypedef struct Ledger:
     uint32_t plane_aspects[2]
     bint shared, host_visible, closed
     bint ragged  # some mip ends in a row of blocks that is not full
+    uint32_t slices  # of a volume that can be viewed as layers, or 0
     Py_ssize_t pins  # how many uses in lists keep it from being destroyed
     uint64_t plan_serial  # `lane` is good during this plan
     Py_ssize_t lane

@@ -14,7 +14,8 @@ from pumice.submission.submitter import Submitter
 from pumice.sync.steps import watch
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.context import Context, Handle
-from pumice.vulkan.queue import Queue, read_timestamp
+from pumice.vulkan.query_pools import read_queries
+from pumice.vulkan.queue import Queue
 
 
 class Note:
@@ -96,7 +97,6 @@ class Tap:
         with suppress(DeviceLostError):
             while self.untimed and self.untimed[0][0].value <= self.untimed[0][1].completed:
                 note, queue, pool = self.untimed.popleft()
-                ticks: list[Any] = [read_timestamp(pool, level) for level in range(note.levels)]
-                if None not in ticks:
+                if ticks := read_queries(pool, 0, note.levels):
                     tick, wrap = pool.context.limits["timestampPeriod"] * 1e-9, 1 << queue.timestamp_bits
                     note.seconds = [(end - start) % wrap * tick for start, end in pairwise(ticks)]

@@ -259,6 +259,7 @@ def borrowed_image(context: Context, handle: uint64_t, shape: ImageShape, name: 
     backing.ledger.handle, backing.ledger.mips, backing.ledger.layers = handle, shape.mips, shape.layers
     for mip in range(shape.mips):
         backing.ledger.ragged |= max(1, shape.extent[1] >> mip) % shape.format.block_height != 0
+    backing.ledger.slices = shape.extent[2] if shape.flags & vk.IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT else 0
     backing.ledger.plane_aspects[0] = DEPTH if apart else shape.aspects
     backing.ledger.plane_aspects[1] = STENCIL if apart else 0
     return backing

@@ -13,11 +13,12 @@ cdef class Box:
     cdef readonly Rectangle part
     cdef readonly uint64_t offset[3]
     cdef readonly uint64_t size[3]
-    cdef bint whole
+    cdef bint whole, flat
 
     cdef Box copy(self)
     cpdef Box at_mip(self, uint32_t mip)
     cpdef Box of_aspect(self, uint32_t aspect)
+    cdef uint32_t dimensions(self) noexcept
     cdef uint64_t columns(self) noexcept
     cdef uint64_t rows(self) noexcept
     cdef uint64_t slices(self) noexcept

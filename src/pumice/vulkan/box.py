@@ -27,11 +27,12 @@ class Box:
     offset: pointer[uint64_t]
     size: pointer[uint64_t]
     whole: bool  # it covers its subresources, or all of its buffer
+    flat: bool  # a slice of a volume, which the host sees as 2D
 
     def copy(self) -> Box:
         box: Box = Box.__new__(Box)
         box.backing, box.format, box.part, box.whole = self.backing, self.format, self.part, self.whole
-        box.offset, box.size = self.offset, self.size
+        box.offset, box.size, box.flat = self.offset, self.size, self.flat
         return box
 
     def at_mip(self, mip: uint32_t) -> Box:
@@ -48,6 +49,9 @@ class Box:
         if not self.format.is_color:
             box.format = self.backing.shape.format.plane(aspect)
         return box
+
+    def dimensions(self) -> uint32_t:
+        return self.backing.shape.dimensions - self.flat
 
     def columns(self) -> uint64_t:
         """Blocks across, or the bytes of a buffer's range."""

@@ -5,7 +5,7 @@ from pumice.sync.steps cimport StepList
 from pumice.sync.support cimport Bytes
 from pumice.vulkan.backing cimport Backing
 from pumice.vulkan.box cimport Box
-from pumice.vulkan.context cimport Context, Handle
+from pumice.vulkan.context cimport Context
 from pumice.vulkan.descriptors cimport DescriptorSet
 from pumice.vulkan.ops cimport Range
 from pumice.vulkan.queue cimport Queue
@@ -37,6 +37,5 @@ cdef class CommandStream(StepList):
     cpdef uint64_t stage(self, Box box, array) except 1
     cdef char *add_uniform(self, size_t size) except NULL
     cdef void place_uniforms(self, char *ring) noexcept nogil
-    cdef timestamp(self, Handle pool, uint16_t query)
 
 cdef uint64_t next_serial() noexcept

@@ -24,7 +24,7 @@ from pumice.sync.access import Scope
 from pumice.sync.steps import StepList
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.box import Box
-from pumice.vulkan.context import Context, Handle
+from pumice.vulkan.context import Context
 from pumice.vulkan.descriptors import DescriptorSet
 from pumice.vulkan.queue import Queue
 
@@ -165,9 +165,6 @@ class CommandStream(StepList):
         op.barrier = vk.new_MemoryBarrier2()
         op.barrier.srcStageMask, op.barrier.srcAccessMask = src
         op.barrier.dstStageMask, op.barrier.dstAccessMask = dst
-
-    def timestamp(self, pool: Handle, query: uint16_t) -> None:
-        cast(pointer[ops.Query], self.op(ops.TIMESTAMP, query, sizeof(ops.Query))).pool = pool.value
 
     def set_name(self, name: str) -> None:
         self.name = name

@@ -23,6 +23,7 @@ cdef class Encoder:
     cdef Py_ssize_t first, last
     cdef uint64_t queries
     cdef int result
+    cdef bint counts_slices
     cdef structs.MemoryBarriers memory
     cdef structs.BufferBarriers buffers
     cdef structs.ImageBarriers images
@@ -39,10 +40,12 @@ cdef class Encoder:
     cdef int _step(self, ops.Source *source, Py_ssize_t begin, Py_ssize_t end) except -1 nogil
     cdef void _bind(self, ops.Bind *op, uint32_t base) noexcept nogil
     cdef void _draw(self, ops.Draw *op) noexcept nogil
+    cdef void _draw_indirect(self, ops.DrawIndirect *op) noexcept nogil
     cdef void _forget_state(self) noexcept nogil
     cdef int _upload(self, ops.CopyTexels *op) except -1 nogil
     cdef void _call_uploads(self) noexcept nogil
     cdef void _begin_pass(self, ops.BeginPass *op) noexcept nogil
+    cdef void _reset_queries(self, ops.Op *op) noexcept nogil
     cdef int _transfer(self, ops.Op *op, ops.Source *source) except -1 nogil
     cdef int _rays(self, ops.Op *op) except -1 nogil
     cdef void _call_builds(self) noexcept nogil

@@ -40,6 +40,7 @@ class Encoder:
     last: int
     queries: int  # a pool that gets a timestamp before each level, or 0
     result: int
+    counts_slices: bool  # a barrier's layers are a volume's slices
     memory: structs.MemoryBarriers
     buffers: structs.BufferBarriers
     images: structs.ImageBarriers
@@ -47,7 +48,7 @@ class Encoder:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.api = address(context.api)
+        self.api, self.counts_slices = address(context.api), "maintenance9" in context.features
 
     def __dealloc__(self) -> None:
         free_all(self.memory.at, self.buffers.at, self.images.at, self.uploads.at, self.builds.at, self.build_ranges.at)
@@ -144,9 +145,12 @@ class Encoder:
         part = cython.declare(Rectangle)
         begin: uint64_t = barrier.begin
         while begin < barrier.end:
-            begin = take_rectangle(barrier.ledger, begin, barrier.end, address(part))
+            by_slice: cython.bint = barrier.ledger.slices and self.counts_slices
+            begin = take_rectangle(barrier.ledger, begin, begin + 1 if by_slice else barrier.end, address(part))
+            if barrier.ledger.slices:  # the validation layer would take "remaining" for the slices of mip 0
+                part.layers = max(1, barrier.ledger.slices >> part.mip) if by_slice else vk.REMAINING_ARRAY_LAYERS
             new.subresourceRange = cast(pointer[vk.ImageSubresourceRange], address(part))[0]
-            if not (self.images.count and _merge(self.images.at + self.images.count - 1, address(new))):
+            if by_slice or not (self.images.count and _merge(self.images.at + self.images.count - 1, address(new))):
                 slot = extend(address(self.images), 1)
                 self.images.at[slot] = new
         return 0
@@ -192,9 +196,10 @@ class Encoder:
             elif op.code == ops.DISPATCH_INDIRECT:
                 api.CmdDispatchIndirect(commands, span.buffer, span.offset)
             elif op.code == ops.DRAW_INDIRECT:
-                api.CmdDrawIndirect(commands, span.buffer, span.offset, span.value, 16)
-            elif op.code == ops.DRAW_INDEXED_INDIRECT:
-                api.CmdDrawIndexedIndirect(commands, span.buffer, span.offset, span.value, 20)
+                self._draw_indirect(cast(pointer[ops.DrawIndirect], op))
+            elif op.code == ops.DRAW_MESH:
+                groups = cast(pointer[ops.Dispatch], op)
+                api.CmdDrawMeshTasksEXT(commands, groups.x, groups.y, groups.z)
             elif op.code == ops.BEGIN_PASS:
                 self._begin_pass(cast(pointer[ops.BeginPass], op))
             elif op.code == ops.END_PASS:
@@ -241,6 +246,17 @@ class Encoder:
             else:
                 api.CmdDraw(commands, op.count, op.instances, op.first, op.first_instance)
 
+    def _draw_indirect(self, op: pointer[ops.DrawIndirect]) -> None:
+        draw, counted = self.api.CmdDrawIndirect, self.api.CmdDrawIndirectCount
+        if op.op.detail == ops.INDEXED_RECORD:
+            draw, counted = self.api.CmdDrawIndexedIndirect, self.api.CmdDrawIndexedIndirectCount
+        elif op.op.detail == ops.MESH_RECORD:
+            draw, counted = self.api.CmdDrawMeshTasksIndirectEXT, self.api.CmdDrawMeshTasksIndirectCountEXT
+        if op.count_buffer:
+            counted(self.commands, op.buffer, op.offset, op.count_buffer, op.count_offset, op.records, op.op.detail)
+        else:
+            draw(self.commands, op.buffer, op.offset, op.records, op.op.detail)
+
     def _upload(self, op: pointer[ops.CopyTexels]) -> cython.int:
         """Copies that follow each other in a level never conflict, so those to one image can be one command."""
         if op.buffer != self.upload_buffer or op.image != self.upload_image or self.uploads.count == MOST_REGIONS:
@@ -259,14 +275,26 @@ class Encoder:
 
     def _begin_pass(self, op: pointer[ops.BeginPass]) -> None:
         attachments = cast(pointer[vk.RenderingAttachmentInfo], op + 1)
+        if op.op.detail:
+            self._reset_queries(address(op.op))
+        if op.view_mask:  # such a pass begins with no state
+            self._forget_state()
         info = vk.new_RenderingInfo()
         info.renderArea.extent.width, info.renderArea.extent.height, info.layerCount = op.width, op.height, op.layers
-        info.colorAttachmentCount, info.pColorAttachments = op.colors, attachments
+        info.colorAttachmentCount, info.pColorAttachments, info.viewMask = op.colors, attachments, op.view_mask
         if attachments[op.colors].imageView:
             info.pDepthAttachment = attachments + op.colors
         if attachments[op.colors + 1].imageView:
             info.pStencilAttachment = attachments + op.colors + 1
         self.api.CmdBeginRendering(self.commands, address(info))
+
+    def _reset_queries(self, op: pointer[ops.Op]) -> None:
+        """Those of the pass that begins here, since Vulkan resets none inside one."""
+        while op.code != ops.END_PASS:
+            if op.code == ops.BEGIN_QUERY or op.code == ops.TIMESTAMP:
+                query = cast(pointer[ops.Query], op)
+                self.api.CmdResetQueryPool(self.commands, query.pool, query.first, query.count)
+            op = cast(pointer[ops.Op], cast(cython.p_char, op) + op.size)
 
     def _transfer(self, op: pointer[ops.Op], source: pointer[ops.Source]) -> cython.int:
         api: pointer[vk.Api] = self.api
@@ -317,15 +345,21 @@ class Encoder:
         return 0
 
     def _special(self, op: pointer[ops.Op]) -> cython.int:
+        query = cast(pointer[ops.Query], op)
         if op.code == ops.BARRIER:
             self.buffers.count = self.images.count = 0
             resize(address(self.memory), 1)
             self.memory.at[0] = cast(pointer[ops.Barrier], op).barrier
             self._call_barriers(vk.DEPENDENCY_BY_REGION_BIT if op.detail else 0)
         elif op.code == ops.TIMESTAMP:
-            pool: uint64_t = cast(pointer[ops.Query], op).pool
-            self.api.CmdResetQueryPool(self.commands, pool, op.detail, 1)
-            self.api.CmdWriteTimestamp2(self.commands, ALL_COMMANDS, pool, op.detail)
+            if op.detail:
+                self.api.CmdResetQueryPool(self.commands, query.pool, query.first, query.count)
+            self.api.CmdWriteTimestamp2(self.commands, ALL_COMMANDS, query.pool, query.first)
+        elif op.code == ops.BEGIN_QUERY:
+            flags: uint32_t = vk.QUERY_CONTROL_PRECISE_BIT if op.detail else 0
+            self.api.CmdBeginQuery(self.commands, query.pool, query.first, flags)
+        elif op.code == ops.END_QUERY:
+            self.api.CmdEndQuery(self.commands, query.pool, query.first)
         elif op.code == ops.BEGIN_LABEL:
             self._relabel(NULL, cast(cython.p_char, op + 1))
         elif op.code == ops.END_LABEL:

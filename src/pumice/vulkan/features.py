@@ -30,6 +30,8 @@ INSTANCE_EXTENSIONS = {
 # To call an extension's commands, also name it in codegen/bindings.py.
 DEVICE_EXTENSIONS = {
     *SHADER_ONLY,  # all that add to SPIR-V and to nothing else
+    "VK_EXT_conservative_rasterization",
+    "VK_EXT_mesh_shader",
     "VK_EXT_robustness2",
     "VK_EXT_swapchain_maintenance1",
     "VK_KHR_acceleration_structure",
@@ -54,6 +56,7 @@ UNUSED_FEATURES = (
     "accelerationStructureHostCommands",
     "bufferDeviceAddressCaptureReplay",
     "bufferDeviceAddressMultiDevice",
+    "primitiveFragmentShadingRateMeshShader",
     "privateData",
     "protectedMemory",
     "rayTracingPipelineShaderGroupHandleCaptureReplay",

@@ -154,7 +154,9 @@ class FormatSupport:
         with_twin = [*asked, twin] if twin and twin not in asked and self.allows(twin) else asked
         for formats in (with_twin, asked):
             for tried in self._usages(formats, samples, usage):
-                support = self._query(formats, dimensions, tried | TRANSFER, self._flags(formats, cube, tried))
+                support = self._query(
+                    formats, dimensions, tried | TRANSFER, self._flags(formats, dimensions, cube, tried)
+                )
                 if support is not None and support.limits.sampleCounts & samples:
                     return self.images.setdefault(key, support)
 
@@ -185,9 +187,11 @@ class FormatSupport:
         support.limits = found.imageFormatProperties
         return support
 
-    def _flags(self, formats: list[FormatInfo], cube: cython.bint, usage: int) -> int:
+    def _flags(self, formats: list[FormatInfo], dimensions: cython.int, cube: cython.bint, usage: int) -> int:
+        drawn = usage & IMAGE_USAGE["COLOR_ATTACHMENT"] and not formats[0].compression
         needed = {
             "CUBE_COMPATIBLE": cube,
+            "2D_ARRAY_COMPATIBLE": dimensions == 3 and drawn and "imageView2DOn3DImage" in self.context.features,
             "MUTABLE_FORMAT": len(formats) > 1,
             "EXTENDED_USAGE": usage & ~self.usage_of(formats[0]),
             "BLOCK_TEXEL_VIEW_COMPATIBLE": any(other.block != formats[0].block for other in formats),

@@ -5,15 +5,15 @@ from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from pumice.vulkan cimport vk
 
 cdef enum:
-    PIPELINE, BIND, PUSH, VERTICES, INDICES, DRAW, DRAW_INDIRECT, DRAW_INDEXED_INDIRECT
+    PIPELINE, BIND, PUSH, VERTICES, INDICES, DRAW, DRAW_MESH, DRAW_INDIRECT
     DISPATCH, DISPATCH_INDIRECT, BEGIN_PASS, END_PASS, VIEWPORT, SCISSOR
     COPY_BUFFER, COPY_TO_IMAGE, COPY_FROM_IMAGE, COPY_IMAGE, BLIT, RESOLVE, FILL, UPDATE, CLEAR
-    BARRIER, TIMESTAMP, BEGIN_LABEL, END_LABEL, CALLBACK
+    BARRIER, TIMESTAMP, BEGIN_QUERY, END_QUERY, BEGIN_LABEL, END_LABEL, CALLBACK
     BUILD, MEASURE, COMPACT, TRACE_RAYS
 
 ctypedef struct Op:
     uint16_t code
-    uint16_t detail  # a set number, vertex binding, index type, filter, size or query
+    uint16_t detail  # a set number, vertex binding, index type, filter or size
     uint32_t size
 
 ctypedef struct Pipeline:  # the binds and pushes that follow are for its layout
@@ -21,9 +21,10 @@ ctypedef struct Pipeline:  # the binds and pushes that follow are for its layout
     uint64_t handle, layout
     uint32_t push_stages, bind_point
 
-ctypedef struct Query:
+ctypedef struct Query:  # the detail says whether a timestamp lies outside a pass, or a query is precise
     Op op
     uint64_t pool
+    uint32_t first, count
 
 ctypedef struct Bind:  # then a uint32_t for each dynamic offset: its place in the list's uniforms, or UNMOVED
     Op op
@@ -48,13 +49,24 @@ ctypedef struct Draw:  # then the push constants of each repeat; the detail says
     int32_t base_vertex
     uint16_t repeats, push_size
 
-ctypedef struct Dispatch:
+cdef enum:  # the sizes of the records of indirect draws, which also tell them apart
+    MESH_RECORD = 12
+    PLAIN_RECORD = 16
+    INDEXED_RECORD = 20
+
+ctypedef struct DrawIndirect:  # the detail is the size of a record
+    Op op
+    uint64_t buffer, offset
+    uint64_t count_buffer, count_offset  # or 0, if it draws all the records
+    uint32_t records
+
+ctypedef struct Dispatch:  # also mesh draws
     Op op
     uint32_t x, y, z
 
-ctypedef struct BeginPass:  # then the colour attachments, depth and stencil
+ctypedef struct BeginPass:  # then the colour attachments, depth and stencil; the detail says if it has queries
     Op op
-    uint32_t width, height, layers, colors
+    uint32_t width, height, layers, colors, view_mask
 
 ctypedef struct SetViewport:
     Op op

@@ -27,12 +27,15 @@ class Raster(NamedTuple):
     """The state of a graphics pipeline that doesn't depend on the pass or the vertices, as Vulkan's numbers."""
 
     topology: int
+    restart: bool
     patch_points: int
     polygon: int
     line_width: float
     depth_clamp: bool
     alpha_to_coverage: bool
     sample_shading: float  # the least share of samples that are shaded
+    conservative: bool
+    blend_constant: tuple[float, ...]
     cull: int
     front_face: int
     depth_bias: tuple[float, float, float] | None  # constant, slope, clamp
@@ -48,6 +51,7 @@ class Targets(NamedTuple):
     depth: int
     stencil: int
     samples: int
+    view_mask: int
 
 
 def shader_module(context: Context, code: bytes, name: Any) -> Handle:
@@ -147,7 +151,7 @@ def graphics_pipeline(
     vertices.vertexBindingDescriptionCount, vertices.pVertexBindingDescriptions = len(buffers), buffer_infos
     vertices.vertexAttributeDescriptionCount, vertices.pVertexAttributeDescriptions = len(attributes), attribute_infos
     assembly = vk.new_PipelineInputAssemblyStateCreateInfo()
-    assembly.topology = raster.topology
+    assembly.topology, assembly.primitiveRestartEnable = raster.topology, raster.restart
     patches = vk.new_PipelineTessellationStateCreateInfo()
     patches.patchControlPoints = raster.patch_points
 
@@ -157,6 +161,9 @@ def graphics_pipeline(
     dynamic = vk.new_PipelineDynamicStateCreateInfo()
     dynamic.dynamicStateCount, dynamic.pDynamicStates = 2, changing
     rasterization = _rasterization(raster)
+    conservative = vk.new_PipelineRasterizationConservativeStateCreateInfoEXT()
+    conservative.conservativeRasterizationMode = vk.CONSERVATIVE_RASTERIZATION_MODE_OVERESTIMATE_EXT
+    rasterization.pNext = address(conservative) if raster.conservative else NULL
     multisample = vk.new_PipelineMultisampleStateCreateInfo()
     multisample.rasterizationSamples, multisample.alphaToCoverageEnable = targets.samples, raster.alpha_to_coverage
     multisample.sampleShadingEnable, multisample.minSampleShading = raster.sample_shading > 0, raster.sample_shading
@@ -167,10 +174,11 @@ def graphics_pipeline(
     for index in range(len(blends)):
         blend_infos[index], formats[index] = blends[index], targets.colors[index]
     blend = vk.new_PipelineColorBlendStateCreateInfo()
-    blend.attachmentCount, blend.pAttachments = len(blends), blend_infos
+    blend.attachmentCount, blend.pAttachments, blend.blendConstants = len(blends), blend_infos, raster.blend_constant
     rendering = vk.new_PipelineRenderingCreateInfo()
     rendering.colorAttachmentCount, rendering.pColorAttachmentFormats = len(blends), formats
     rendering.depthAttachmentFormat, rendering.stencilAttachmentFormat = targets.depth, targets.stencil
+    rendering.viewMask = targets.view_mask
 
     info.pNext, info.layout, info.pStages = address(rendering), layout.owned.value, stage_infos
     info.pVertexInputState, info.pInputAssemblyState = address(vertices), address(assembly)

@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 
 from pumice.vulkan.context cimport Context, Handle
+from pumice.vulkan.query_pools cimport QueryPools
 from pumice.vulkan.structs cimport SemaphoreInfos
 
 @cython.final
@@ -10,17 +11,11 @@ cdef class CommandBuffer:
     cdef readonly uintptr_t handle
 
 @cython.final
-cdef class Timestamps:
-    cdef Handle pool
-    cdef object wrap
-    cdef list idle
-
-
-@cython.final
 cdef class Queue:
     cdef readonly Context context
     cdef double watching
-    cdef list idle, spent, needs, idle_pools, backlog
+    cdef list idle, spent, needs, backlog
+    cdef readonly QueryPools query_pools
     cdef double lent_at
     cdef bint lent
     cdef SemaphoreInfos waits, signals
@@ -34,7 +29,6 @@ cdef class Queue:
     cdef object __weakref__
 
     cdef CommandBuffer command_buffer(self)
-    cdef Timestamps timestamps(self)
     cdef recycle(self, CommandBuffer commands)
     cdef _reset_spent(self)
     cdef uint64_t submit(self, list[CommandBuffer] buffers, waits, signals) except 0

@@ -27,6 +27,7 @@ from cython.cimports.pumice.vulkan.structs import SemaphoreInfos
 from pumice.arguments import Number
 from pumice.errors import DeviceLostError, Error
 from pumice.sync.access import ON_QUEUE
+from pumice.vulkan.query_pools import QueryPools
 
 Signal = tuple[Handle, int, int]  # a semaphore, its value or 0 for a binary one, and the stages
 
@@ -50,26 +51,6 @@ def semaphore(context: Context, timeline: cython.bint, export: cython.bint = Fal
     return context.own(vk.OBJECT_TYPE_SEMAPHORE, made, None)
 
 
-def timestamp_pool(context: Context, count: uint32_t) -> Handle:
-    info = vk.new_QueryPoolCreateInfo()
-    info.queryType, info.queryCount = vk.QUERY_TYPE_TIMESTAMP, count
-    made: uint64_t = 0
-    context.ensure()
-    context.check(context.api.CreateQueryPool(context.handle, address(info), NULL, address(made)), "make a timer")
-    context.api.ResetQueryPool(context.handle, made, 0, count)
-    return context.own(vk.OBJECT_TYPE_QUERY_POOL, made, None)
-
-
-def read_timestamp(pool: Handle, query: uint32_t) -> int | None:
-    """Ticks of `timestampPeriod` nanoseconds, or None if the query hasn't been written."""
-    context: Context = pool.context
-    ticks: uint64_t = 0
-    context.ensure()
-    flags = vk.QUERY_RESULT_64_BIT
-    result = context.api.GetQueryPoolResults(context.handle, pool.value, query, 1, 8, address(ticks), 8, flags)
-    return None if context.check(result, "read a timer") else ticks
-
-
 class CommandBuffer:
     """Has a pool to itself, since resetting a whole pool is what drivers do fastest."""
 
@@ -87,20 +68,6 @@ class CommandBuffer:
         self.pool = context.own(vk.OBJECT_TYPE_COMMAND_POOL, buffer.commandPool, None)
         result = context.api.AllocateCommandBuffers(context.handle, address(buffer), address(self.handle))
         context.check(result, "make a command buffer")
-
-
-@cython.no_gc
-@cython.cclass
-class Timestamps:
-    """A pool of two, which goes back to its queue when this dies."""
-
-    pool: Handle
-    wrap: int  # where the ticks start again from 0
-    idle: list[Handle]
-
-    def __dealloc__(self) -> None:
-        if self.idle is not None and len(self.idle) < 256:
-            self.idle.append(self.pool)
 
 
 class Queue:
@@ -128,7 +95,7 @@ class Queue:
         self.backlog: list[tuple[list[CommandBuffer], list[Signal], list[Signal], int]] = []
         # A CPU driver needs the core itself, and polling misleads the validation layer.
         self.watching = 0 if context.adapter.kind == "cpu" or context.instance.messenger else WATCH
-        self.idle_pools: list[Handle] = []
+        self.query_pools = QueryPools(context)
         self.timeline = semaphore(context, True)
         self.needs: list[tuple[int, Queue, int]] = []  # under the layer: an own value, another queue, and its value
 
@@ -139,15 +106,6 @@ class Queue:
         if not self.idle:
             self._reset_spent()
         return self.idle.pop() if self.idle else CommandBuffer(self.context, self.family)
-
-    def timestamps(self) -> Timestamps:
-        pair: Timestamps = Timestamps()
-        pair.pool = self.idle_pools.pop() if self.idle_pools else timestamp_pool(self.context, 2)
-        pair.wrap, pair.idle = cython.cast(object, 1) << self.timestamp_bits, self.idle_pools
-        return pair
-
-    def forget_timestamps(self) -> None:
-        self.idle_pools.clear()
 
     def recycle(self, commands: CommandBuffer) -> None:
         """Takes back a command buffer that the GPU has finished with. Resetting it is left for the next wait."""

@@ -68,4 +68,4 @@ ctypedef struct Pitch:  # how a buffer holds a box of texels
 
 ctypedef struct AttachmentFormats:  # what a pipeline must know of a pass: VkFormats, with 0 for none
     uint32_t colors[8]
-    uint32_t count, depth, stencil, samples
+    uint32_t count, depth, stencil, samples, view_mask

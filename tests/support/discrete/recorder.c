@@ -217,10 +217,14 @@ COMMAND(DispatchIndirect, (, VkBuffer b, VkDeviceSize at), (, b, at), BYTES(b, a
 COMMAND(Draw, (, uint32_t n, uint32_t instances, uint32_t first, uint32_t first_instance), (, n, instances, first, first_instance))
 COMMAND(DrawIndexed, (, uint32_t n, uint32_t instances, uint32_t first, int32_t base, uint32_t first_instance),
         (, n, instances, first, base, first_instance), ROW(first, n))
-#define INDIRECT(name) \
-  COMMAND(name, (, VkBuffer b, VkDeviceSize at, uint32_t n, uint32_t stride), (, b, at, n, stride), \
-          BYTES(b, at, n ? (n - 1) * stride + sizeof(Vk##name##Command) : 0))
-INDIRECT(DrawIndirect) INDIRECT(DrawIndexedIndirect)
+#define RECORDS(Record) BYTES(b, at, n ? (n - 1) * stride + sizeof(Record) : 0)
+#define INDIRECT(name, suffix) \
+  COMMAND(name##suffix, (, VkBuffer b, VkDeviceSize at, uint32_t n, uint32_t stride), (, b, at, n, stride), \
+          RECORDS(Vk##name##Command##suffix)) \
+  COMMAND(name##Count##suffix, (, VkBuffer b, VkDeviceSize at, VkBuffer c, VkDeviceSize c_at, uint32_t n, uint32_t stride), \
+          (, b, at, c, c_at, n, stride), RECORDS(Vk##name##Command##suffix); BYTES(c, c_at, 4))
+INDIRECT(DrawIndirect, ) INDIRECT(DrawIndexedIndirect, ) INDIRECT(DrawMeshTasksIndirect, EXT)
+COMMAND(DrawMeshTasksEXT, (, uint32_t x, uint32_t y, uint32_t z), (, x, y, z))
 
 static void attachment(VkImageAspectFlags aspect, uint32_t index, const VkRenderingAttachmentInfo *a) {
   if (a && a->imageView)
@@ -228,7 +232,7 @@ static void attachment(VkImageAspectFlags aspect, uint32_t index, const VkRender
         a->resolveImageLayout);
 }
 COMMAND(BeginRendering, (, const VkRenderingInfo *r), (, r),
-        ROW(r->renderArea.extent.width, r->renderArea.extent.height, r->layerCount);
+        ROW(r->renderArea.extent.width, r->renderArea.extent.height, __builtin_popcount(r->viewMask) ?: r->layerCount);
         for (uint32_t i = 0; i < r->colorAttachmentCount; i++) attachment(VK_IMAGE_ASPECT_COLOR_BIT, i, &r->pColorAttachments[i]);
         attachment(VK_IMAGE_ASPECT_DEPTH_BIT, 0, r->pDepthAttachment);
         attachment(VK_IMAGE_ASPECT_STENCIL_BIT, 0, r->pStencilAttachment))

@@ -15,8 +15,10 @@ from pumice.vulkan.structs cimport AttachmentFormats
 cdef class Attachments:
     cdef Submitter submitter
     cdef tuple colors, resolves
-    cdef View depth, first
-    cdef str name
+    cdef View depth, depth_resolve, first
+    cdef str name, command
+    cdef object queries
+    cdef list late_resolves
     cdef vk.RenderingAttachmentInfo infos[10]
     cdef AttachmentFormats formats
     cdef vk.Viewport viewport
@@ -29,6 +31,10 @@ cdef class Attachments:
 
     cdef attach(self, color, depth, clear, clear_depth, clear_stencil, resolve)
     cdef _attach_color(self, uint32_t index, clear, resolve)
+    cdef resolve_depth(self, resolve)
+    cdef use_multiview(self)
+    cdef View _check_resolve(self, str parameter, View view, resolve)
+    cdef bint _resolves_late(self, View view, View target) except -1
     cdef View _check_view(self, str parameter, value, bint is_color)
     cdef _check_size(self, View view)
     cdef begin(self, CommandStream stream)

@@ -28,6 +28,7 @@ from pumice.submission.submitter import Submitter
 from pumice.sync import access
 from pumice.sync.overlaps import Overlaps
 from pumice.vulkan import format_support
+from pumice.vulkan.adapter import OLD_LAVAPIPES
 from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.context import Context
 from pumice.vulkan.pipelines import MAX_ATTACHMENTS
@@ -47,6 +48,8 @@ class Attachments:
     colors: tuple[View, ...]
     resolves: tuple[View | None, ...]
     depth: View | None
+    depth_resolve: View | None
+    late_resolves: list[tuple[View, View]] | None  # that follow the pass, as commands of their own
     first: View  # of them all
     infos: pointer[vk.RenderingAttachmentInfo]  # the colours, then depth and stencil
     formats: AttachmentFormats
@@ -62,9 +65,11 @@ class Attachments:
     depth_uses_end: int
     begin_op: int
     writes_depth: bool
+    queries: Any  # a PassQueries, from the first timer or query on
 
     def __init__(self, submitter: Submitter, name: str | None) -> None:
         self.submitter, self.name = submitter, name
+        self.command = "render" if name is None else f'render "{name}"'
 
     def attach(self, color: Any, depth: Any, clear: Any, clear_depth: Any, clear_stencil: Any, resolve: Any) -> None:
         """Checks the arguments of `render`."""
@@ -119,27 +124,68 @@ class Attachments:
         info: pointer[vk.RenderingAttachmentInfo] = self.infos + index
         info[0], self.formats.colors[index] = _info(view, address(color), clear is not None), view.format_info.value
         if resolve is not None:
-            target: View = self._check_view("resolve", resolve, True)
-            if view.backing.shape.samples == 1 or target.backing.shape.samples > 1:
-                raise UsageError(f"A resolve goes from many samples to one, not from {view!r} to {target!r}.")
-            if view.format_info is not target.format_info or not view.has_size_of(target):
-                raise UsageError(
-                    f"A resolve keeps the format, size and layers, but it goes from {view!r} to {target!r}."
-                )
+            target: View = self._check_resolve("resolve", view, resolve)
+            if self._resolves_late(view, target):
+                return
             info.resolveMode = (
                 vk.RESOLVE_MODE_SAMPLE_ZERO_BIT if view.format_info.is_integer else vk.RESOLVE_MODE_AVERAGE_BIT
             )
             info.resolveImageView, info.resolveImageLayout = _handle(target), ATTACHMENT
 
+    def resolve_depth(self, resolve: Any) -> None:
+        """Taking the first sample is the one mode that every device has."""
+        if self.depth is None:
+            raise UsageError("resolve_depth needs a depth= attachment.")
+        target: View = self._check_resolve("resolve_depth", self.depth, resolve)
+        if self.depth.part.aspects != target.part.aspects or target.part.aspects != target.backing.shape.aspects:
+            raise UsageError(
+                f"A pass resolves depth and stencil together, not from {self.depth!r} to {target!r}. "
+                "For one aspect, use cmd.resolve."
+            )
+        if self._resolves_late(self.depth, target):
+            return
+        for index in range(self.formats.count, self.formats.count + 2):
+            if self.infos[index].imageView:
+                self.infos[index].resolveMode = vk.RESOLVE_MODE_SAMPLE_ZERO_BIT
+                self.infos[index].resolveImageView, self.infos[index].resolveImageLayout = _handle(target), ATTACHMENT
+        self.depth_resolve = target
+
+    def use_multiview(self) -> None:
+        if self.first.part.layers > (most := min(32, self.submitter.context.limits["maxMultiviewViewCount"])):
+            raise UnsupportedError(
+                f"{self.first!r} has too many layers for multiview. This device's maxMultiviewViewCount is {most}."
+            )
+        self.formats.view_mask = (cast(uint64_t, 1) << self.first.part.layers) - 1
+
+    def _check_resolve(self, parameter: str, view: View, resolve: Any) -> View:
+        target: View = self._check_view(parameter, resolve, view.format_info.is_color)
+        if view.backing.shape.samples == 1 or target.backing.shape.samples > 1:
+            raise UsageError(f"A resolve goes from many samples to one, not from {view!r} to {target!r}.")
+        if view.format_info is not target.format_info or not view.has_size_of(target):
+            raise UsageError(f"A resolve keeps the format, size and layers, but it goes from {view!r} to {target!r}.")
+        return target
+
+    def _resolves_late(self, view: View, target: View) -> cython.bint:
+        """In a pass, lavapipe resolves depth to mip 0 and layer 0 whatever is asked, and old versions colour too."""
+        if not (view.part.layer or target.part.layer or target.part.mip or target.flat):
+            return False
+        driver: str = self.submitter.context.adapter.driver
+        if not driver.startswith(OLD_LAVAPIPES if view.format_info.is_color else "llvmpipe"):
+            return False
+        self.late_resolves = [*(self.late_resolves or ()), (view, target)]
+        return True
+
     def _check_view(self, parameter: str, value: Any, is_color: cython.bint) -> View:
         view: View = cast(View, check_resource(self.submitter, parameter, value, View, "an image or a view"))
         if view.format_info.is_color != is_color:
-            raise UsageError(
-                f"{view.label()} is {view.format_info}, so it goes in {'depth=' if is_color else 'color='}."
-            )
+            other = {"color": "depth", "depth": "color", "resolve": "resolve_depth", "resolve_depth": "resolve"}
+            raise UsageError(f"{view.label()} is {view.format_info}, so it goes in {other[parameter]}=.")
         if view.view_type == vk.IMAGE_VIEW_TYPE_3D:
-            raise UsageError(
-                f"{view.label()} is 3D, which a pass can't draw to. Draw to a 2D image and copy it to a slice."
+            raise UsageError(f"{view.label()} is 3D, and a pass draws to one slice. Pick it with view(z=).")
+        if view.backing.shape.dimensions == 3 and not view.backing.ledger.slices:
+            view.check_usage(RENDER)
+            raise UnsupportedError(
+                f"This device can't draw to {view!r}. A slice must be of colour, and needs imageView2DOn3DImage."
             )
         view.check_usage(RENDER)
         return view
@@ -162,15 +208,19 @@ class Attachments:
             if self.infos[index].resolveImageView:
                 self._use_view(cast(View, self.resolves[index]), COLOR_WRITE, ATTACHMENT, OVERWRITE)
 
+        resolving: uint64_t = 0
+        if self.depth_resolve is not None:  # Vulkan counts any resolve as an access to colour attachments
+            self._use_view(self.depth_resolve, COLOR_WRITE, ATTACHMENT, OVERWRITE)
+            resolving = COLOR_READ
         self.depth_uses, self.writes_depth = stream.uses.count, self.cleared != 0
         if self.depth is None:
             pass
         elif self.cleared == self.depth.backing.shape.aspects:
-            self._use_view(self.depth, DEPTH_CLEAR, ATTACHMENT, OVERWRITE)
+            self._use_view(self.depth, DEPTH_CLEAR | resolving, ATTACHMENT, OVERWRITE)
         elif self.cleared:
-            self._use_view(self.depth, DEPTH_READ | DEPTH_WRITE, ATTACHMENT, PLAIN)
+            self._use_view(self.depth, DEPTH_READ | DEPTH_WRITE | resolving, ATTACHMENT, PLAIN)
         else:
-            self._use_view(self.depth, DEPTH_READ, READ_ONLY, PLAIN)
+            self._use_view(self.depth, DEPTH_READ | resolving, READ_ONLY, PLAIN)
         self.depth_uses_end = stream.uses.count
 
         if self.name is not None:
@@ -179,9 +229,11 @@ class Attachments:
         size: cython.size_t = sizeof(ops.BeginPass) + (self.formats.count + 2) * sizeof(vk.RenderingAttachmentInfo)
         op = cast(pointer[ops.BeginPass], stream.op(ops.BEGIN_PASS, 0, size))
         op.width, op.height, op.layers = self.first.extent[0], self.first.extent[1], self.first.part.layers
-        op.colors = self.formats.count
+        op.colors, op.view_mask = self.formats.count, self.formats.view_mask
         self.set_viewport(self.viewport)
         self.set_scissor(self.scissor)
+        if self.queries is not None:
+            self.queries.resume(stream)
 
     def end(self) -> None:
         """Fills in the attachments, now that it is known whether depth is written, and ends the step."""
@@ -193,10 +245,12 @@ class Attachments:
             )
         op = cast(pointer[ops.BeginPass], self.stream.ops.at + self.begin_op)
         memcpy(op + 1, self.infos, (count + 2) * sizeof(vk.RenderingAttachmentInfo))
+        op.op.detail = self.queries is not None
+        command: str = self.command if self.queries is None else self.command + self.queries.suspend()
         self.stream.op(ops.END_PASS, 0, sizeof(ops.Op))
         if self.name is not None:
             self.stream.end_label()
-        self.stream.end_step("render" if self.name is None else f'render "{self.name}"')
+        self.stream.end_step(command)
 
     def keep_contents(self) -> None:
         """Makes it load what it cleared, so that it can begin again where it ended."""
@@ -225,6 +279,8 @@ class Attachments:
         part.aspects, part.mips = view.backing.shape.aspects, 1  # a view of depth always takes in the stencil beside it
         use = cython.declare(Use)
         use.ledger, use.access, use.layout, use.kind = address(view.backing.ledger), pairs, layout, kind
+        if not view.whole:  # a volume is tracked by the mip, and its other slices keep their contents
+            use.kind = PLAIN
         for index in range(count_runs(use.ledger, address(part))):
             run: Run = nth_run(use.ledger, address(part), index)
             use.begin, use.end = run.begin, run.end
@@ -244,7 +300,7 @@ class Attachments:
                     )
         for index in range(self.depth_uses, self.depth_uses_end):
             depth = stream.uses.at + index
-            depth.access, depth.layout = DEPTH_READ | DEPTH_WRITE, ATTACHMENT
+            depth.access, depth.layout = depth.access | DEPTH_WRITE, ATTACHMENT
             self.overlaps.add(depth, index)
             if index < stream.indexed:
                 stream.overlaps.add(depth, index)
@@ -275,7 +331,7 @@ def check_viewport(context: Context, numbers: tuple[Any, ...]) -> vk.Viewport:
 
 @cython.cfunc
 def _handle(view: View) -> uint64_t:
-    return view.image_view(RENDER, plain_kind(view.backing.shape.dimensions, view.part.layers > 1), 1).value
+    return view.image_view(RENDER, plain_kind(view.dimensions(), view.part.layers > 1), 1).value
 
 
 @cython.cfunc

@@ -16,7 +16,7 @@ cdef class DrawState:
     cdef CommandStream stream
     cdef Attachments attachments
     cdef Py_ssize_t uses_before, ops_before
-    cdef uint64_t serial, closes, most_vertices, most_instances, most_indices
+    cdef uint64_t serial, closes, most_vertices, most_instances, most_indices, instance_limit
     cdef object given, vertices, per_instance, indices
     cdef Bindings bindings
     cdef Program program
@@ -28,7 +28,8 @@ cdef class DrawState:
     cdef int count(self, count, instances, first, base_vertex, first_instance) except -1
     cdef int draw(self, push) except -1
     cdef draw_each(self, push, uniforms, vertices, per_instance)
-    cdef draw_indirect(self, arguments, count, push)
+    cdef draw_indirect(self, arguments, count, push, bint meshes)
+    cdef draw_mesh(self, groups, count, push)
     cdef undo(self)
     cdef int _finish(self) except -1
     cdef _forget(self)
@@ -37,6 +38,7 @@ cdef class DrawState:
     cdef _use_vertices(self, vertices, per_instance)
     cdef uint64_t _use_vertex_buffer(self, uint16_t binding, Buffer buffer) except? 0
     cdef _use_indices(self, indices)
+    cdef _bind_indices_alone(self)
     cdef int _use_buffer(self, Buffer buffer, uint64_t size, uint64_t pairs, str role) except -1
     cdef char *_add_draws(self, uint16_t repeats) except NULL
     cdef _each_with_uniforms(self, pushed, dict fed, Py_ssize_t rows, vertices, per_instance)

@@ -8,11 +8,12 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import address, cast, pointer, sizeof
+from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.arguments import as_tuple, check_int
+from cython.cimports.pumice.commands.compute import count_groups
 from cython.cimports.pumice.commands.recorder import Uniform
 from cython.cimports.pumice.pipelines.pipeline import check_bindings
 from cython.cimports.pumice.pipelines.program import Feed
@@ -29,6 +30,7 @@ from pumice.pipelines.bindings import Bindings
 from pumice.pipelines.program import Program, Variant
 from pumice.resources.buffer import Buffer
 from pumice.sync import access
+from pumice.vulkan.adapter import OLD_LAVAPIPES
 from pumice.vulkan.command_stream import CommandStream
 
 VERTEX_READ = cython.declare(uint64_t, access.VERTEX_READ)
@@ -65,9 +67,12 @@ class DrawState:
     most_vertices: int
     most_instances: int
     most_indices: int
+    instance_limit: int  # of the pass
 
     def __init__(self, recorder: Recorder, attachments: Attachments) -> None:
         self.recorder, self.attachments, self.stream = recorder, attachments, recorder.stream
+        multiview: cython.bint = attachments.formats.view_mask != 0
+        self.instance_limit = recorder.context.limits["maxMultiviewInstanceIndex"] + 1 if multiview else UNLIMITED
         attachments.begin(self.stream)
         self._forget()
 
@@ -86,6 +91,8 @@ class DrawState:
         return 0
 
     def count(self, count: Any, instances: Any, first: Any, base_vertex: Any, first_instance: Any) -> cython.int:
+        if self.variant.most_groups is not None:
+            raise _wrong_draw(self.program, False)
         draw: pointer[ops.Draw] = address(self.counts)
         draw.count = check_int("count", count)
         draw.instances = 1 if instances is ONE else check_int("instances", instances)
@@ -127,26 +134,56 @@ class DrawState:
             start += repeats
         self._finish()
 
-    def draw_indirect(self, arguments: Any, count: Any, push: Any) -> None:
-        size: uint64_t = 16 if self.indices is None else 20  # of a VkDrawIndirectCommand, or of an indexed one
-        given: uint64_t = 1 if count is None else check_int("count", count)
+    def draw_indirect(self, arguments: Any, count: Any, push: Any, meshes: cython.bint) -> None:
+        if meshes != (self.variant.most_groups is not None):
+            raise _wrong_draw(self.program, meshes)
+        size: uint64_t = ops.MESH_RECORD if meshes else ops.PLAIN_RECORD if self.indices is None else ops.INDEXED_RECORD
+        counter: Buffer | None = _check_counter(self.recorder, count) if type(count) is Buffer else None
+        every: cython.bint = count is None or counter is not None
+        given: uint64_t = 1 if every else check_int("count", count)
         buffer: Buffer = self.recorder.check_indirect(arguments, size * max(given, 1))
-        records: uint64_t = buffer.size // size if count is None else given
+        records: uint64_t = buffer.size // size if every else given
         context = self.recorder.context
         most: uint32_t = context.core_limits.maxDrawIndirectCount if "multiDrawIndirect" in context.features else 1
         if records > most:
             raise UnsupportedError(f"This device takes {most:,} indirect draws at a time, not {records:,}.")
         self._use_buffer(buffer, size * max(records, 1), access.INDIRECT_READ, "the indirect arguments")
+        if counter is not None:
+            self._use_buffer(counter, 4, access.INDIRECT_READ, "the count")
         self.recorder.bind(self.bindings)
         self.recorder.push(self.program, push)
         if self.indices is not None:
-            # A VkBuffer of its own, so that an unchecked count can't reach a small buffer's neighbours.
-            indices = cast(Buffer, self.indices)
-            handle: uint64_t = indices.backing.whole_handle()
-            op = self.stream.range(ops.INDICES, _index_type(indices), indices.backing, 0, indices.size, 0)
-            op.buffer, op.offset = handle, indices.offset
-        code = ops.DRAW_INDIRECT if self.indices is None else ops.DRAW_INDEXED_INDIRECT
-        self.stream.range(code, 0, buffer.backing, buffer.offset, 0, 0).value = records
+            self._bind_indices_alone()
+        op = cast(pointer[ops.DrawIndirect], self.stream.op(ops.DRAW_INDIRECT, size, sizeof(ops.DrawIndirect)))
+        op.buffer, op.offset = buffer.backing.ledger.handle, buffer.backing.ledger.offset + buffer.offset
+        op.records, op.count_buffer = records, 0 if counter is None else counter.backing.ledger.handle
+        op.count_offset = 0 if counter is None else counter.backing.ledger.offset + counter.offset
+        self._finish()
+
+    def draw_mesh(self, groups: Any, count: Any, push: Any) -> None:
+        if (most := self.variant.most_groups) is None:
+            raise _wrong_draw(self.program, True)
+        if self.attachments.queries is not None and self.attachments.queries.counts_vertices():
+            raise UsageError("Vulkan allows no mesh draw in a query of statistics. Draw it outside that block.")
+        if type(groups) is Buffer:
+            self.draw_indirect(groups, count, push, True)
+            return
+        if count is not None:
+            raise UsageError("count goes with a buffer of groups. For more workgroups, give larger numbers.")
+        counts = cython.declare(uint32_t[3])
+        count_groups("groups", groups, NULL, counts)
+        total: cython.double = cast(cython.double, counts[0]) * counts[1] * counts[2]
+        if counts[0] > most[0] or counts[1] > most[1] or counts[2] > most[2] or total > most[3]:
+            raise UsageError(
+                f"This draw has {counts[0], counts[1], counts[2]} groups, and this device allows {most[:3]}, and "
+                f"{most[3]:,} in all."
+            )
+        if self.needs_bind:
+            self.recorder.bind(self.bindings)
+            self.needs_bind = False
+        self.recorder.push(self.program, push)
+        op = cast(pointer[ops.Dispatch], self.stream.op(ops.DRAW_MESH, 0, sizeof(ops.Dispatch)))
+        op.x, op.y, op.z = counts[0], counts[1], counts[2]
         self._finish()
 
     def undo(self) -> None:
@@ -205,7 +242,7 @@ class DrawState:
         if variant is not self.variant:
             self.variant = variant
             variant.bind(self.stream)
-        self.most_vertices = self.most_instances = UNLIMITED
+        self.most_vertices, self.most_instances = UNLIMITED, self.instance_limit
         for index in range(len(buffers)):
             held: uint64_t = self._use_vertex_buffer(index, cast(Buffer, buffers[index]))
             if index < per_vertex:
@@ -249,6 +286,18 @@ class DrawState:
             self.stream.range(ops.INDICES, _index_type(buffer), buffer.backing, buffer.offset, buffer.size, 0)
             self.most_indices = min(buffer.size // buffer.item_size, UNLIMITED)
         self.indices = indices
+
+    def _bind_indices_alone(self) -> None:
+        """In a VkBuffer of their own, so that an unchecked count can't reach a small buffer's neighbours."""
+        indices = cast(Buffer, self.indices)
+        if indices.offset and (driver := self.recorder.context.adapter.driver).startswith(OLD_LAVAPIPES):
+            raise UnsupportedError(
+                f"In an indirect draw, {driver} would ignore where {indices.label()} starts. Pass the whole buffer, "
+                "and put the start in each record's first index."
+            )
+        handle: uint64_t = indices.backing.whole_handle()
+        op = self.stream.range(ops.INDICES, _index_type(indices), indices.backing, 0, indices.size, 0)
+        op.buffer, op.offset = handle, indices.offset
 
     def _use_buffer(self, buffer: Buffer, size: uint64_t, pairs: uint64_t, role: str) -> cython.int:
         use = cython.declare(Use)
@@ -320,6 +369,23 @@ def _pack_uniform_rows(bindings: Bindings, uniforms: Any) -> dict[str, Array]:
 @cython.exceptval(check=False)
 def _index_type(indices: Buffer) -> uint16_t:
     return vk.INDEX_TYPE_UINT16 if indices.item_size == 2 else vk.INDEX_TYPE_UINT32
+
+
+@cython.cfunc
+def _check_counter(recorder: Recorder, count: Any) -> Buffer:
+    if "drawIndirectCount" not in recorder.context.features:
+        raise UnsupportedError("A count in a buffer needs drawIndirectCount, which this device lacks.")
+    counter: Buffer = recorder.check_indirect(count, 4)
+    first = counter.dtype[0].base if counter.dtype.names else counter.dtype
+    if counter.row is not None and (first.kind not in "iu" or first.itemsize != 4):
+        raise UsageError(f"A count is a uint32, but {counter.label()} holds {counter.dtype}.")
+    return counter
+
+
+@cython.cfunc
+def _wrong_draw(program: Program, meshes: cython.bint) -> UsageError:
+    has, call = ("no", "draw") if meshes else ("a", "draw_mesh")
+    return UsageError(f"{program.label} has {has} mesh shader. Use it with {call}.")
 
 
 @cython.cfunc

@@ -6,13 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat, SupportsIndex
 
 import cython
-from cython.cimports.pumice.arguments import check_int
+from cython.cimports.pumice.arguments import check_int, check_name
 from cython.cimports.pumice.commands.recorder import Recorder
 from cython.cimports.pumice.commands.render.attachments import Attachments, check_viewport
 from cython.cimports.pumice.commands.render.draw_state import DrawState
+from cython.cimports.pumice.commands.transfer.blits import resolve
 from cython.cimports.pumice.resources.resource import label_of
 from cython.cimports.pumice.vulkan import vk
 
+from pumice.arguments import Text
+from pumice.commands.queries import PassQueries, Query, Timer
 from pumice.errors import UsageError
 from pumice.pipelines.bindings import Bindings
 from pumice.pipelines.pipeline import Pipeline
@@ -67,10 +70,14 @@ class Pass:
         try:
             if kind is None and state.stream is not None:
                 state.attachments.end()
+                for source, target in state.attachments.late_resolves or ():
+                    resolve(recorder, source, target)
                 ended = True
         finally:
             if not ended:
                 recorder.undo(self.streams_before, self.steps_before)
+            if state.attachments.queries is not None:
+                state.attachments.queries.finish(ended)
             if recorder.refusal is IN_PASS:
                 recorder.refusal = None
 
@@ -178,14 +185,14 @@ class Pass:
         self,
         bindings: Bindings | Pipeline,
         arguments: Any,
-        count: SupportsIndex | None = None,
+        count: SupportsIndex | Buffer | None = None,
         *,
         vertices: Buffer | Sequence[Buffer] | None = None,
         indices: Any = None,
         per_instance: Buffer | Sequence[Buffer] | None = None,
         push: Any = None,
     ) -> None:
-        """Draws as a buffer says: `count` records, or all that it holds.
+        """Draws as a buffer says: `count` records, or all that it holds. `count` may be a buffer of one uint32.
 
         A record is four uint32 (count, instances, first, first instance), or with `indices` five (count, instances,
         first, base vertex, first instance).
@@ -193,7 +200,47 @@ class Pass:
         state: DrawState = self._begin()
         try:
             state.prepare(bindings, vertices, per_instance, indices)
-            state.draw_indirect(arguments, count, push)
+            state.draw_indirect(arguments, count, push, False)
+        finally:
+            self._end(state)
+
+    def draw_mesh(
+        self,
+        bindings: Bindings | Pipeline,
+        groups: SupportsIndex | Sequence[SupportsIndex] | Buffer,
+        count: SupportsIndex | Buffer | None = None,
+        *,
+        push: Any = None,
+    ) -> None:
+        """Runs workgroups of a pipeline's task shader, or else of its mesh shader.
+
+        `groups` is an int, a tuple, or a buffer of records of three uint32, with `count` as in `draw_indirect`.
+        """
+        state: DrawState = self._begin()
+        try:
+            state.prepare(bindings, None, None, None)
+            state.draw_mesh(groups, count, push)
+        finally:
+            self._end(state)
+
+    def query(self, kind: Text, *, name: Text | None = None) -> Query:
+        """A `with` block whose `result` counts what its draws do. `kind` is "occlusion" or "statistics"."""
+        return Query(self.recorder, self._queries(), kind, check_name(name))
+
+    def timer(self, name: Text = "timer") -> Timer:
+        """A `with` block whose `seconds` is the GPU time of the draws in it."""
+        return Timer(self.recorder, self._queries(), check_name(name) or "timer")
+
+    @cython.cfunc
+    def _queries(self) -> PassQueries:
+        state: DrawState = self._begin()
+        try:
+            attachments: Attachments = state.attachments
+            if attachments.queries is None:
+                views = attachments.first.part.layers if attachments.formats.view_mask else 1
+                attachments.queries = PassQueries(self.recorder, views)
+            queries: PassQueries = attachments.queries
+            return queries
         finally:
             self._end(state)
 

@@ -13,6 +13,7 @@ from cython.cimports.pumice.commands.compute import dispatch
 from cython.cimports.pumice.commands.render.attachments import Attachments
 from cython.cimports.pumice.commands.transfer.copies import copy_image
 from cython.cimports.pumice.commands.transfer.regions import check_pairs, first_mip, merge_pairs
+from cython.cimports.pumice.resources.image import View
 from cython.cimports.pumice.resources.image_io import check_single_sampled
 from cython.cimports.pumice.resources.texels import Texels
 from cython.cimports.pumice.vulkan import ops, transfers, vk
@@ -21,6 +22,7 @@ from cython.cimports.pumice.vulkan.format_support import FormatSupport
 from pumice.commands.recorder import Recorder
 from pumice.errors import UnsupportedError, UsageError
 from pumice.resources.sampler import FILTERS
+from pumice.vulkan.format_support import RENDER
 
 FLIPS = {"": 0, "x": ops.FLIP_X, "y": ops.FLIP_Y} | dict.fromkeys(["xy", "yx"], ops.FLIP_X | ops.FLIP_Y)
 _BAND = 1 << 25  # bytes that every device can bind, and cover in one dispatch
@@ -94,39 +96,62 @@ def resolve(recorder: Recorder, src: Any, dst: Any) -> None:
         source, target = cast(Texels, parts[index]), cast(Texels, parts[index + 1])
         if source.backing.shape.samples == 1 or target.backing.shape.samples > 1:
             raise UsageError(f"A resolve goes from many samples to one, not {_route(source, target)}.")
-        if not source.format_info.is_color:
-            raise UsageError(f"Only colour can be resolved, not {source!r}. Fetch its samples in a shader.")
-        if (
-            source.format_info is not target.format_info
-            or not source.has_size_of(target)
-            or target.backing.shape.dimensions != 2
-        ):
+        if source.format_info is not target.format_info or not source.has_size_of(target) or target.dimensions() != 2:
             raise UsageError(f"A resolve keeps the format, size and layers, but it goes {_route(source, target)}.")
-        if not recorder.submitter.support.has(target.format_info, vk.FORMAT_FEATURE_2_COLOR_ATTACHMENT_BIT):
+        if not source.part.aspects & target.part.aspects:
+            raise UsageError(f"A resolve keeps the aspect, but it goes {_route(source, target)}.")
+        if not recorder.submitter.support.usage_of(target.format_info) & RENDER:
             raise UnsupportedError(f"This device can't resolve {target.format_info}.")
-        if source.format_info.is_integer:
+        if source.format_info.is_color and not source.format_info.is_integer:
+            _resolve_color(recorder, source, target)
+        else:
             _resolve_in_pass(recorder, source, target)
-            continue
-        readable, writable = _readable(recorder, source, target), _writable(recorder, source, target)
-        transfers.resolve(
-            recorder.stream, first_mip(readable, source.part.aspects), first_mip(writable, source.part.aspects)
-        )
-        if writable is not target:
-            copy_image(recorder, writable, target)
     merge_pairs(recorder, parts)
 
 
 @cython.cfunc
+def _resolve_color(recorder: Recorder, source: Texels, target: Texels) -> None:
+    aspects: uint32_t = source.part.aspects
+    writable = recorder.builtins.image_like(target, aspects) if target.flat else _writable(recorder, source, target)
+    transfers.resolve(
+        recorder.stream, first_mip(_readable(recorder, source, writable), aspects), first_mip(writable, aspects)
+    )
+    if writable is not target:
+        copy_image(recorder, writable, target)
+
+
+@cython.cfunc
 def _resolve_in_pass(recorder: Recorder, source: Texels, target: Texels) -> None:
-    """Metal can't resolve integers. MoltenVK makes up for that in a pass, but not in vkCmdResolveImage."""
-    samples = recorder.builtins.image_like(source, source.part.aspects)
-    resolved = recorder.builtins.image_like(target, target.part.aspects, None, None, True)
-    copy_image(recorder, source, samples)
-    attachments: Attachments = Attachments(recorder.submitter, None)
-    attachments.attach(samples, None, None, None, None, resolved)
+    """Only a pass resolves depth, or on Metal integers. It takes all the texels and aspects of its attachments."""
+    aspects: uint32_t = source.part.aspects & target.part.aspects
+    readable: View = _attachment(recorder, source, False)
+    writable: View = _attachment(recorder, target, aspects != target.backing.shape.aspects)
+    if readable.backing is not source.backing:
+        copy_image(recorder, source, readable)
+    attachments = Attachments(recorder.submitter, None)
+    attachments.command = "resolve"
+    if source.format_info.is_color:
+        attachments.attach(readable, None, None, None, None, writable)
+    else:
+        attachments.attach(None, readable, None, None, None, None)
+        attachments.resolve_depth(writable)
     attachments.begin(recorder.stream)
     attachments.end()
-    copy_image(recorder, resolved, target)
+    if writable.backing is not target.backing:
+        writable.part.aspects = aspects
+        copy_image(recorder, writable, target)
+
+
+@cython.cfunc
+def _attachment(recorder: Recorder, texels: Texels, apart: cython.bint) -> View:
+    """A view of every aspect: of those texels if a pass can take them, and otherwise of scratch."""
+    aspects: uint32_t = texels.backing.shape.aspects
+    first: cython.bint = not (texels.part.mip or texels.part.layer or texels.flat)  # lavapipe resolves no others
+    if apart or not (first and isinstance(texels, View) and texels.backing.usage & RENDER):
+        return recorder.builtins.image_like(texels, aspects, None, None, True)
+    view: View = cast(View, texels).derive()
+    view.part.aspects, view.swizzle_given = aspects, False
+    return view
 
 
 @cython.cfunc
@@ -135,7 +160,7 @@ def _readable(recorder: Recorder, source: Texels, target: Texels) -> Texels:
     # Within one subresource, a filter could reach texels that the blit is writing.
     within: cython.bint = source.backing is target.backing and source.box().shares_subresource(target.box())
     # Vulkan blits between a volume and layer 0 alone, and lavapipe takes a flat source to slice 0 whatever is asked.
-    into_volume: cython.bint = source.backing.shape.dimensions < target.backing.shape.dimensions == 3
+    into_volume: cython.bint = source.dimensions() < target.backing.shape.dimensions == 3
     if source.format_info is source.backing.shape.format and not (within or into_volume):
         return source
     size = (source.extent[0], source.extent[1], 1) if into_volume else None
