@@ -70,7 +70,7 @@ def test_the_table_has_every_state():
 
 
 def test_each_state_has_its_stages_accesses_and_layout(gpu):
-    optional = {"geometryShader": "GEOMETRY_SHADER"}
+    optional = {"rayTracingPipeline": "RAY_TRACING_SHADER", "geometryShader": "GEOMETRY_SHADER"}
     optional["tessellationShader"] = "TESSELLATION_CONTROL_SHADER TESSELLATION_EVALUATION_SHADER"
     shaders = " ".join([SHADERS, *(stages for feature, stages in optional.items() if feature in gpu.handles.features)])
     for state, kind, stages, accesses, layout in MEANINGS:
@@ -88,7 +88,7 @@ def test_each_state_has_its_stages_accesses_and_layout(gpu):
 
 
 def test_a_state_has_only_the_stages_of_its_queue_and_device(simulated):
-    simulated.hide("geometryShader", "tessellationShader")
+    simulated.hide("rayTracingPipeline", "geometryShader", "tessellationShader")
     gpu = simulated.device()
     for queue, stages in ("graphics", SHADERS), ("compute", "COMPUTE_SHADER"):
         image = make(gpu, "color")

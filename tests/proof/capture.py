@@ -4,6 +4,7 @@ A method named after a Vulkan command takes the rows that recorder.c logs for it
 calls and are taken as their first byte: a vertex buffer bound without a size, and the indices of an indirect draw.
 """
 
+import collections
 import functools
 import itertools
 import math
@@ -12,6 +13,7 @@ from types import SimpleNamespace
 
 from proof.spirv import binding_accesses
 from proof.stream import HOST, Access, Barrier, BarrierCall, Command, Layout, Resource, Signal, Stage, Submit, Use, Wait
+from proof.structures import STRUCTURE_TYPE, StructureCapture, StructureCommands
 from pumice import formats
 
 COLOR, DEPTH, STENCIL = 1, 2, 4
@@ -34,6 +36,7 @@ DESCRIPTOR_READS = (
     dict.fromkeys((1, 2, 4), Access.SHADER_SAMPLED_READ)
     | dict.fromkeys((3, 5, 7, 9), Access.SHADER_STORAGE_READ)
     | dict.fromkeys((6, 8), Access.UNIFORM_READ)
+    | {STRUCTURE_TYPE: Access.ACCELERATION_STRUCTURE_READ}
 )
 
 _format = functools.cache(formats.from_value)
@@ -81,7 +84,7 @@ class Image(Resource):
         return math.prod(min(1, length / max(1, whole >> mip)) for length, whole in zip(extent, self.size, strict=True))
 
 
-class Capture:
+class Capture(StructureCapture):
     """Follows one device from its creation."""
 
     def __init__(self, control):
@@ -90,6 +93,8 @@ class Capture:
         self.objects = {}  # by handle; a handle that is used again replaces its entry
         self.events = []
         self.serials = itertools.count()
+        self.addresses = {}  # of buffers
+        self.holdings = collections.deque()
 
     def take(self):
         """The events since the last call."""
@@ -121,8 +126,19 @@ class Capture:
                 return
         memory.offsets[buffer] = offset
 
+    def GetBufferDeviceAddress(self, row):
+        self.addresses[self.objects[row[0]]] = row[1]
+
+    def at(self, address, size):
+        """The cells behind a device address, in the smallest buffer that has them."""
+        holders = [each for each, start in self.addresses.items() if start <= address <= start + each.size - size]
+        buffer = min(holders, key=lambda each: each.size)
+        return _bytes(buffer, address - self.addresses[buffer], size)
+
     def DestroyBuffer(self, row):
         buffer = self.objects.get(row[0])
+        if isinstance(buffer, Buffer):
+            self.addresses.pop(buffer, None)
         if isinstance(buffer, Buffer) and buffer.memory and buffer in buffer.memory.offsets:
             del buffer.memory.offsets[buffer]
             buffer.resource.destroyed = True
@@ -174,7 +190,7 @@ class Capture:
                 self.objects[handle][binding, element] = kind, self.objects[target], rest
 
     def BeginCommandBuffer(self, row):
-        self.objects[row[0]] = CommandBuffer(self.objects)
+        self.objects[row[0]] = CommandBuffer(self.objects, self.at)
 
     # ---- Queues and the host
 
@@ -236,9 +252,9 @@ def _bytes(buffer, offset, size):
     return buffer.resource, buffer.start + offset, buffer.start + (buffer.size if size < 0 else offset + size)
 
 
-class CommandBuffer:
-    def __init__(self, objects):
-        self.objects = objects
+class CommandBuffer(StructureCommands):
+    def __init__(self, objects, at):
+        self.objects, self.at = objects, at
         self.recorded = []  # events without their queue
         self.pipelines, self.sets, self.vertex_buffers = {}, {}, {}
         self.index_buffer = self.attachments = self.pass_uses = None
@@ -333,6 +349,8 @@ class CommandBuffer:
             for (binding, _), (kind, target, rest) in sorted(self.objects[handle].items()):
                 if kind in IMAGE_TYPES:
                     places = [(target[0], *span, rest[0]) for span in target[0].spans(*target[1])]
+                elif kind == STRUCTURE_TYPE:
+                    places = [(*use[:3], None, use.holder) for use in target.reads(Stage.NONE)]
                 elif kind in TEXEL_TYPES:
                     places = [(*target, None)]
                 else:
@@ -344,9 +362,10 @@ class CommandBuffer:
         uses = []
         for stage, (read, written) in self.pipelines[point].shaders.items():
             for number in {number for number, _ in read | written}:
-                for binding, read_access, (*span, layout) in self.sets[point, number]:
+                for binding, read_access, place in self.sets[point, number]:
+                    *span, layout, holder = (*place, None)[:5]
                     if (number, binding) in read:
-                        uses.append(Use(*span, stage, read_access, layout))
+                        uses.append(Use(*span, stage, read_access, layout, holder=holder))
                     if (number, binding) in written:
                         uses.append(Use(*span, stage, Access.SHADER_STORAGE_WRITE, layout))
         return uses

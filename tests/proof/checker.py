@@ -173,7 +173,7 @@ class Checker:
                 for barrier in event.barriers:
                     self._barrier(barrier, event.queue)
             elif type(event) is Command:
-                self._command(event)
+                (self._destroy if event.name == "destroy" else self._command)(event)
             if type(event) is not Command:
                 self.last_sync = len(self.events)
             self.events.append(event)
@@ -271,6 +271,15 @@ class Checker:
         for use in command.uses:
             if use.access & WRITES:
                 self._rejoin(use.resource, use.start, use.stop)
+
+    def _destroy(self, command):
+        destruction = Operation(len(self.events), HOST, Stage.HOST, Access.NONE)
+        for use in command.uses:
+            for index, cell in self._cells(use.resource, use.start, use.stop):
+                cell.contents = 0
+                for earlier in (*cell.writes, *cell.reads):
+                    if not self._waits(destruction, earlier):
+                        self._report("hazard", use.resource, index, f"destroyed before the end of {earlier}")
 
     def _beside_last_writes(self, cell, operation):
         return (
@@ -424,7 +433,7 @@ class Checker:
 @cache
 def _ordered_group(access):
     """Accesses of one group may meet in one command: rasterization order, a shader's own care, or separate regions."""
-    groups = ("ATTACHMENT", "STORAGE", "TRANSFER")
+    groups = ("ATTACHMENT", "STORAGE", "TRANSFER", "ACCELERATION")
     return next((group for group in groups if group in names(Access, access)), access)
 
 

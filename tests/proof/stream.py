@@ -30,6 +30,8 @@ class Stage:
     ALL_COMMANDS = 1 << 16
     TASK_SHADER = 1 << 19
     MESH_SHADER = 1 << 20
+    RAY_TRACING_SHADER = 1 << 21
+    ACCELERATION_STRUCTURE_BUILD = 1 << 25
     COPY = 1 << 32
     RESOLVE = 1 << 33
     BLIT = 1 << 34
@@ -58,9 +60,12 @@ class Access:
     HOST_WRITE = 1 << 14
     MEMORY_READ = 1 << 15
     MEMORY_WRITE = 1 << 16
+    ACCELERATION_STRUCTURE_READ = 1 << 21
+    ACCELERATION_STRUCTURE_WRITE = 1 << 22
     SHADER_SAMPLED_READ = 1 << 32
     SHADER_STORAGE_READ = 1 << 33
     SHADER_STORAGE_WRITE = 1 << 34
+    SHADER_BINDING_TABLE_READ = 1 << 40
 
 
 class Layout(IntEnum):
@@ -97,6 +102,7 @@ _PIPELINES = [
     [getattr(Stage, name) for name in order.split()] for order in (_PRIMITIVES, _MESHES, "DRAW_INDIRECT COMPUTE_SHADER")
 ]
 EVERY_STAGE = mask(Stage, f"{_GRAPHICS} COMPUTE_SHADER COPY RESOLVE BLIT CLEAR UNNAMED")
+EVERY_STAGE |= Stage.RAY_TRACING_SHADER | Stage.ACCELERATION_STRUCTURE_BUILD
 _STAGE_GROUPS = {
     Stage.VERTEX_INPUT: Stage.INDEX_INPUT | Stage.VERTEX_ATTRIBUTE_INPUT,
     Stage.PRE_RASTERIZATION_SHADERS: mask(Stage, f"{_GEOMETRY} TASK_SHADER MESH_SHADER"),
@@ -106,7 +112,7 @@ _STAGE_GROUPS = {
 }
 WRITES = sum(bit for name, bit in vars(Access).items() if name.endswith("_WRITE"))
 _ACCESS_GROUPS = {
-    Access.SHADER_READ: Access.SHADER_SAMPLED_READ | Access.SHADER_STORAGE_READ,
+    Access.SHADER_READ: mask(Access, "SHADER_SAMPLED_READ SHADER_STORAGE_READ SHADER_BINDING_TABLE_READ"),
     Access.SHADER_WRITE: Access.SHADER_STORAGE_WRITE,
     Access.MEMORY_READ: sum(bit for name, bit in vars(Access).items() if name.endswith("_READ")),
     Access.MEMORY_WRITE: WRITES,
@@ -179,6 +185,7 @@ class Use(NamedTuple):
     fills: float = 0  # the part of each cell that is certain to be overwritten; negative if the contents are dropped
     edge: str | None = None  # "first" for a pass's clear and "last" for its store, which bracket its other accesses
     box: tuple[range, range, range] | None = None  # the texels that a transfer writes
+    holder: tuple | None = None  # the TLAS through which a BLAS is read
 
 
 class Command(NamedTuple):

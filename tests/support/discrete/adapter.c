@@ -10,6 +10,7 @@ static const char defaults[] =
     " deviceType=2 minUniformBufferOffsetAlignment=256 minStorageBufferOffsetAlignment=256"
     " minTexelBufferOffsetAlignment=256 nonCoherentAtomSize=256 bufferImageGranularity=4096"
     " maxMemoryAllocationCount=4096 maxPushConstantsSize=128 families=3 transferGranularity=1"
+    " minAccelerationStructureScratchOffsetAlignment=256 shaderGroupBaseAlignment=64"
     " heaps=2 heap0=0x100000000 heap1=0x200000000 types=3 type0=0x1 type1=0x10006 type2=0x1000A"
     // These would lift the rules that this driver is here to enforce, or report lavapipe's one heap.
     " VK_KHR_unified_image_layouts=0 VK_KHR_maintenance9=0 VK_EXT_host_image_copy=0 VK_EXT_external_memory_host=0"

@@ -33,6 +33,8 @@ EXPORT long discrete_objects(int index) {
 #define LIVES(Kind) CREATES(Create##Kind, Kind, Vk##Kind##CreateInfo) DESTROYS(Destroy##Kind, Kind)
 OBJECT_KINDS(LIVES)
 CREATES(CreateSwapchainKHR, SwapchainKHR, VkSwapchainCreateInfoKHR) DESTROYS(DestroySwapchainKHR, SwapchainKHR)
+CREATES(CreateAccelerationStructureKHR, AccelerationStructureKHR, VkAccelerationStructureCreateInfoKHR)
+DESTROYS(DestroyAccelerationStructureKHR, AccelerationStructureKHR)
 DESTROYS(FreeMemory, DeviceMemory) DESTROYS(DestroyPipeline, Pipeline)
 
 #define CREATES_PIPELINES(Kind) \
@@ -43,6 +45,12 @@ DESTROYS(FreeMemory, DeviceMemory) DESTROYS(DestroyPipeline, Pipeline)
     return result; \
   }
 CREATES_PIPELINES(Compute) CREATES_PIPELINES(Graphics)
+HOOK(VkResult, CreateRayTracingPipelinesKHR, VkDevice device, VkDeferredOperationKHR later, VkPipelineCache cache, uint32_t count,
+     const VkRayTracingPipelineCreateInfoKHR *infos, const VkAllocationCallbacks *a, VkPipeline *out) {
+  VkResult result = next_CreateRayTracingPipelinesKHR(device, later, cache, count, infos, a, out);
+  EACH(pipeline, out, count) device_of(device)->objects.Pipeline += *pipeline != VK_NULL_HANDLE;
+  return result;
+}
 
 HOOK(VkResult, AllocateMemory, VkDevice device, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *a,
      VkDeviceMemory *out) {
@@ -102,6 +110,11 @@ HOOK(void, CmdPipelineBarrier2, VkCommandBuffer commands, const VkDependencyInfo
   next_CmdPipelineBarrier2(commands, d);
 }
 
+HOOK(void, CmdBuildAccelerationStructuresKHR, VkCommandBuffer commands, uint32_t count,
+     const VkAccelerationStructureBuildGeometryInfoKHR *infos, const VkAccelerationStructureBuildRangeInfoKHR *const *ranges) {
+  counters.build_calls++;
+  next_CmdBuildAccelerationStructuresKHR(commands, count, infos, ranges);
+}
 HOOK(void, CmdClearColorImage, VkCommandBuffer commands, VkImage image, VkImageLayout layout,
      const VkClearColorValue *color, uint32_t count, const VkImageSubresourceRange *ranges) {
   counters.color_clears++;

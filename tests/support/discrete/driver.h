@@ -43,12 +43,12 @@ void add_hook(const char *name, Depth depth, PFN_vkVoidFunction function, PFN_vk
 #define COUNTER_NAMES(X) \
   X(barrier_calls) X(memory_barriers) X(buffer_barriers) X(image_barriers) X(general_layouts) \
   X(all_commands_masks) X(ownership_barriers) X(allocations) X(peak_device_bytes) X(peak_host_bytes) \
-  X(graphics_submits) X(compute_submits) X(transfer_submits) X(idle_waits) X(presents) X(color_clears) X(resolves)
+  X(graphics_submits) X(compute_submits) X(transfer_submits) X(idle_waits) X(presents) X(color_clears) X(resolves) X(build_calls)
 #define OBJECT_KINDS(X) \
   X(Buffer) X(BufferView) X(Image) X(ImageView) X(Sampler) X(Semaphore) X(Fence) X(Event) X(QueryPool) \
   X(CommandPool) X(ShaderModule) X(PipelineCache) X(PipelineLayout) X(DescriptorSetLayout) X(DescriptorPool) \
   X(DescriptorUpdateTemplate)
-#define OTHER_KINDS(X) X(Device) X(DeviceMemory) X(Pipeline) X(SwapchainKHR)
+#define OTHER_KINDS(X) X(Device) X(DeviceMemory) X(Pipeline) X(SwapchainKHR) X(AccelerationStructureKHR)
 #define AS_FIELD(name) atomic_long name;
 typedef struct { COUNTER_NAMES(AS_FIELD) } Counters;
 typedef struct { OBJECT_KINDS(AS_FIELD) OTHER_KINDS(AS_FIELD) } Objects;

@@ -44,6 +44,7 @@ static VkResult due(Fault *fault) {
 OBJECT_KINDS(CREATES)
 MAKES(CreateDevice, VkPhysicalDevice, VkDeviceCreateInfo, VkDevice)
 MAKES(CreateSwapchainKHR, VkDevice, VkSwapchainCreateInfoKHR, VkSwapchainKHR)
+MAKES(CreateAccelerationStructureKHR, VkDevice, VkAccelerationStructureCreateInfoKHR, VkAccelerationStructureKHR)
 MAKES(AllocateMemory, VkDevice, VkMemoryAllocateInfo, VkDeviceMemory)
 
 #define CREATES_PIPELINES(Kind) \

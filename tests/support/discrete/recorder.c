@@ -80,6 +80,18 @@ CREATES(CreateShaderModule, VkShaderModuleCreateInfo, VkShaderModule, ROW(ID(*ou
 CREATES(CreateSemaphore, VkSemaphoreCreateInfo, VkSemaphore, ROW(ID(*out));
         EACH(slot, awaited, LENGTH(awaited)) if (slot->semaphore == *out) slot->value = 0)
 
+CREATES(CreateAccelerationStructureKHR, VkAccelerationStructureCreateInfoKHR, VkAccelerationStructureKHR,
+        ROW(ID(*out), ID(info->buffer), info->offset, info->size, info->type))
+
+HOOK(void, DestroyAccelerationStructureKHR, VkDevice device, VkAccelerationStructureKHR it, const VkAllocationCallbacks *a) {
+  LOG("DestroyAccelerationStructureKHR") ROW(ID(it));
+  next_DestroyAccelerationStructureKHR(device, it, a);
+}
+HOOK(VkDeviceAddress, GetBufferDeviceAddress, VkDevice device, const VkBufferDeviceAddressInfo *info) {
+  VkDeviceAddress address = next_GetBufferDeviceAddress(device, info);
+  LOG("GetBufferDeviceAddress") ROW(ID(info->buffer), address);
+  return address;
+}
 HOOK(VkResult, BindBufferMemory, VkDevice device, VkBuffer buffer, VkDeviceMemory memory, VkDeviceSize offset) {
   LOG("BindBufferMemory") ROW(ID(buffer), ID(memory), offset);
   return next_BindBufferMemory(device, buffer, memory, offset);
@@ -127,6 +139,15 @@ HOOK(VkResult, CreateGraphicsPipelines, VkDevice device, VkPipelineCache cache, 
   }
   return result;
 }
+HOOK(VkResult, CreateRayTracingPipelinesKHR, VkDevice device, VkDeferredOperationKHR later, VkPipelineCache cache, uint32_t count,
+     const VkRayTracingPipelineCreateInfoKHR *infos, const VkAllocationCallbacks *a, VkPipeline *out) {
+  VkResult result = next_CreateRayTracingPipelinesKHR(device, later, cache, count, infos, a, out);
+  EACH(info, infos, count) LOG("CreateRayTracingPipelinesKHR") {
+    ROW(ID(out[info - infos]));
+    EACH(stage, info->pStages, info->stageCount) ROW(ID(stage->module));
+  }
+  return result;
+}
 HOOK(VkResult, AllocateDescriptorSets, VkDevice device, const VkDescriptorSetAllocateInfo *info, VkDescriptorSet *out) {
   VkResult result = next_AllocateDescriptorSets(device, info, out);
   LOG("AllocateDescriptorSets") row((uint64_t *)out, info->descriptorSetCount);
@@ -138,6 +159,8 @@ HOOK(void, UpdateDescriptorSets, VkDevice device, uint32_t count, const VkWriteD
     ROW(ID(w->dstSet), w->dstBinding, w->dstArrayElement + i, w->descriptorType);
     if (w->descriptorType <= VK_DESCRIPTOR_TYPE_STORAGE_IMAGE) ROW(ID(w->pImageInfo[i].imageView), w->pImageInfo[i].imageLayout);
     else if (w->descriptorType <= VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER) ROW(ID(w->pTexelBufferView[i]));
+    else if (w->descriptorType == VK_DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR)
+      ROW(ID(((VkWriteDescriptorSetAccelerationStructureKHR *)w->pNext)->pAccelerationStructures[i]));
     else ROW(ID(w->pBufferInfo[i].buffer), w->pBufferInfo[i].offset, w->pBufferInfo[i].range);
   }
   next_UpdateDescriptorSets(device, count, writes, copy_count, copies);
@@ -237,6 +260,38 @@ COMMAND(BeginRendering, (, const VkRenderingInfo *r), (, r),
         attachment(VK_IMAGE_ASPECT_DEPTH_BIT, 0, r->pDepthAttachment);
         attachment(VK_IMAGE_ASPECT_STENCIL_BIT, 0, r->pStencilAttachment))
 COMMAND(EndRendering, (), ())
+
+// A build has a row of its structures and its scratch memory, and then an address and a size for each input.
+USE(GetAccelerationStructureBuildSizesKHR)
+static void build(const VkAccelerationStructureBuildGeometryInfoKHR *info, const VkAccelerationStructureBuildRangeInfoKHR *ranges) {
+  uint32_t counts[info->geometryCount];
+  for (uint32_t i = 0; i < info->geometryCount; i++) counts[i] = ranges[i].primitiveCount;
+  VkAccelerationStructureBuildSizesInfoKHR sizes = {VK_STRUCTURE_TYPE_ACCELERATION_STRUCTURE_BUILD_SIZES_INFO_KHR};
+  lavapipe_GetAccelerationStructureBuildSizesKHR(newest_device->handle, VK_ACCELERATION_STRUCTURE_BUILD_TYPE_DEVICE_KHR, info, counts, &sizes);
+  ROW(ID(info->dstAccelerationStructure), ID(info->srcAccelerationStructure), info->scratchData.deviceAddress,
+      info->mode ? sizes.updateScratchSize : sizes.buildScratchSize);
+  EACH(g, info->pGeometries, info->geometryCount) {
+    uint64_t count = counts[g - info->pGeometries];
+    const VkAccelerationStructureGeometryTrianglesDataKHR *t = &g->geometry.triangles;
+    if (g->geometryType == VK_GEOMETRY_TYPE_INSTANCES_KHR) ROW(g->geometry.instances.data.deviceAddress, 64 * count);
+    else if (g->geometryType == VK_GEOMETRY_TYPE_AABBS_KHR) ROW(g->geometry.aabbs.data.deviceAddress, g->geometry.aabbs.stride * count);
+    else {
+      ROW(t->vertexData.deviceAddress, t->maxVertex * t->vertexStride + 12);
+      if (t->indexType != VK_INDEX_TYPE_NONE_KHR) ROW(t->indexData.deviceAddress, (t->indexType == VK_INDEX_TYPE_UINT16 ? 6 : 12) * count);
+    }
+  }
+}
+COMMAND(BuildAccelerationStructuresKHR,
+        (, uint32_t n, const VkAccelerationStructureBuildGeometryInfoKHR *infos, const VkAccelerationStructureBuildRangeInfoKHR *const *ranges),
+        (, n, infos, ranges), EACH(info, infos, n) build(info, ranges[info - infos]))
+COMMAND(WriteAccelerationStructuresPropertiesKHR,
+        (, uint32_t n, const VkAccelerationStructureKHR *handles, VkQueryType type, VkQueryPool pool, uint32_t first),
+        (, n, handles, type, pool, first), row((uint64_t *)handles, n))
+COMMAND(CopyAccelerationStructureKHR, (, const VkCopyAccelerationStructureInfoKHR *info), (, info), ROW(ID(info->src), ID(info->dst)))
+typedef const VkStridedDeviceAddressRegionKHR *Records;
+#define RECORDS(r) ROW(r->deviceAddress, r->size)
+COMMAND(TraceRaysKHR, (, Records raygen, Records miss, Records hit, Records called, uint32_t x, uint32_t y, uint32_t z),
+        (, raygen, miss, hit, called, x, y, z), RECORDS(raygen); RECORDS(miss); RECORDS(hit); RECORDS(called))
 
 // ---- Queues and the host
 
