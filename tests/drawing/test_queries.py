@@ -63,6 +63,15 @@ def test_a_multiview_pass_counts_all_its_views(gpu, white):
     assert 0 <= timer.seconds < 60
 
 
+def test_timers_after_a_multiview_pass_keep_their_own_times(gpu, white):
+    with gpu.trace(), gpu.commands() as cmd:
+        with cmd.render(gpu.image((4, 1), layers=6), multiview=True) as p:
+            p.draw(white, 3)
+        with cmd.timer() as outer, cmd.timer() as inner:
+            cmd.fill(gpu.buffer(1 << 16), 1)
+    assert 0 < inner.seconds <= outer.seconds < 60
+
+
 def test_a_pass_that_outgrows_its_batch_counts_every_part(gpu):
     pipeline = gpu.graphics(glsl.FULL_SCREEN, glsl.fragment("uniform Paint { vec4 color; };", "color"))
     with gpu.commands() as cmd, cmd.render(gpu.image((1, 1))) as p, p.timer() as timer, p.query("occlusion") as query:

@@ -72,6 +72,7 @@ def test_the_table_has_every_state():
 def test_each_state_has_its_stages_accesses_and_layout(gpu):
     optional = {"rayTracingPipeline": "RAY_TRACING_SHADER", "geometryShader": "GEOMETRY_SHADER"}
     optional["tessellationShader"] = "TESSELLATION_CONTROL_SHADER TESSELLATION_EVALUATION_SHADER"
+    optional |= {"taskShader": "TASK_SHADER", "meshShader": "MESH_SHADER"}
     shaders = " ".join([SHADERS, *(stages for feature, stages in optional.items() if feature in gpu.handles.features)])
     for state, kind, stages, accesses, layout in MEANINGS:
         resource = make(gpu, kind)

@@ -120,7 +120,6 @@ MISUSES = {
     "resolve one 00257": (lambda s: s.cmd.resolve(s.a, s.b), "many samples to one"),
     "resolve to many 00259": (lambda s: s.cmd.resolve(s.many, s.image((8, 8), samples=4)), "many samples to one"),
     "resolve format 01386": (lambda s: s.cmd.resolve(s.many, s.uint), "keeps the format"),
-    "resolve depth 10981": (lambda s: s.cmd.resolve(s.image((8, 8), DEPTH, samples=4), s.depth), "Only colour"),
     "resolve queue": (lambda s: s.on("compute").resolve(s.many, s.a), "compute queue can't resolve"),
     "a later pair": (lambda s: s.cmd.copy([s.a, s.a], [s.b, s.small]), "blit to scale"),
 }

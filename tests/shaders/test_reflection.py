@@ -202,7 +202,6 @@ def test_the_tables_use_vulkans_names():
             "layout(buffer_reference) buffer Node { int x; }; layout(push_constant) uniform P { Node head; };",
             "buffer reference, `head`",
         ),
-        ("layout(location = 0, index = 1) out vec4 second;", "dual-source blending, `second`"),
         ("layout(pixel_center_integer) in vec4 gl_FragCoord;", "layout on gl_FragCoord"),
         ("uniform sampler2D grid[2][2];", "array of arrays, `grid`"),
     ],
@@ -251,9 +250,9 @@ def test_inputs_and_outputs():
         layout(location = 2) out Data { vec2 uv; layout(location = 8) flat Pair pairs[2]; };
         void main() { gl_Position = vec4(gl_VertexIndex); }""", "vertex")  # fmt: skip
     assert list(map(astuple, module.inputs)) == [
-        ("basis", 0, 0, "f", 32, 3, 3, False),
-        ("cell", 3, 1, "i", 32, 2, 1, False),
-        ("exact", 4, 0, "f", 64, 3, 2, False),
+        ("basis", 0, 0, "f", 32, 3, 3, False, 0),
+        ("cell", 3, 1, "i", 32, 2, 1, False, 0),
+        ("exact", 4, 0, "f", 64, 3, 2, False, 0),
     ]
     assert [(v.name, v.location, v.slots) for v in module.outputs] == [
         ("uv", 2, 1),

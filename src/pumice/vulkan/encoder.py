@@ -204,6 +204,8 @@ class Encoder:
                 self._begin_pass(cast(pointer[ops.BeginPass], op))
             elif op.code == ops.END_PASS:
                 api.CmdEndRendering(commands)
+                if op.detail:
+                    _empty_pass(api, commands)
             elif op.code == ops.VIEWPORT:
                 if memcmp(address(self.viewport), op + 1, sizeof(vk.Viewport)):
                     self.viewport = cast(pointer[ops.SetViewport], op).viewport
@@ -403,6 +405,17 @@ class Encoder:
                 self.commands, self.builds.count, self.builds.at, self.build_ranges.at
             )
             self.builds.count = self.build_ranges.count = 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _empty_pass(api: pointer[vk.Api], commands: uintptr_t) -> cython.void:
+    """Until another pass begins, lavapipe writes a timestamp for each view of the last, even past the pool's end."""
+    info = vk.new_RenderingInfo()
+    info.renderArea.extent.width = info.renderArea.extent.height = info.layerCount = 1
+    api.CmdBeginRendering(commands, address(info))
+    api.CmdEndRendering(commands)
 
 
 @cython.cfunc

@@ -247,7 +247,8 @@ class Attachments:
         memcpy(op + 1, self.infos, (count + 2) * sizeof(vk.RenderingAttachmentInfo))
         op.op.detail = self.queries is not None
         command: str = self.command if self.queries is None else self.command + self.queries.suspend()
-        self.stream.op(ops.END_PASS, 0, sizeof(ops.Op))
+        views_linger: cython.bint = self.formats.view_mask and self.stream.context.adapter.driver.startswith("llvmpipe")
+        self.stream.op(ops.END_PASS, views_linger, sizeof(ops.Op))
         if self.name is not None:
             self.stream.end_label()
         self.stream.end_step(command)
