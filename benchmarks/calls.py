@@ -178,6 +178,9 @@ p.draw_each(pushed, 3, push=two_items)
 p.draw_each(blocked, 3, uniforms={"Item": two_items})
 p.draw_indirect(pushed, arguments, 1, push=packed)
 p.draw_indirect(pushed, arguments, push=packed)
+p.draw_indirect(pushed, arguments, groups, push=packed)
+p.query("occlusion").__enter__().close()
+p.timer().__enter__().close()
 """
 
 CASES = PLAIN.split("\n")[1:-1] + [

@@ -348,6 +348,11 @@ def render(scene, cmd, queue):
     for draw in draws:
         apart([draw.target] if draw.target else [], reads)
 
+    for place in filter(None, [draw.counter or draw.arguments for draw in draws]):
+        if scene.chance(0.5):  # as a culling pass would, just before
+            last, word = Range(place.buffer, place.stop - 4, place.stop), scene.random.randrange(4)
+            scene.call(cmd, "fill", last, word)
+            clears.append(assign(last.words(), np.uint32(word)))
     options |= {"resolve" if colors else "resolve_depth": resolved, "multiview": len(first.layers) > 1 or None}
     block = scene.call(cmd, "render", colors, depth=depth, **options, into="block")
     drawing = scene.call(block, "__enter__", into="p")
