@@ -8,15 +8,18 @@ import cython
 from cython import cast, pointer, sizeof
 from cython.cimports.libc.stdint import uint16_t, uint32_t
 from cython.cimports.pumice.commands.recorder import Recorder
-from cython.cimports.pumice.vulkan import ops
+from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.command_stream import CommandStream
 from cython.cimports.pumice.vulkan.query_pools import Queries
 
 from pumice.arguments import Integer
 from pumice.errors import UnsupportedError, UsageError, choose
 from pumice.submission.retirement import Ticket
-from pumice.vulkan.query_pools import COUNTERS, OCCLUSION, STATISTICS, TIMESTAMP, read_queries
+from pumice.vulkan.query_pools import COUNTERS, read_queries
 
+OCCLUSION = cython.declare(cython.int, vk.QUERY_TYPE_OCCLUSION)
+STATISTICS = cython.declare(cython.int, vk.QUERY_TYPE_PIPELINE_STATISTICS)
+TIMESTAMP = cython.declare(cython.int, vk.QUERY_TYPE_TIMESTAMP)
 _KINDS = {"occlusion": (OCCLUSION, "occlusionQueryPrecise"), "statistics": (STATISTICS, "pipelineStatisticsQuery")}
 _MOST_NAMED = 3  # in a trace
 
@@ -40,7 +43,8 @@ class Measurement:
         self.recorder, self.within, self.receipt, self.parts = recorder, within, recorder.receipt, []
         self.kind, self.noun, self.name = kind, noun, name
 
-    def __enter__(self) -> Any:
+    @cython.cfunc
+    def _enter(self) -> None:
         if self.entered or self.recorder is None:
             raise UsageError(f"A {self.noun} is entered once. Call {self.noun}() again for another.")
         if self.within is not None:
@@ -51,7 +55,6 @@ class Measurement:
                 self._fence(self.recorder)
                 self.recorder.timers += 1
         self.entered = True
-        return self
 
     def __exit__(self, *exception: object) -> None:
         if not self.entered or self.recorder is None:
@@ -136,7 +139,7 @@ class Timer(Measurement):
         self.period = recorder.context.core_limits.timestampPeriod * 1e-9
 
     def __enter__(self) -> Timer:
-        Measurement.__enter__(self)
+        self._enter()
         return self
 
     @property
@@ -159,7 +162,7 @@ class Query(Measurement):
         self._set_up(recorder, within, type, "query", name or str.__str__(kind))
 
     def __enter__(self) -> Query:
-        Measurement.__enter__(self)
+        self._enter()
         return self
 
     @property

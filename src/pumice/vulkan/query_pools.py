@@ -7,9 +7,10 @@ from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.pumice.vulkan import vk
 
+from pumice.arguments import Integer
 from pumice.vulkan.context import Context, Handle
 
-OCCLUSION, STATISTICS, TIMESTAMP = vk.QUERY_TYPE_OCCLUSION, vk.QUERY_TYPE_PIPELINE_STATISTICS, vk.QUERY_TYPE_TIMESTAMP
+TIMESTAMP = vk.QUERY_TYPE_TIMESTAMP
 # In the order of their VkQueryPipelineStatisticFlagBits.
 COUNTERS = (
     "input_assembly_vertices",
@@ -23,14 +24,14 @@ COUNTERS = (
     "tessellation_control_shader_patches",
     "tessellation_evaluation_shader_invocations",
 )
-POOL_SIZE = 64  # a pass has at most 32 views, and takes a query for each
+POOL_SIZE = cython.declare(uint32_t, 64)  # a pass has at most 32 views, and takes a query for each
 MOST_IDLE = cython.declare(cython.Py_ssize_t, 1 << 14)
 
 
 def query_pool(context: Context, kind: int32_t, count: uint32_t) -> Handle:
     info = vk.new_QueryPoolCreateInfo()
     info.queryType, info.queryCount = kind, count
-    info.pipelineStatistics = (1 << len(COUNTERS)) - 1 if kind == STATISTICS else 0
+    info.pipelineStatistics = (1 << len(COUNTERS)) - 1 if kind == vk.QUERY_TYPE_PIPELINE_STATISTICS else 0
     made: uint64_t = 0
     context.ensure()
     context.check(context.api.CreateQueryPool(context.handle, address(info), NULL, address(made)), "make a query pool")
@@ -70,10 +71,11 @@ class QueryPools:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.idle: dict[tuple[int, int], list[tuple[Handle, int]]] = {}
+        self.idle: dict[int, list[tuple[Handle, int]]] = {}  # by kind and count
 
     def take(self, kind: int32_t, count: uint32_t) -> Queries:
-        idle = self.idle.setdefault((kind, count), [])
+        key: Integer = kind * POOL_SIZE + count
+        idle: list[tuple[Handle, int]] = self.idle.get(key) or self.idle.setdefault(key, [])
         queries: Queries = Queries()
         try:
             queries.pool, queries.first = idle.pop()

@@ -70,8 +70,9 @@ class Pass:
         try:
             if kind is None and state.stream is not None:
                 state.attachments.end()
-                for source, target in state.attachments.late_resolves or ():
-                    resolve(recorder, source, target)
+                if state.attachments.late_resolves is not None:
+                    for source, target in state.attachments.late_resolves:
+                        resolve(recorder, source, target)
                 ended = True
         finally:
             if not ended:
