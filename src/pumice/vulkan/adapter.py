@@ -15,7 +15,7 @@ KINDS = ("other", "integrated", "discrete", "virtual", "cpu")  # in the order of
 _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
 _GRAPHICS, _COMPUTE, _TRANSFER, _SPECIAL = 0x1, 0x2, 0x4, 0x160  # the last is video and optical flow
 
-# How `Adapter.driver` starts for those that misplace ranges of indices and resolved layers. Debian 12 has the first.
+# How `Adapter.driver` starts for those that get layers and ranges of indices wrong. Debian 12 has the first.
 OLD_LAVAPIPES = ("llvmpipe Mesa 22.", "llvmpipe Mesa 23.")
 
 

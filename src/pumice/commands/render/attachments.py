@@ -151,6 +151,8 @@ class Attachments:
         self.depth_resolve = target
 
     def use_multiview(self) -> None:
+        if (driver := self.submitter.context.adapter.driver).startswith(OLD_LAVAPIPES):
+            raise UnsupportedError(f"With multiview, {driver} may draw the first view alone. Use a newer Mesa.")
         if self.first.part.layers > (most := min(32, self.submitter.context.limits["maxMultiviewViewCount"])):
             raise UnsupportedError(
                 f"{self.first!r} has too many layers for multiview. This device's maxMultiviewViewCount is {most}."
