@@ -3,6 +3,7 @@
 gpu          A validating device. The test runs once on lavapipe and once on the simulated discrete GPU, with a little
              lag. The device is reused, so don't close it. A message from the validation layer fails the test.
 make_gpu     `make_gpu(**options)` is a fresh device on the same adapter, validating by default, closed after the test.
+multiview    Skips the test where Pumice refuses multiview.
 adapter      That adapter's name. `PUMICE_ADAPTER` is set to it, so `Device()` and child processes pick it too.
 simulated    The simulated GPU alone: `.device(**options)`, lag, injected results, counters, hidden features.
              See support/discrete/README.md.
@@ -142,6 +143,16 @@ def gpu(adapter, reused_devices):
         device.wait()
         on_failure.pop_all()
     reused_devices[adapter] = device
+
+
+@pytest.fixture
+def multiview(gpu):
+    import pumice.vulkan.adapter
+
+    if gpu.adapter.driver.startswith(pumice.vulkan.adapter.OLD_LAVAPIPES):
+        with pytest.raises(pumice.UnsupportedError, match="first view alone"):
+            gpu.commands().render(gpu.image((1, 1), layers=2), multiview=True)
+        pytest.skip("this lavapipe has no working multiview")
 
 
 @pytest.fixture

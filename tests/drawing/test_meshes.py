@@ -25,6 +25,13 @@ def mesh(declarations="", pixel="gl_WorkGroupID.x", shade="pixel + 1", layout="m
     )
 
 
+@pytest.fixture
+def gpu(gpu):
+    if "taskShader" not in gpu.handles.features:
+        pytest.skip("this device has no mesh shaders")
+    return gpu
+
+
 def drawn(gpu, bindings, *arguments, cmd=None, **options):
     target = gpu.image((4, 1), "r8_unorm")
     with cmd or gpu.commands() as cmd, cmd.render(target) as p:

@@ -53,7 +53,7 @@ def test_statistics(gpu, white):
     assert occlusion.result == 48
 
 
-def test_a_multiview_pass_counts_all_its_views(gpu, white):
+def test_a_multiview_pass_counts_all_its_views(gpu, white, multiview):
     with gpu.commands() as cmd, cmd.render(gpu.image((4, 1), layers=3), multiview=True) as p:
         with p.timer() as timer, p.query("occlusion") as query:
             p.draw(white, 3)
@@ -63,7 +63,7 @@ def test_a_multiview_pass_counts_all_its_views(gpu, white):
     assert 0 <= timer.seconds < 60
 
 
-def test_timers_after_a_multiview_pass_keep_their_own_times(gpu, white):
+def test_timers_after_a_multiview_pass_keep_their_own_times(gpu, white, multiview):
     with gpu.trace(), gpu.commands() as cmd:
         with cmd.render(gpu.image((4, 1), layers=6), multiview=True) as p:
             p.draw(white, 3)

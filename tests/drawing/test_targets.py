@@ -78,7 +78,7 @@ def test_what_a_slice_cannot_do(gpu, volume):
             call()
 
 
-def test_multiview_draws_to_every_layer(gpu):
+def test_multiview_draws_to_every_layer(gpu, multiview):
     layers, plain = gpu.image((2, 1), "r8_unorm", layers=4), gpu.image((2, 1), "r8_unorm", layers=3)
     white = gpu.graphics(glsl.FULL_SCREEN, WHITE)
     with gpu.commands() as cmd:
@@ -92,7 +92,7 @@ def test_multiview_draws_to_every_layer(gpu):
     assert plain.read()[:, 0, 0].tolist() == [255, 0, 0]
 
 
-def test_multiview_refusals(gpu):
+def test_multiview_refusals(gpu, multiview):
     layers = gpu.image((1, 1), layers=2)
     layered = glsl.FULL_SCREEN.replace("450", "450\n#extension GL_ARB_shader_viewport_layer_array : require")
     layered = layered.replace("gl_Position", "gl_Layer = 1; gl_Position")

@@ -246,6 +246,7 @@ class _Draw:
         need(not (indexed and indirect and scene.plain))
         self.count, self.instances = scene.random.randint(1, 6), scene.random.randint(1, 2)
         self.indices = scene.range(32 if indirect else 4 * self.count, arguments=True) if indexed else None
+        need(not (indexed and indirect and scene.kernels.is_old and self.indices.start))
         counted = indirect and "drawIndirectCount" in scene.kernels.features and scene.chance(0.5)
         self.words = 3 if style.meshes else 5 if indexed else 4  # of a record
         self.arguments = scene.range(4 * self.words * (1 + counted), arguments=True) if indirect else None
@@ -301,7 +302,7 @@ _SHAPES = ["color", "color and depth", "color and depth", "depth", "two colors",
 def _attachments(scene):
     """Colour views, and a depth view and a view to resolve into, or None. Several layers are for multiview."""
     shape = scene.one_of([*_SHAPES, "slice"])
-    layers = 2 if shape != "slice" and scene.chance(0.2) else 1
+    layers = 2 if shape != "slice" and scene.chance(0.2) and not scene.kernels.is_old else 1
     if shape == "slice":
         view = scene.slice()
         return [view], None, None, view.image.mip_size(view.mips[0])[:2]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 import pumice
+from pumice.vulkan.adapter import OLD_LAVAPIPES
 
 GROUP = 16
 
@@ -96,6 +97,7 @@ class Kernels:
 
     def __init__(self, gpu):
         self.gpu, self.features = gpu, gpu.handles.features
+        self.is_old = gpu.adapter.driver.startswith(OLD_LAVAPIPES)  # so multiview and some ranges are refused
         self.compute, self.graphics = functools.cache(self._compute), functools.cache(self._graphics)
 
     def _compute(self, source, target):
