@@ -135,7 +135,8 @@ def _match(shader: Module, chosen: Formats, elements: list[Row], strides: list[i
     """A field for each input that is used. It settles the strides of flat arrays, which only the shader can tell."""
     sources: list[Field | int] = []
     for index, element in enumerate(elements):
-        sources += _fields(index, element) or [index]
+        fields = _fields(index, element)
+        sources += fields if fields else [index]
     found = _by_name(shader, [source for source in sources if isinstance(source, Field)])
     inputs = [varying for varying in shader.inputs if varying not in found]
     if not any(varying.used for varying in inputs):
