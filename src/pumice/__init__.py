@@ -36,10 +36,12 @@ if TYPE_CHECKING:
     from pumice.frames.window import Window
     from pumice.imgui.context import ImGui
     from pumice.pipelines.fixed_state import Blend, Stencil
+    from pumice.resources.acceleration import AccelerationStructure
     from pumice.streaming.progress import Streaming
 else:
     # Many programs need none of these, so each is imported when it is first named.
     _LATER = {
+        "AccelerationStructure": "resources.acceleration",
         "Blend": "pipelines.fixed_state",
         "Frame": "frames.loop",
         "ImGui": "imgui.context",
@@ -59,6 +61,7 @@ else:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AccelerationStructure",
     "Adapter",
     "Bindings",
     "Blend",

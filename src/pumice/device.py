@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from pumice.frames.loop import Frame
     from pumice.frames.window import Window
     from pumice.pipelines.fixed_state import Blend, Stencil
+    from pumice.resources.acceleration import AccelerationStructure
     from pumice.shaders.source import ShaderLike, StrPath
     from pumice.streaming.progress import Streaming
     from pumice.streaming.streamer import Streamer
@@ -291,6 +292,45 @@ class Device:
         samplers = declare(Samplers, self._samplers)
         sampler: Sampler = samplers.get(arguments, name)
         return sampler
+
+    def blas(
+        self,
+        vertices: Any = None,
+        indices: Any = None,
+        *,
+        boxes: Any = None,
+        opaque: bool | Sequence[bool] = True,
+        compact: bool = False,
+        name: str | None = None,
+    ) -> AccelerationStructure:
+        """A bottom-level acceleration structure of triangles, or of boxes for an intersection shader to fill.
+
+        `vertices` is (N, 3), or has a `position` field, and `boxes` is (N, 2, 3). Each is an array or a buffer, like
+        `indices`, and lists of them give several geometries. One that is made from buffers can be built again by
+        `Commands.build`, unless `compact` shrinks it: the first TLAS that takes it then waits for the GPU.
+        """
+        from pumice.resources.acceleration import new_blas
+
+        return new_blas(self._submitter, vertices, indices, boxes, opaque, compact, name)
+
+    def tlas(
+        self,
+        blases: AccelerationStructure | Sequence[AccelerationStructure],
+        transforms: Any = None,
+        *,
+        ids: Any = None,
+        masks: Any = None,
+        hit_groups: Any = None,
+        name: str | None = None,
+    ) -> AccelerationStructure:
+        """A top-level acceleration structure, with an instance for each BLAS, or of one BLAS for each transform.
+
+        `transforms` is an array or a buffer of (N, 3 or 4, 4), and a point moves to `M @ v`. The others are one number
+        or N. `ids` are the custom indices, by default 0 to N - 1, and `masks` are by default 255. It holds its BLASes.
+        """
+        from pumice.commands.rays import tlas
+
+        return tlas(self._builtins, blases, transforms, ids, masks, hit_groups, name)
 
     def compute(
         self,

@@ -10,8 +10,9 @@ import hypothesis
 from hypothesis import strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from hardening import calls
+from hardening import calls, ray_calls
 
+AREAS = calls.AREAS | ray_calls.AREAS
 SEEDS = strategies.integers(0, 2**32)
 BURST = 12
 
@@ -23,10 +24,10 @@ def misuse(world, seed, rounds):
             world.random = random.Random(seed)
             self.burst("resources", seed)
 
-        @rule(area=strategies.sampled_from(list(calls.AREAS)), seed=SEEDS)
+        @rule(area=strategies.sampled_from(list(AREAS)), seed=SEEDS)
         def burst(self, area, seed):
             world.random.seed(seed ^ world.random.getrandbits(32))  # Hypothesis likes to repeat a seed
-            weights = calls.AREAS[area]
+            weights = AREAS[area]
             for action in world.random.choices(list(weights), list(weights.values()), k=BURST):
                 action(world)
 

@@ -9,6 +9,8 @@ model.py      buffers and images as numpy bytes
 kernels.py    shaders, each with its numpy twin
 scene.py      random resources and parts of them
 commands.py   random commands
+structures.py the capture of acceleration structures and rays
+rays.py       random builds and traces
 programs.py   random programs, and the rig that checks them
 soak.py       the long run
 mutants.py    faults put into the tracker, which the checker must find

@@ -4,6 +4,7 @@ A shader fetches words from a source of some kind, so that every sort of descrip
 single-pixel points, whose coverage, depth and colour are exact on any device.
 """
 
+import collections
 import functools
 from typing import NamedTuple
 
@@ -97,7 +98,7 @@ class Kernels:
 
     def __init__(self, gpu):
         self.gpu, self.features = gpu, gpu.handles.features
-        self.is_old = gpu.adapter.driver.startswith(OLD_LAVAPIPES)  # so multiview and some ranges are refused
+        self.holdings = collections.deque()  # the handles of the BLASes in each TLAS that is made
         self.compute, self.graphics = functools.cache(self._compute), functools.cache(self._graphics)
 
     def _compute(self, source, target):

@@ -63,6 +63,18 @@ MUTANTS = {
             "4 if meshes else size * records",
         ),
     ],
+    "vulkan/acceleration": [
+        ("a BLAS is built under a trace", "byte, {byte + 1}, WRITE", "byte"),
+        ("a TLAS doesn't read its BLASes", "0, {other.ledger.length}, READ", "0"),
+        ("a TLAS never goes stale", "other.structure).stale = {True}", "False"),
+        ("a refit doesn't read", "{READ | WRITE if refit else WRITE}", "WRITE"),
+        ("a build reads its inputs as structures", "use_box(box, {INPUT_READ}", "READ"),
+        ("scratch memory is only written", "scratch.ledger.length, {READ | WRITE}", "WRITE"),
+    ],
+    "submission/builds": [
+        ("a TLAS is updated once in a batch", "elif {structure.holders}:", "False"),
+        ("builds of BLASes conflict", "holders[target] = {byte}", "0"),
+    ],
     "vulkan/write_groups": [
         ("overlapping regions share a barrier", "if {_meet(address(new), self.members.at + index)}:", "False"),
     ],
@@ -86,10 +98,10 @@ def hunt():
     discrete.install()
     rig = Rig(discrete.Control(), lambda: pumice.Device(discrete.ADAPTER))
     for seed in range(PROGRAMS):
-        plain = seed % 10 == 9
+        plain = seed % 10 == 9 or seed % 6 == 3
         try:
             rig.checker.forget()
-            Program(rig.kernels, seed, plain=plain, compares=False).run()
+            Program(rig.kernels, seed, plain=plain, compares=False, rays=seed % 3 == 0).run()
             events = rig.check()
             if plain:
                 assert_tight(events)

@@ -11,8 +11,10 @@ from proof.capture import Capture
 from proof.checker import Checker
 from proof.kernels import Kernels
 from proof.model import KINDS, Range, View
+from proof.rays import Rays
 from proof.scene import NoFit, Scene
 from proof.stream import listing
+from proof.structures import stale_traces
 
 QUEUES = ("graphics", "graphics", "compute", "transfer")
 
@@ -20,17 +22,19 @@ QUEUES = ("graphics", "graphics", "compute", "transfer")
 class Program(Scene):
     """A `plain` program keeps to the graphics queue and has no fences. Only one that `compares` checks its bytes."""
 
-    def __init__(self, kernels, seed, *, plain=False, ragged=False, compares=True):
+    def __init__(self, kernels, seed, *, plain=False, ragged=False, compares=True, rays=False):
         super().__init__(kernels.gpu, seed, ragged)
         self.kernels, self.seed, self.plain, self.compares = kernels, seed, plain, compares
         self.queues = QUEUES[:1] if plain else QUEUES
         self.lists, self.unsubmitted, self.tickets, self.readings = [], [], [], []
         self.recorded = Counter()
         self.occlusion = {}  # what each query that has run should count
+        self.rays = Rays(self) if rays else None
 
     def run(self):
         actions = [*[self.record] * 4, *[self.submit] * 4, *[self.block] * 3, self.write, self.write]
         actions += [self.read, self.read_later, self.map, self.wait, self.replace, self.forget]
+        actions += self.rays.actions if self.rays else []
         with self.explained():
             for _ in range(self.random.randint(4, 10)):
                 self._attempt(actions)
@@ -57,6 +61,7 @@ class Program(Scene):
 
     def _fill(self, cmd, queue):
         choices = commands.BY_QUEUE[queue] + ([] if self.plain else commands.EXTRAS[queue])
+        choices += self.rays.by_queue[queue] * 2 if self.rays else []
         return commands.in_turn([self._attempt(choices, self, cmd, queue) for _ in range(self.random.randint(1, 7))])
 
     def record(self):
@@ -161,6 +166,7 @@ class Rig:
         self.capture, self.checker = Capture(control), Checker()
         self.gpu = make_device()
         self.kernels = Kernels(self.gpu)
+        self.capture.holdings = self.kernels.holdings
 
     def check(self):
         """Waits for the device, and returns the events since the last call if they are sound."""
@@ -169,6 +175,7 @@ class Rig:
         if faults := self.checker.feed(events):
             found = "\n".join(f"{fault.kind} at {fault.position}: {fault.text}" for fault in faults[:10])
             raise AssertionError(f"{found}\n{listing(events[: faults[0].position - first + 1], first)}")
+        assert not (stale := stale_traces(events)), f"stale TLAS at {first + stale[0]}\n{listing(events, first)}"
         return events
 
     def run(self, seed, **options):

@@ -196,7 +196,6 @@ def test_the_tables_use_vulkans_names():
     ("source", "message"),
     [
         ("layout(input_attachment_index = 0) uniform subpassInput last;", "subpass input, `last`"),
-        ("#extension GL_EXT_ray_query : require\nuniform accelerationStructureEXT scene;", "structure, `scene`"),
         (
             "#extension GL_EXT_buffer_reference : require\n"
             "layout(buffer_reference) buffer Node { int x; }; layout(push_constant) uniform P { Node head; };",

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 import cython
@@ -34,9 +36,7 @@ from pumice.resources.texels import Texels
 from pumice.vulkan.command_stream import CommandStream
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-    from pumice.submission.futures import ReadFuture
+    from pumice.resources.acceleration import AccelerationStructure
 
 
 @cython.final
@@ -220,6 +220,22 @@ class Commands:
         finally:
             self.recorder.end()
 
+    def build(self, structure: AccelerationStructure, *, transforms: Any = None, refit: Flag = False) -> None:
+        """Builds a BLAS or a TLAS again, from what its buffers hold at this point, or with new `transforms`.
+
+        `refit` only moves the bounds, which is quicker, but slows rays as the shape departs from that of the last full
+        build. Indices must not have changed since then. A TLAS is brought up to date with its BLASes before it is used.
+        """
+        with self.recorder:
+            _rays().build(self.recorder, structure, transforms, refit)
+
+    def trace_rays(
+        self, bindings: Bindings | Pipeline, size: SupportsIndex | Sequence[SupportsIndex], *, push: Any = None
+    ) -> None:
+        """Runs a ray-tracing pipeline's raygen shader once for each point of `size`, which has one to three axes."""
+        with self.recorder:
+            _rays().trace_rays(self.recorder, bindings, size, push)
+
     def render(
         self,
         color: View | Sequence[View] = (),
@@ -280,6 +296,12 @@ class Commands:
         """Calls `callback(VkCommandBuffer)` at each submit, with each resource of `uses` in its state."""
         with self.recorder:
             escape.raw(self.recorder, callback, uses)
+
+
+@cache
+def _rays() -> Any:
+    """Most programs never need it."""
+    return import_module("pumice.commands.rays")
 
 
 @cython.ccall

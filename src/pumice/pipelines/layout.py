@@ -38,6 +38,7 @@ _COUNTED_AS = {
     "storage_texel": ["StorageImages"],
     "uniform": ["UniformBuffers"],
     "storage": ["StorageBuffers"],
+    "acceleration_structure": ["AccelerationStructures"],
 }
 
 

@@ -20,6 +20,7 @@ from cython.cimports.pumice.sync.records import PLAIN, Run, Use
 from cython.cimports.pumice.sync.resource_state import ResourceState
 from cython.cimports.pumice.sync.support import extend, resize
 from cython.cimports.pumice.vulkan import vk
+from cython.cimports.pumice.vulkan.context import Handle
 from cython.cimports.pumice.vulkan.descriptors import new_set
 from cython.cimports.pumice.vulkan.structs import Descriptor
 
@@ -168,6 +169,8 @@ class Slot:
             if is_storage
             else access.UNIFORM_READ
             if self.kind == "uniform"
+            else access.TRACE_READ
+            if self.kind == "acceleration_structure"
             else access.SAMPLED_READ
         )
         self.formats = tuple({stage.format for stage in stages if is_storage and stage.format})
@@ -216,6 +219,8 @@ class Slot:
                 draft.has_linear |= sampler.linear and not sampler.compares
                 draft.has_nearest |= not sampler.linear and not sampler.compares
                 self._sampler(draft, role, sampler, descriptor + index)
+            elif kind == vk.DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR:
+                _structure(self, draft, role, items[index], descriptor + index)
             else:
                 raise SystemError(f"Nothing binds a descriptor of type {kind}.")
         return 0
@@ -367,6 +372,19 @@ def _check_layouts(role: str, blocks: list[Any], row: Any, label: str) -> None:
         with contextlib.suppress(UsageError):
             return check_buffer_layout(role, block, row, label)
     check_buffer_layout(role, blocks[0], row, label)
+
+
+@cython.cfunc
+def _structure(slot: Slot, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> None:
+    from pumice.resources.acceleration import check_tlas  # here, since most programs never need it
+
+    tlas: Resource = check_tlas(draft.program.submitter, role, value)
+    structure = tlas.backing.structure
+    if draft.program.kind == "ray tracing":
+        draft.program.compute.table.check_instances(role, tlas.label(), structure.hit_groups)
+    owned = cast(Handle, structure.owned)
+    descriptor.info.structure, descriptor.serial = owned.value, owned.serial
+    draft.use(slot, role, tlas.box(), 0)
 
 
 @cython.cfunc

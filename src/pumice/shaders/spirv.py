@@ -198,14 +198,11 @@ class _Reflection:
     def _image(self, name: str, type: Type) -> dict[str, Any]:
         if type.op == Op.TYPE_SAMPLER:
             return {"kind": "sampler"}
+        if type.op == Op.TYPE_ACCELERATION_STRUCTURE_KHR:
+            return {"kind": "acceleration_structure"}
         image = type.parts[0] if type.op == Op.TYPE_SAMPLED_IMAGE else type
         if image.op != Op.TYPE_IMAGE:
-            what = (
-                "an acceleration structure"
-                if type.op == Op.TYPE_ACCELERATION_STRUCTURE_KHR
-                else "an unknown kind of resource"
-            )
-            raise UnsupportedError(f"{what}, `{name}`")
+            raise UnsupportedError(f"an unknown kind of resource, `{name}`")
         _, dimension, _, arrayed, multisampled, sampled, format = image.operands[:7]
         if dimension == _SUBPASS:
             raise UnsupportedError(f"a subpass input, `{name}`. Sample the image in a later pass")

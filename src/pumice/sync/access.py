@@ -74,11 +74,9 @@ DEPTH_CLEAR = _pair(
     "EARLY_FRAGMENT_TESTS", _DEPTH_READ, _DEPTH_WRITE, source=_scope("LATE_FRAGMENT_TESTS", _DEPTH_WRITE)
 )
 # Of acceleration structures. Rays go by the kind of pipeline, since there are too few bits for each stage to have one.
-TRACE_READ = {
-    "graphics": _pair("ALL_GRAPHICS", "ACCELERATION_STRUCTURE_READ"),
-    "compute": _pair("COMPUTE_SHADER", "ACCELERATION_STRUCTURE_READ"),
-    "ray tracing": _pair("RAY_TRACING_SHADER", "ACCELERATION_STRUCTURE_READ"),
-}
+_TRACING = {"graphics": "ALL_GRAPHICS", "compute": "COMPUTE_SHADER", "ray tracing": "RAY_TRACING_SHADER"}
+_TRACED = {kind: _pair(stage, "ACCELERATION_STRUCTURE_READ") for kind, stage in _TRACING.items()}
+TRACE_READ = {shader: _TRACED[stage.pipeline] for shader, stage in SHADER_STAGES.items()}
 BUILD_INPUT_READ = _pair("ACCELERATION_STRUCTURE_BUILD", "SHADER_READ")
 BUILD_READ = _pair("ACCELERATION_STRUCTURE_BUILD", "ACCELERATION_STRUCTURE_READ")
 BUILD_WRITE = _pair("ACCELERATION_STRUCTURE_BUILD", "ACCELERATION_STRUCTURE_WRITE")
@@ -92,7 +90,7 @@ STORAGE = union(STORAGE_READ) | union(STORAGE_WRITE)
 WRITES = COPY_WRITE | BLIT_WRITE | RESOLVE_WRITE | CLEAR_WRITE | union(STORAGE_WRITE)
 WRITES |= COLOR_WRITE | DEPTH_WRITE | DEPTH_CLEAR | BUILD_WRITE | ANY_WRITE
 # Reads that may skip part of their range, as a draw skips the vertices that it has no use for.
-UNSURE = INDIRECT_READ | INDEX_READ | VERTEX_READ | HOST_READ
+UNSURE = INDIRECT_READ | INDEX_READ | VERTEX_READ | HOST_READ | BUILD_INPUT_READ | BUILD_READ | union(TRACE_READ)
 
 UNDEFINED = LAYOUTS["UNDEFINED"]  # also stands for a buffer's lack of a layout
 GENERAL = LAYOUTS["GENERAL"]

@@ -31,6 +31,7 @@ HOST_READ = cython.declare(uint64_t, access.HOST_READ)
 UNSURE = cython.declare(uint64_t, access.UNSURE)
 SAME_LAYOUT = cython.declare(int32_t, access.SAME_LAYOUT)
 UNDEFINED = cython.declare(int32_t, access.UNDEFINED)
+TRACING = cython.declare(uint64_t, access.scope_of(access.BUILD_READ).accesses)
 SCOPES = cython.declare(Masks[64])
 for _bit, (_source, _destination) in enumerate(zip(access.SOURCES, access.DESTINATIONS, strict=True)):
     SCOPES[_bit].src_stages, SCOPES[_bit].src_accesses = _source
@@ -282,9 +283,11 @@ def _emit(plan: pointer[Plan], barrier: pointer[Barrier]) -> cython.int:
     first: cython.Py_ssize_t = plan.levels.at[barrier.level - 1].memory_end if barrier.level else 0
     for index in range(first, plan.memory.count):
         old: pointer[Masks] = plan.memory.at + index
-        if old.src_stages == new.src_stages and (
-            old.dst_stages == new.dst_stages or old.src_accesses == new.src_accesses
-        ):
+        # Without ray queries, a mask that reads structures can name few stages (VUID-VkMemoryBarrier2 06256).
+        alike: cython.bint = (
+            old.src_accesses == new.src_accesses and not (old.dst_accesses ^ new.dst_accesses) & TRACING
+        )
+        if old.src_stages == new.src_stages and (old.dst_stages == new.dst_stages or alike):
             old.src_accesses |= new.src_accesses
             old.dst_stages |= new.dst_stages
             old.dst_accesses |= new.dst_accesses

@@ -25,6 +25,7 @@ BUFFER_USAGES = {"transfer": BUFFER_USAGE["TRANSFER_SRC"] | BUFFER_USAGE["TRANSF
     name: BUFFER_USAGE[f"{name.upper()}_BUFFER"]
     for name in ("vertex", "index", "indirect", "uniform", "storage", "uniform_texel", "storage_texel")
 }
+_HOLDS_STRUCTURE = cython.declare(uint32_t, vk.BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR)
 _ALL_USAGE = cython.declare(uint32_t, ALL_BUFFER_USAGE)
 
 
@@ -97,6 +98,12 @@ class Backing(ResourceState):
         """Its span, for a caller to hold: any Python code that runs may close the resource."""
         self.ensure()
         return self.span
+
+    @property
+    def label(self) -> str:
+        if self.name is None and not self.ledger.mips and self.usage & _HOLDS_STRUCTURE:
+            return f"acceleration structure #{self.serial}"
+        return super().label
 
     @property
     def handle(self) -> int:

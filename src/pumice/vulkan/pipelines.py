@@ -121,6 +121,58 @@ def compute_pipeline(
         return context.own(vk.OBJECT_TYPE_PIPELINE, made, name)
 
 
+def ray_tracing_pipeline(
+    cache: Handle, layout: PipelineLayout, stages: Sequence[Any], groups: Sequence[Any], depth: uint32_t, name: Any
+) -> Handle:
+    """A group is the places in `stages` of its general, closest-hit, any-hit and intersection shaders, or None."""
+    context: Context = cache.context
+    memory: list[bytearray] = [
+        bytearray(len(stages) * cython.sizeof(vk.PipelineShaderStageCreateInfo)),
+        bytearray(len(stages) * cython.sizeof(vk.SpecializationInfo)),
+        bytearray(len(groups) * cython.sizeof(vk.RayTracingShaderGroupCreateInfoKHR)),
+    ]
+    info = vk.new_RayTracingPipelineCreateInfoKHR()
+    info.pStages = cast(pointer[vk.PipelineShaderStageCreateInfo], cast(cython.p_char, memory[0]))
+    constants = cast(pointer[vk.SpecializationInfo], cast(cython.p_char, memory[1]))
+    info.pGroups = cast(pointer[vk.RayTracingShaderGroupCreateInfoKHR], cast(cython.p_char, memory[2]))
+    info.layout, info.maxPipelineRayRecursionDepth = layout.owned.value, depth
+    for stage in stages:
+        info.pStages[info.stageCount] = _stage(stage, constants + info.stageCount)
+        info.stageCount += 1
+    for places in groups:
+        group = vk.new_RayTracingShaderGroupCreateInfoKHR()
+        group.generalShader, group.closestHitShader, group.anyHitShader, group.intersectionShader = [
+            0xFFFFFFFF if place is None else place for place in places
+        ]
+        group.type = vk.RAY_TRACING_SHADER_GROUP_TYPE_TRIANGLES_HIT_GROUP_KHR
+        if places[0] is not None:
+            group.type = vk.RAY_TRACING_SHADER_GROUP_TYPE_GENERAL_KHR
+        elif places[3] is not None:
+            group.type = vk.RAY_TRACING_SHADER_GROUP_TYPE_PROCEDURAL_HIT_GROUP_KHR
+        info.pGroups[info.groupCount] = group
+        info.groupCount += 1
+    made: uint64_t = 0
+    with context:
+        with cython.nogil:
+            result = context.api.CreateRayTracingPipelinesKHR(
+                context.handle, 0, cache.value, 1, address(info), NULL, address(made)
+            )
+        context.check(result, "compile a ray-tracing pipeline")
+        return context.own(vk.OBJECT_TYPE_PIPELINE, made, name)
+
+
+def group_handles(pipeline: Handle, count: uint32_t) -> bytes:
+    """What stands for each shader group in a binding table."""
+    context: Context = pipeline.context
+    data: bytearray = bytearray(count * context.limits["shaderGroupHandleSize"])
+    context.ensure()
+    result = context.api.GetRayTracingShaderGroupHandlesKHR(
+        context.handle, pipeline.value, 0, count, len(data), cast(cython.p_char, data)
+    )
+    context.check(result, "read a pipeline's shader groups")
+    return bytes(data)
+
+
 def graphics_pipeline(
     cache: Handle,
     layout: PipelineLayout,

@@ -24,7 +24,7 @@ from pumice.sync.steps import Dependency
 
 _OPTIONAL = [(stage.pipeline_stage, stage.feature) for stage in STAGES.values() if stage.feature]
 _OPTIONAL.append(("ACCELERATION_STRUCTURE_BUILD", "accelerationStructure"))
-_QUERIES = access.TRACE_READ["graphics"] | access.TRACE_READ["compute"]
+_QUERIES = access.TRACE_READ["fragment"] | access.TRACE_READ["compute"]
 
 
 def transition(recorder: Recorder, given: Any, state: Any, role: Any) -> None:

@@ -1,0 +1,133 @@
+"""Builds of acceleration structures, and traces."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython import cast, pointer, sizeof
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.arguments import check_bool, check_int, check_sequence
+from cython.cimports.pumice.commands.compute import dispatch
+from cython.cimports.pumice.commands.recorder import Recorder
+from cython.cimports.pumice.commands.transfer import writes
+from cython.cimports.pumice.commands.transfer.builtins import Builtins
+from cython.cimports.pumice.pipelines.bindings import Bindings
+from cython.cimports.pumice.pipelines.pipeline import check_bindings
+from cython.cimports.pumice.pipelines.program import Program
+from cython.cimports.pumice.resources.acceleration import AccelerationStructure
+from cython.cimports.pumice.resources.buffer import Buffer
+from cython.cimports.pumice.resources.resource import check_resource
+from cython.cimports.pumice.sync.records import PLAIN, Use
+from cython.cimports.pumice.vulkan import ops
+from cython.cimports.pumice.vulkan.acceleration import use_for_build
+from cython.cimports.pumice.vulkan.command_stream import CommandStream
+
+from pumice.errors import UsageError
+from pumice.resources.acceleration import check_count, check_transforms, new_tlas, pack_instances
+from pumice.submission.builds import build_now
+from pumice.sync import access
+
+ANY_READ = cython.declare(uint64_t, access.ANY_READ)
+PER_GROUP = 512  # instances that a workgroup of transfer/shaders/instances.comp places
+
+
+def tlas(
+    builtins: Builtins, blases: Any, transforms: Any, ids: Any, masks: Any, hit_groups: Any, name: Any
+) -> AccelerationStructure:
+    made: AccelerationStructure = new_tlas(builtins.submitter, blases, transforms, ids, masks, hit_groups, name)
+    if made.transforms is None:
+        build_now(builtins.submitter, made.backing, [], [])
+    else:
+        recorder = Recorder(builtins, "graphics")
+        _place(recorder, made.instances, made.transforms)
+        build_now(builtins.submitter, made.backing, recorder.streams, [made.transforms.box()])
+    return made
+
+
+def build(recorder: Recorder, given: Any, transforms: Any, refit: Any) -> None:
+    recorder.check_queue("compute", "build an acceleration structure")
+    refits = check_bool("refit", refit)
+    if transforms is not None:
+        transforms = check_transforms(recorder.submitter, transforms)
+    target = cast(
+        AccelerationStructure,
+        check_resource(recorder.submitter, "structure", given, AccelerationStructure, "a BLAS or a TLAS"),
+    )
+    if target.fixed is not None:
+        raise UsageError(f"{target.label()} {target.fixed}.")
+    if target.kind == "TLAS":
+        instances: Buffer = target.instances
+        transforms = target.transforms if transforms is None else transforms
+        check_count(transforms, len(target.tails))
+        if type(transforms) is Buffer:
+            _place(recorder, instances, transforms)
+        elif transforms is not None and len(transforms):
+            writes.write(recorder, instances, pack_instances(transforms, target.tails), None, None)
+    elif transforms is not None:
+        raise UsageError(f"{target.label()} is a BLAS, which has no transforms. Give them to the TLAS that holds it.")
+
+    # The submitter replaces this stream, and may put a TLAS's build in front of the next.
+    recorder.next_stream()
+    use_for_build(recorder.stream, target.backing, refits)
+    recorder.stream.end_step(f"{'refit' if refits else 'build'} {target.label()}")
+    recorder.stream.build = (target.backing, refits)
+    recorder.next_stream()
+
+
+def trace_rays(recorder: Recorder, bindings: Any, size: Any, push: Any) -> None:
+    bound: Bindings = check_bindings(recorder.context, bindings)
+    program: Program = bound.program
+    if program.kind != "ray tracing":
+        raise UsageError(
+            f"{program.label} is a {program.kind} pipeline, and trace_rays takes one from gpu.ray_tracing."
+        )
+    recorder.check_queue("compute", "trace rays")
+    counts = _check_size(recorder.context.limits, size)
+
+    stream: CommandStream = recorder.stream
+    for index in range(bound.uses.count):
+        use: pointer[Use] = bound.uses.at + index
+        stream.add(use.ledger, use.begin, use.end, use.access, use.layout, PLAIN)
+    table = program.compute.table
+    stream.use_box(
+        cast(Buffer, table.buffer).box(), ANY_READ, 0, PLAIN
+    )  # it is written once, so needs no pair of its own
+    program.compute.bind(stream)
+    recorder.bind(bound)
+    recorder.push(program, push)
+    regions: bytes = table.regions
+    op = cast(pointer[ops.TraceRays], stream.op(ops.TRACE_RAYS, 0, sizeof(ops.TraceRays)))
+    memcpy(op.regions, cast(cython.p_char, regions), sizeof(op.regions))
+    op.size[0], op.size[1], op.size[2] = counts
+    bound.check_open()  # converting an argument may have run any code
+    stream.end_step(table.command)
+
+
+@cython.cfunc
+def _check_size(limits: Any, size: Any) -> list[Any]:
+    several: cython.bint = isinstance(size, (tuple, list)) or getattr(size, "ndim", 0) > 0
+    counts = [check_int("size", count) for count in (check_sequence("size", size, 1, 3) if several else (size,))]
+    counts += [1] * (3 - len(counts))
+    groups, threads = limits["maxComputeWorkGroupCount"], limits["maxComputeWorkGroupSize"]
+    most = [groups[axis] * threads[axis] for axis in range(3)]
+    total = limits["maxRayDispatchInvocationCount"]
+    if counts[0] > most[0] or counts[1] > most[1] or counts[2] > most[2] or counts[0] * counts[1] * counts[2] > total:
+        raise UsageError(
+            f"This trace has {tuple(counts)} rays. This device allows {tuple(most)}, and {total:,} in all."
+        )
+    return counts
+
+
+@cython.cfunc
+def _place(recorder: Recorder, instances: Buffer, transforms: Buffer) -> None:
+    """Copies transforms from a buffer to the instances."""
+    transforms.check_open()
+    lead: uint64_t = transforms.offset % 256  # a bound range starts at a multiple of this
+    if lead % 4:
+        raise UsageError(f"{transforms.label()} can't be transforms, which start at a multiple of 4 bytes.")
+    source = transforms.part(transforms.offset - lead, transforms.size + lead)
+    bindings = recorder.builtins.compute("instances").bind(Source=source, Target=instances.part(0, instances.size))
+    count = transforms.size // transforms.row_size
+    dispatch(recorder, bindings, (count + PER_GROUP - 1) // PER_GROUP, None, (lead // 4, transforms.row_size // 4))

@@ -1,0 +1,14 @@
+cimport cython
+
+from pumice.resources.buffer cimport Buffer
+from pumice.resources.resource cimport Resource
+from pumice.vulkan.box cimport Box
+
+
+cdef class AccelerationStructure(Resource):
+    cdef str kind, contents, fixed
+    cdef bint compacts
+    cdef Buffer instances, transforms
+    cdef object tails
+
+    cdef Box box(self)

@@ -1,0 +1,310 @@
+"""The BLAS and the TLAS that users hold, and how each is made."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import cython
+import numpy as np
+from cython import address, cast, pointer
+from cython.cimports import numpy as cnp
+from cython.cimports.libc.math import isfinite
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.arguments import check_bool, check_name
+from cython.cimports.pumice.resources.buffer import new_buffer, wrap_buffer
+from cython.cimports.pumice.resources.resource import check_resource
+from cython.cimports.pumice.submission.implicit import implicit_stream
+from cython.cimports.pumice.submission.submitter import Submitter
+from cython.cimports.pumice.sync.records import PLAIN
+from cython.cimports.pumice.sync.steps import StepList
+from cython.cimports.pumice.vulkan import acceleration, vk
+from cython.cimports.pumice.vulkan.acceleration import Structure
+from cython.cimports.pumice.vulkan.backing import Backing, own_buffer
+from cython.cimports.pumice.vulkan.box import buffer_box
+
+from pumice.arrays import Array
+from pumice.errors import UsageError, shown
+from pumice.resources.buffer import Buffer
+from pumice.resources.geometry import as_float32, check_geometries, check_limit, numbers
+from pumice.resources.resource import Resource
+from pumice.sealing import seal
+from pumice.submission.builds import build_now, builds_of
+from pumice.vulkan.acceleration import BOXES, COMPACTABLE, INSTANCES, REFITTABLE, Geometry
+from pumice.vulkan.allocator import amount
+from pumice.vulkan.box import Box
+
+INSTANCE_SIZE = 64  # a VkAccelerationStructureInstanceKHR: three rows of a transform, and then its tail
+_TAIL = np.dtype([("id", "u4"), ("hit_group", "u4"), ("blas", "u8")])  # the mask is the top byte of the id
+
+cnp.import_array()
+
+
+class AccelerationStructure(Resource):
+    """What rays are traced through. Made by `Device.blas` and `Device.tlas`."""
+
+    kind: str
+    contents: str  # for `repr`
+    fixed: str | None  # why it can't be built again
+    compacts: bool  # when the first TLAS takes it
+    # Of a TLAS
+    instances: Buffer
+    transforms: Buffer | None  # if it was made from a buffer of them
+    tails: Array  # of its instances, which no build changes
+
+    def __init__(self) -> None:
+        raise TypeError("Acceleration structures are made by gpu.blas() and gpu.tlas().")
+
+    @property
+    def name(self) -> str | None:
+        return self.backing.name
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return int(self.backing.ledger.length)
+
+    @property
+    def handle(self) -> int:
+        """The VkAccelerationStructureKHR. Compaction changes it."""
+        self.check_open()
+        return int(self.backing.structure.owned.value)
+
+    def close(self) -> None:
+        """Frees it once the GPU has finished with it, and no TLAS holds it."""
+        self.instances, self.transforms = cast(Buffer, None), None
+        self.backing.close()
+
+    def __repr__(self) -> str:
+        name = f"#{self.backing.serial}" if self.name is None else f'"{self.name}"'
+        return f"<{self.kind} {name}: {self.contents}, {amount(self.size)}{', closed' if self.backing.closed else ''}>"
+
+    def box(self) -> Box:
+        return buffer_box(self.backing, 0, self.backing.ledger.length)
+
+
+seal(AccelerationStructure)
+
+
+@cython.cfunc
+def _wrap(submitter: Submitter, backing: Backing, kind: str, contents: str) -> AccelerationStructure:
+    made: AccelerationStructure = AccelerationStructure.__new__(AccelerationStructure)
+    made.submitter, made.backing, made.kind, made.contents = submitter, backing, kind, contents
+    return made
+
+
+def new_blas(
+    submitter: Submitter, vertices: Any, indices: Any, boxes: Any, opaque: Any, compact: Any, name: Any
+) -> AccelerationStructure:
+    builds_of(submitter)
+    label, compacts = check_name(name), check_bool("compact", compact)
+    geometries, has_buffers = check_geometries(submitter, vertices, indices, boxes, opaque)
+    flags = COMPACTABLE if compacts else REFITTABLE if has_buffers else 0
+    backing: Backing = acceleration.new_structure(submitter.allocator, geometries, flags, label)
+    count = sum([each.primitives for each in geometries])
+    blas = _wrap(submitter, backing, "BLAS", f"{count:,} {'boxes' if geometries[0].kind == BOXES else 'triangles'}")
+    structure: Structure = backing.structure
+    build_now(submitter, backing, [], structure.inputs)
+    if flags == REFITTABLE:
+        structure.holders = weakref.WeakKeyDictionary()
+    else:
+        structure.inputs, blas.compacts = [], compacts
+        blas.fixed = (
+            "is compacted, which leaves no room to build it again. Leave compact= out"
+            if compacts
+            else "was made from arrays, so nothing in it can have changed. Make it from buffers, and write to those"
+        )
+    return blas
+
+
+def new_tlas(
+    submitter: Submitter, blases: Any, transforms: Any, ids: Any, masks: Any, hit_groups: Any, name: Any
+) -> AccelerationStructure:
+    """It has yet to be built. If `transforms` is a buffer, they have yet to be copied to its instances."""
+    builds_of(submitter)
+    label = check_name(name)
+    if transforms is not None:
+        transforms = check_transforms(submitter, transforms)
+    if type(blases) is AccelerationStructure:
+        members, which = _members(submitter, [blases])
+        which = np.zeros(1 if transforms is None else _count(transforms), np.intp)
+    elif isinstance(blases, (tuple, list)):
+        members, which = _members(submitter, list(blases))
+    else:
+        raise TypeError(f"blases takes a BLAS or a list of them, not {shown(blases)}.")
+    count = len(which)
+    check_limit(submitter, count, "instances", "maxInstanceCount")
+    check_count(transforms, count)
+    tails = np.empty(count, _TAIL)
+    tails["id"] = (
+        _bits("ids", ids, count, 24, np.arange(count, dtype=np.uint32)) | _bits("masks", masks, count, 8, 255) << 24
+    )
+    tails["hit_group"] = groups = _bits("hit_groups", hit_groups, count, 24, 0)
+
+    _compact(submitter, members)
+    backings = [cast(Resource, member).backing for member in members]
+    pins: StepList = StepList()
+    for backing in backings:
+        pins.add(address(cast(Backing, backing).ledger), 0, 0, 0, 0, PLAIN)
+    tails["blas"] = np.array([backing.structure.address for backing in backings], np.uint64)[which]
+    packed = pack_instances(None if type(transforms) is Buffer else transforms, tails) if count else INSTANCE_SIZE
+    instances: Buffer = new_buffer(submitter, packed, None, "device", None, True, False, "instances")
+
+    geometry = Geometry(INSTANCES, count, instances.box())
+    made: Backing = acceleration.new_structure(submitter.allocator, [geometry], REFITTABLE, label)
+    structure: Structure = made.structure
+    structure.members, structure.pins, structure.hit_groups = backings, pins, _hit_groups(groups, backings, which)
+    tlas = _wrap(submitter, made, "TLAS", f"{count:,} instances")
+    tlas.instances, tlas.tails = instances, tails
+    tlas.transforms = transforms if type(transforms) is Buffer else None
+    return tlas
+
+
+@cython.cfunc
+def _members(submitter: Submitter, blases: list[Any]) -> tuple[Any, Any]:
+    """Each BLAS once, and which of those each instance has."""
+    numbered: dict[object, object] = {}
+    which = np.empty(len(blases), np.intp)
+    at = cast(pointer[cython.Py_ssize_t], cnp.PyArray_DATA(which))
+    for index in range(len(blases)):
+        given = blases[index]
+        if index and given is blases[index - 1]:
+            at[index] = at[index - 1]
+            continue
+        if type(given) is not AccelerationStructure or (number := numbered.get(given)) is None:
+            check_resource(submitter, f"blases[{index}]", given, AccelerationStructure, "a BLAS")
+            if cast(AccelerationStructure, given).kind != "BLAS":
+                raise UsageError(f"blases[{index}] takes a BLAS, not {given!r}.")
+            number = numbered[given] = len(numbered)
+        at[index] = number
+    return list(numbered), which
+
+
+@cython.cfunc
+def _bits(parameter: str, given: Any, count: cython.Py_ssize_t, bits: cython.int, default: Any) -> Array:
+    """One number, or one for each instance."""
+    array = numbers(parameter, default if given is None else given)
+    if array.dtype.kind not in "iu" and array.size:
+        raise TypeError(f"{parameter} takes whole numbers, not {array.dtype}.")
+    if array.shape not in ((), (count,)):
+        raise UsageError(f"There are {count:,} instances, but {parameter} has the shape {array.shape}.")
+    if array.size and (array.min() < 0 or array.max() > (1 << bits) - 1):
+        wrong = array.min() if array.min() < 0 else array.max()
+        raise UsageError(f"{parameter} must be from 0 to {(1 << bits) - 1:,}, not {wrong:,}.")
+    return array.astype(np.uint32, copy=False)
+
+
+@cython.cfunc
+def _hit_groups(groups: Array, members: list[Any], which: Array) -> list[Any]:
+    forms: dict[Any, Any] = {}
+    numbered = np.array([forms.setdefault(member.structure.form, len(forms)) for member in members], np.int64)
+    if not groups.ndim:
+        return [(int(groups), *form) for form in forms]
+    listed = list(forms)
+    return [(pair & 0xFFFFFF, *listed[pair >> 24]) for pair in np.unique(numbered[which] << 24 | groups).tolist()]
+
+
+@cython.cfunc
+def _compact(submitter: Submitter, members: list[Any]) -> None:
+    """Waits for the sizes. No TLAS has the address of such a BLAS yet, so it can move."""
+    with submitter.builds.compacting:
+        waiting = [member for member in members if cast(AccelerationStructure, member).compacts]
+        if not waiting:
+            return
+        measures, copies = implicit_stream(submitter.queues[0]), implicit_stream(submitter.queues[0])
+        old = [cast(Resource, member).backing for member in waiting]
+        pool = acceleration.record_measures(measures, old)
+        submitter.submit([measures]).wait()
+        new = []
+        for query, backing in enumerate(old):
+            size: uint64_t = acceleration.read_measure(pool, query)
+            new.append(acceleration.record_compaction(copies, submitter.allocator, backing, size))
+        submitter.defer([copies])
+        blas: AccelerationStructure
+        for blas, backing in zip(waiting, new, strict=True):
+            blas.check_open()  # another thread may have closed it meanwhile
+            blas.backing, blas.compacts = backing, False
+
+
+def check_tlas(submitter: Submitter, parameter: str, given: Any) -> AccelerationStructure:
+    tlas: AccelerationStructure = check_resource(submitter, parameter, given, AccelerationStructure, "a TLAS")
+    if tlas.kind != "TLAS":
+        raise UsageError(f"{parameter} takes a TLAS, not {given!r}. Bind gpu.tlas([blas]).")
+    return tlas
+
+
+def binding_table_buffer(submitter: Submitter, size: uint64_t) -> Buffer:
+    usage: uint32_t = vk.BUFFER_USAGE_SHADER_BINDING_TABLE_BIT_KHR | vk.BUFFER_USAGE_TRANSFER_DST_BIT
+    return wrap_buffer(submitter, own_buffer(submitter.allocator, size, usage, "device", True, False, "binding table"))
+
+
+def check_transforms(submitter: Submitter, given: Any) -> Any:
+    """An array of (N, 3 or 4, 4) float32, or a buffer of that."""
+    if isinstance(given, Resource):
+        buffer = cast(Buffer, check_resource(submitter, "transforms", given, Buffer, "an array or a buffer"))
+        if buffer.dtype != np.float32 or buffer.row is None or buffer.row.shape not in ((3, 4), (4, 4)):
+            raise UsageError(
+                f"{buffer.label()} holds {buffer.shape} of {buffer.dtype}, but transforms takes (N, 3, 4) or (N, 4, 4) "
+                "of float32."
+            )
+        return buffer
+    array = numbers("transforms", given)
+    if array.ndim not in (2, 3) or array.shape[-2:] not in ((3, 4), (4, 4)):
+        raise UsageError(f"transforms takes an array of shape (N, 3, 4) or (N, 4, 4), not {array.shape}.")
+    return as_float32("transforms", array).reshape(-1, array.shape[-2], 4)
+
+
+@cython.cfunc
+def _count(transforms: Any) -> cython.Py_ssize_t:
+    if type(transforms) is Buffer:
+        return cast(Buffer, transforms).size // cast(Buffer, transforms).row_size
+    return len(transforms)
+
+
+def check_count(transforms: Any, count: cython.Py_ssize_t) -> None:
+    if transforms is not None and _count(transforms) != count:
+        raise UsageError(f"There are {count:,} instances, but {_count(transforms):,} transforms.")
+
+
+def pack_instances(transforms: Any, tails: Array) -> Array:
+    """Instances as Vulkan reads them. With no transforms, each has the identity."""
+    matrices = np.eye(4, dtype=np.float32)[None] if transforms is None else transforms
+    rows: cython.Py_ssize_t = matrices.shape[1]
+    step: cython.Py_ssize_t = 0 if transforms is None else 4 * rows
+    packed = np.empty((len(tails), 16), np.uint32)
+    m = cast(pointer[cython.float], cnp.PyArray_DATA(matrices))
+    tail = cast(pointer[uint32_t], cnp.PyArray_DATA(tails))
+    out = cast(pointer[uint32_t], cnp.PyArray_DATA(packed))
+    for index in range(len(tails)):
+        if not _is_affine(m, rows):
+            raise _bad_transform(index, matrices[index])
+        memcpy(out, m, 48)
+        memcpy(out + 12, tail, 16)
+        m, tail, out = m + step, tail + 4, out + 16
+    return packed
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _is_affine(m: pointer[cython.float], rows: cython.Py_ssize_t) -> cython.bint:
+    """Whether it is finite and invertible (VUID-VkTransformMatrixKHR-matrix-03799), with no perspective."""
+    x: cython.double = m[8]
+    y: cython.double = m[9]
+    z: cython.double = m[10]
+    volume: cython.double = m[0] * (m[5] * z - m[6] * y) + m[1] * (m[6] * x - m[4] * z) + m[2] * (m[4] * y - m[5] * x)
+    flat: cython.bint = rows == 3 or abs(m[12]) + abs(m[13]) + abs(m[14]) + abs(m[15] - 1) < 1e-4
+    return flat and volume != 0 and isfinite(volume + m[3] + m[7] + m[11])
+
+
+@cython.cfunc
+def _bad_transform(index: cython.Py_ssize_t, matrix: Array) -> UsageError:
+    if not np.isfinite(matrix).all():
+        return UsageError(f"transforms[{index}] has a number that is not finite.")
+    if len(matrix) == 4 and not np.allclose(matrix[3], (0, 0, 0, 1), 0, 2e-5):
+        return UsageError(
+            f"The last row of transforms[{index}] is {matrix[3].tolist()}, not [0, 0, 0, 1]. A point moves to M @ v, "
+            "so the translation is the last column."
+        )
+    return UsageError(f"transforms[{index}] has no inverse, which rays need. To hide an instance, use masks=.")

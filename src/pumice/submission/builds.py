@@ -1,0 +1,120 @@
+"""Puts the builds of acceleration structures into a batch. Two things about them are known only at submit.
+
+A build in a list is a stream of its own, which only stands for it. Each submit records it anew, with scratch memory
+that the submission holds, and with the uses of each TLAS that by then holds the BLAS. Those become *stale*, and a build
+of a stale TLAS goes in front of the next stream that traces it.
+"""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import cython
+from cython import cast, pointer
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.submission.implicit import implicit_stream
+from cython.cimports.pumice.submission.submitter import Submitter
+from cython.cimports.pumice.sync.records import Use
+from cython.cimports.pumice.vulkan.acceleration import Structure, new_scratch, record_build
+from cython.cimports.pumice.vulkan.allocator import Allocator
+from cython.cimports.pumice.vulkan.backing import Backing
+from cython.cimports.pumice.vulkan.box import Box
+from cython.cimports.pumice.vulkan.command_stream import CommandStream
+
+from pumice.errors import UnsupportedError
+from pumice.sync import access
+
+TRACE_READ = cython.declare(uint64_t, access.union(access.TRACE_READ))
+
+
+@cython.final
+@cython.cclass
+class Builds:
+    """The submitter calls it under its lock. A failure can leave a TLAS stale for nothing, which costs only a build."""
+
+    allocator: Allocator
+    built: set[object]  # each TLAS that is up to date at the end of the batch
+    scratch: dict[object, Backing]  # builds of one structure follow each other, so they share theirs
+    compacting = cython.declare(object, visibility="readonly")  # a lock
+
+    def __init__(self, allocator: Allocator) -> None:
+        self.allocator, self.built, self.scratch, self.compacting = allocator, set(), {}, threading.RLock()
+
+    def expand(self, streams: list[CommandStream]) -> list[CommandStream]:
+        expanded: list[CommandStream] = []
+        self.built.clear()
+        try:
+            for stream in streams:
+                if stream.build is not None:
+                    expanded.append(self._build(stream, stream.build[0], stream.build[1], stream.commands[0]))
+                    continue
+                for index in range(stream.uses.count):
+                    use: pointer[Use] = stream.uses.at + index
+                    if use.access & TRACE_READ and self._is_stale(top := cast(Backing, use.ledger.track)):
+                        expanded.append(self._build(stream, top, False, f"update {top.label}"))
+                expanded.append(stream)
+        finally:
+            self.scratch.clear()
+        return expanded
+
+    def commit(self) -> None:
+        while self.built:
+            cast(Structure, self.built.pop()).stale = False
+
+    @cython.cfunc
+    def _is_stale(self, backing: Backing) -> cython.bint:
+        structure: Structure | None = backing.structure  # a user's barrier can name this access for any resource
+        return structure is not None and structure.stale and structure not in self.built
+
+    @cython.cfunc
+    def _build(self, place: CommandStream, target: Backing, refit: cython.bint, command: Any) -> CommandStream:
+        stream: CommandStream = implicit_stream(place.queue)
+        stream.name, stream.label = place.name, place.label
+        structure: Structure = target.structure
+        if (scratch := self.scratch.get((target, refit))) is None:
+            scratch = self.scratch[target, refit] = new_scratch(self.allocator, structure, refit)
+        record_build(stream, target, refit, scratch, command)
+        if structure.is_top:
+            self.built.add(structure)
+        elif structure.holders:
+            self.built.difference_update([cast(Backing, holder).structure for holder in list(structure.holders)])
+        return stream
+
+
+def builds_of(submitter: Submitter) -> Builds:
+    """Raises unless the device has acceleration structures."""
+    submitter.context.ensure()
+    if "accelerationStructure" not in submitter.context.features:
+        raise UnsupportedError("An acceleration structure needs accelerationStructure, which this device lacks.")
+    with submitter.lock:
+        if submitter.builds is None:
+            submitter.builds = Builds(submitter.allocator)
+    builds: Builds = submitter.builds
+    return builds
+
+
+def build_now(submitter: Submitter, target: Backing, before: list[CommandStream], sources: list[Box]) -> None:
+    """A first build counts as submitted, and waits with the pending writes. So those of a scene share one call.
+
+    `before` makes the structure's inputs from `sources`, which are the ranges of the user's buffers that are read.
+    """
+    structure: Structure = target.structure
+    stream: CommandStream = implicit_stream(submitter.queues[0])
+    scratch: Backing = new_scratch(submitter.allocator, structure, False)
+    record_build(stream, target, False, scratch, f"build {target.label}")
+    box: Box
+    with submitter.lock:
+        while claimed := [box.backing for box in sources if box.backing.is_claimed_elsewhere()]:
+            submitter.wait_for_claim(claimed[0])
+        for box in sources:
+            submitter.check_order("build", box, access.BUILD_INPUT_READ)
+        for byte, member in enumerate(structure.members):
+            if (holders := cast(Structure, cast(Backing, member).structure).holders) is not None:
+                holders[target] = byte
+        submitter.pending.mappable.update([box.backing for box in sources if box.backing.ledger.host_visible])
+        submitter.defer([*before, stream])
+        submitter.pending.count += 1
+        submitter.pending.size += scratch.ledger.length // 8  # device memory is less scarce than staging
+    if submitter.pending.is_due(submitter.piece):
+        submitter.flush()
