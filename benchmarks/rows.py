@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 
-from . import everyday, work
+from . import everyday, rays, work
 from .frame.scene import Scene, Undrawn
 
 PEERS = ["moderngl", "zengl", "pyxpg", "bazalt", "slangpy", "wgpu"]
@@ -134,6 +134,22 @@ RESOURCES = {
     "device": Row("Open the device", None, [Target(1.3, "c")], unit="ms"),
 }
 
-GROUPS = {"Everyday code": EVERYDAY, "With data prepared": PREPARED, "Resources and start-up": RESOURCES}
-ROWS = EVERYDAY | PREPARED | RESOURCES
+MODERN = {
+    "tlas": Row(
+        "Build a TLAS from 100,000 transforms",
+        lambda n: rays.Instances(n.instances),
+        [lead(2)],
+        unit="ms",
+        threads=True,
+    ),
+    "traces": Row("Dependent trace", lambda n: rays.Traces(n.steps), [lead(2)], threads=True),
+}
+
+GROUPS = {
+    "Everyday code": EVERYDAY,
+    "With data prepared": PREPARED,
+    "Tables and rays": MODERN,
+    "Resources and start-up": RESOURCES,
+}
+ROWS = {key: row for group in GROUPS.values() for key, row in group.items()}
 CLAIMS = ["views", "memory", "gil", "flatness", "reorder", "planning", "streaming", "torch"]  # functions of claims.py

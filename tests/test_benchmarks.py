@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from benchmarks import calls, everyday, report, timing, work
+from benchmarks import calls, everyday, rays, report, timing, work
 from benchmarks.frame.on_pumice import Renderer
 from benchmarks.frame.scene import Scene
 from benchmarks.rows import CLAIMS, ROWS
@@ -38,7 +38,7 @@ def test_the_c_baseline_gives_the_right_result_in_every_row(tmp_path):
     rows = tiny_run(tmp_path, "--libraries", "c")["libraries"]["c"]["rows"]
     assert_all_measured(rows)
     in_python = {"frame", "frame_python", "dict_draws", "dict_uniforms", "rgb_image", "import"}
-    assert {key for key in ROWS if not rows[key]} == in_python | {"draw_each", "instances"}
+    assert {key for key in ROWS if not rows[key]} == in_python | {"draw_each", "instances", "tlas", "traces"}
 
 
 def test_the_frame_has_the_passes_and_draws_that_the_page_states():
@@ -98,6 +98,8 @@ class create_context:
         (work.Transfer(64), np.arange(15, dtype=np.uint32)),
         (work.Trips(2), work.Trips(2).inputs),
         (everyday.Objects(9), np.zeros((work.SIDE, work.SIDE), np.uint32)),
+        (rays.Instances(64), rays.depths_of(rays.Instances(64).first)),
+        (rays.Traces(3), rays.depths_of(rays.Traces(3).first) * 3),
         (everyday.Steps(4), np.full((8, 8), 2, np.float32)),
         (everyday.Passes(3), everyday.Passes(3).picture + 2),
         (everyday.TileCopies(2), everyday.TileCopies(2).source),

@@ -3,7 +3,8 @@
 import pumice
 
 from ..frame.on_pumice import Renderer, idle_device
-from ..timing import Way
+from ..rays import PROBED, TRIANGLE
+from ..timing import Unavailable, Way
 from ..work import SHADERS, SIDE
 
 BLACK = (0, 0, 0, 0)
@@ -277,3 +278,34 @@ class Library:
         yield way("device", "device")
         yield way("device", "readback")
         yield way("upload", "readback")
+
+    def tracer(self, job):
+        """The job's scene, bindings that trace it, and the buffer that they write."""
+        if "rayTracingPipeline" not in self.gpu.handles.features:
+            raise Unavailable("the device has no ray tracing")
+        raygen, miss, hit = (SHADERS / f"probe.{stage}.spv" for stage in ("rgen", "rmiss", "rchit"))
+        scene, target = self.gpu.tlas(self.gpu.blas(TRIANGLE), job.first), self.gpu.buffer(4 * PROBED**2)
+        return scene, self.gpu.ray_tracing(raygen, miss=miss, hit=hit).bind(scene=scene, target=target), target
+
+    def tlas(self, job):
+        scene, bindings, target = self.tracer(job)
+
+        def run():
+            with self.gpu.commands() as cmd:
+                cmd.build(scene, transforms=job.transforms)
+
+        def result(_):
+            with self.gpu.commands() as cmd:
+                cmd.trace_rays(bindings, (PROBED, PROBED), push=(1,))
+            return target.read()
+
+        yield Way("build(transforms=)", run, result)
+
+    def traces(self, job):
+        _, bindings, target = self.tracer(job)
+
+        def record(cmd):
+            for times in range(1, job.count + 1):
+                cmd.trace_rays(bindings, (PROBED, PROBED), push=(times,))
+
+        yield self.in_list("trace_rays", record, target)

@@ -1,8 +1,11 @@
 """slangpy on Vulkan, through its low-level encoders. Its y points up, so the shaders turn it over."""
 
+import numpy as np
 import slangpy as sp
 
-from ..timing import Way
+from ..rays import PROBED
+from ..rays import TRIANGLE as CORNERS
+from ..timing import Unavailable, Way
 from ..work import SIDE
 
 FLAT = """
@@ -56,6 +59,23 @@ RWStructuredBuffer<uint> target;
     target[id.x] = x;
 }
 """
+PROBE = """
+RaytracingAccelerationStructure scene;
+RWStructuredBuffer<uint> target;
+uniform uint times;
+struct Payload { uint depth; };
+[shader("raygeneration")] void raygen() {
+    uint2 at = DispatchRaysIndex().xy;
+    Payload payload;
+    TraceRay(scene, 0, 255, 0, 0, 0, RayDesc(float3(at + 0.25, -1), 0, float3(0, 0, 1), 100), payload);
+    target[at.x + 8 * at.y] = (times > 1 ? target[at.x + 8 * at.y] : 0) + times * payload.depth;
+}
+[shader("miss")] void miss(inout Payload payload) { payload.depth = 0; }
+[shader("closesthit")] void hit(inout Payload payload, BuiltInTriangleIntersectionAttributes attributes) {
+    payload.depth = uint(RayTCurrent() - 0.5);
+}
+"""
+INSTANCE = np.dtype([("transform", "f4", (3, 4)), ("id", "u4"), ("hit_group", "u4"), ("blas", "u8")])
 HASH = {"add.comp": "", "hash.comp": "for (int i = 0; i < 1000; i++) x = (x ^ x >> 15) * 2654435761u;"}
 STORAGE = sp.BufferUsage.shader_resource | sp.BufferUsage.unordered_access
 FORMAT = sp.Format.rgba8_unorm
@@ -360,3 +380,64 @@ class Library:
         yield way("device memory", self.buffer(job.data[0]), self.buffer(job.data[0]), lambda: None)
         hosted = [self.host_buffer(job.size, kind, STORAGE) for kind in (sp.MemoryType.upload, sp.MemoryType.read_back)]
         yield way("upload to readback memory", *hosted, self.wait)
+
+    def structure(self, kind, geometry):
+        """One that has been built, and a function that records its build."""
+        about = sp.AccelerationStructureBuildDesc({"inputs": [geometry]})
+        sizes = self.device.get_acceleration_structure_sizes(about)
+        made = self.device.create_acceleration_structure(kind, sizes.acceleration_structure_size)
+        scratch = self.device.create_buffer(size=sizes.scratch_size, usage=sp.BufferUsage.unordered_access)
+
+        def build(encoder):
+            encoder.build_acceleration_structure(about, made, None, scratch)
+
+        self.submit(build)
+        return made, build
+
+    def tracer(self, job):
+        """Functions that record a build from transforms and some traces, and the buffer that those write.
+
+        Its own list of instances takes a Python object for each, so numpy packs them in Vulkan's layout.
+        """
+        if not self.device.has_feature(sp.Feature.ray_tracing):
+            raise Unavailable("the device has no ray tracing")
+        inputs, kinds = sp.BufferUsage.acceleration_structure_build_input, sp.AccelerationStructureKind
+        triangles = {"vertex_buffers": [self.buffer(CORNERS, inputs)], "vertex_count": 3, "vertex_stride": 12}
+        triangles |= {"vertex_format": sp.Format.rgb32_float, "flags": sp.AccelerationStructureGeometryFlags.opaque}
+        blas, _ = self.structure(kinds.bottom_level, sp.AccelerationStructureBuildInputTriangles(triangles))
+        listed = self.device.create_acceleration_structure_instance_list(1)
+        listed.write(0, {"instance_mask": 255, "acceleration_structure": blas.handle})
+        instances = np.repeat(listed.buffer().to_numpy().view(INSTANCE), len(job.first))
+        instances["transform"] = job.first
+        buffer = self.buffer(instances.view(np.uint8), inputs | sp.BufferUsage.copy_destination)
+        about = {"instance_buffer": buffer, "instance_stride": 64, "instance_count": len(instances)}
+        scene, build = self.structure(kinds.top_level, sp.AccelerationStructureBuildInputInstances(about))
+
+        program, target = self.program(PROBE), self.buffer(np.zeros(PROBED**2, np.uint32))
+        group = sp.HitGroupDesc(hit_group_name="group", closest_hit_entry_point="hit")
+        pipeline = self.device.create_ray_tracing_pipeline(program, [group], 1, 4)
+        table = self.device.create_shader_table(program, ["raygen"], ["miss"], ["group"])
+        root, size = self.root(program, scene=scene, target=target), sp.uint3(PROBED, PROBED, 1)
+        factor, self.blas = sp.ShaderCursor(root)["times"], blas
+
+        def rebuild(encoder):
+            instances["transform"] = job.transforms
+            encoder.upload_buffer_data(buffer, 0, instances.view(np.uint8))
+            build(encoder)
+
+        def trace(encoder):
+            with encoder.begin_ray_tracing_pass() as p:
+                p.bind_pipeline(pipeline, table, root)
+                for times in range(1, job.count + 1):
+                    factor.write(times)
+                    p.dispatch_rays(0, size)
+
+        return rebuild, trace, target
+
+    def tlas(self, job):
+        rebuild, trace, target = self.tracer(job)
+        yield Way("packed by numpy", lambda: self.submit(rebuild), lambda _: self.submit(trace) or target.to_numpy())
+
+    def traces(self, job):
+        _, trace, target = self.tracer(job)
+        yield Way("one pass and root object", lambda: self.submit(trace), lambda _: target.to_numpy())

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from pumice.frames.window import Window
     from pumice.imgui.context import ImGui
     from pumice.pipelines.fixed_state import Blend, Stencil
+    from pumice.pipelines.rays import Hit
     from pumice.resources.acceleration import AccelerationStructure
     from pumice.streaming.progress import Streaming
 else:
@@ -44,7 +45,7 @@ else:
         "AccelerationStructure": "resources.acceleration",
         "Blend": "pipelines.fixed_state",
         "Frame": "frames.loop",
-        "ImGui": "imgui.context",
+        "Hit": "pipelines.rays",
         "Stencil": "pipelines.fixed_state",
         "Streaming": "streaming.progress",
         "Window": "frames.window",
@@ -75,7 +76,7 @@ __all__ = [
     "Format",
     "Frame",
     "Handles",
-    "ImGui",
+    "Hit",
     "Image",
     "OutOfMemoryError",
     "Pass",

@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from pumice.frames.loop import Frame
     from pumice.frames.window import Window
     from pumice.pipelines.fixed_state import Blend, Stencil
+    from pumice.pipelines.rays import Hit
     from pumice.resources.acceleration import AccelerationStructure
     from pumice.shaders.source import ShaderLike, StrPath
     from pumice.streaming.progress import Streaming
@@ -426,6 +427,29 @@ class Device:
             depth_write=depth_write,
             stencil=stencil,
             blend=blend,
+        )
+
+    def ray_tracing(
+        self,
+        raygen: ShaderLike,
+        *,
+        miss: ShaderLike | Sequence[ShaderLike] = (),
+        hit: ShaderLike | Hit | Sequence[ShaderLike | Hit] = (),
+        callable: ShaderLike | Sequence[ShaderLike] = (),
+        depth: int = 1,
+        constants: Mapping[Any, Any] | None = None,
+        defines: Mapping[str, Any] | None = None,
+        include: StrPath | Sequence[StrPath] | None = None,
+        reload: bool = False,
+        name: str | None = None,
+    ) -> Pipeline:
+        """A ray-tracing pipeline. Shaders and instances name the entries of `miss`, `hit` and `callable` by place.
+
+        A hit group is a closest-hit shader or a `Hit`. `depth` is how many traces can be under way within each other.
+        """
+        options = {"defines": defines, "include": include, "reload": reload}
+        return self._pipelines.ray_tracing(
+            constants, name, options, raygen=raygen, miss=miss, hit=hit, callable=callable, depth=depth
         )
 
     def commands(self, queue: str = "graphics", *, name: str | None = None) -> Commands:

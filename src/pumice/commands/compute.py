@@ -28,7 +28,7 @@ def dispatch(recorder: Recorder, bindings: Any, groups: Any, threads: Any, push:
     bound: Bindings = check_bindings(recorder.context, bindings)
     program: Program = bound.program
     if not program.is_compute:
-        raise UsageError(f"{program.label} is a {program.kind} pipeline. Draw with it in a pass.")
+        raise program.wrong_kind()
     recorder.check_queue("compute", "dispatch")
     if (groups is None) == (threads is None):
         raise TypeError("A dispatch takes either groups or threads=.")

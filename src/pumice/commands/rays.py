@@ -80,9 +80,7 @@ def trace_rays(recorder: Recorder, bindings: Any, size: Any, push: Any) -> None:
     bound: Bindings = check_bindings(recorder.context, bindings)
     program: Program = bound.program
     if program.kind != "ray tracing":
-        raise UsageError(
-            f"{program.label} is a {program.kind} pipeline, and trace_rays takes one from gpu.ray_tracing."
-        )
+        raise program.wrong_kind()
     recorder.check_queue("compute", "trace rays")
     counts = _check_size(recorder.context.limits, size)
 

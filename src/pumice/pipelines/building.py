@@ -33,14 +33,12 @@ _MULTIVIEW = {
 def compute_program(linked: Linked, samplers: Samplers) -> Program:
     size = _workgroup(linked, linked.modules[0])
     subgroups = _subgroups(linked)
-    program = _program("compute", linked, samplers)
-
-    def make(cache: Handle) -> Handle:
-        made: Handle = pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], *subgroups, linked.name)
-        return made
-
-    variant = None if linked.refusal else Variant("compute", linked.compile(subgroups, make), linked.layout)
-    program.set_compute(variant, size)
+    handle = linked.compile(
+        subgroups,
+        lambda cache: pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], *subgroups, linked.name),
+    )
+    program = new_program("compute", linked, samplers)
+    program.set_compute(Variant("compute", handle, linked.layout), size)
     return program
 
 
@@ -70,7 +68,7 @@ def _subgroups(linked: Linked) -> tuple[int, bool]:
 
 
 def graphics_program(linked: Linked, samplers: Samplers, **state: Any) -> Program:
-    program = _program("graphics", linked, samplers)
+    program = new_program("graphics", linked, samplers)
     program.set_graphics(GraphicsVariants(linked, **state).variant)
     return program
 
@@ -127,7 +125,7 @@ def _check_second_source(linked: Linked, blends: list[dict[str, int]], outputs: 
     return True
 
 
-def _program(kind: str, linked: Linked, samplers: Samplers) -> Program:
+def new_program(kind: str, linked: Linked, samplers: Samplers) -> Program:
     slots: list[Slot] = []
     feeds: list[Feed] = []
     first = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,7 @@ class PipelineFactory:
     def compute(self, shader: Any, constants: Any, name: Any, **options: Any) -> Pipeline:
         from pumice.pipelines.building import compute_program
 
-        return self._make(compute_program, {"compute": shader}, constants, name, **options)
+        return self._make(compute_program, [("compute", shader)], constants, name, **options)
 
     def graphics(
         self, shaders: Mapping[str, Any], constants: Any, name: Any, options: Mapping[str, Any], **state: Any
@@ -41,7 +41,14 @@ class PipelineFactory:
 
         given = {stage: shader for stage, shader in shaders.items() if shader is not None}
         check_stages(self.submitter.context, given)
-        return self._make(partial(graphics_program, **state), given, constants, name, **options)
+        return self._make(partial(graphics_program, **state), given.items(), constants, name, **options)
+
+    def ray_tracing(self, constants: Any, name: Any, options: Mapping[str, Any], **shaders: Any) -> Pipeline:
+        from pumice.pipelines.rays import Groups, ray_program
+
+        groups = Groups(self.submitter.context, **shaders)
+        build = partial(ray_program, submitter=self.submitter, groups=groups)
+        return self._make(build, groups.shaders, constants, name, **options)
 
     def poll(self) -> None:
         """Builds again each pipeline with `reload=True` whose files have changed."""
@@ -52,7 +59,7 @@ class PipelineFactory:
     def _make(
         self,
         build: Callable[[Linked, Samplers], Program],
-        shaders: Mapping[str, Any],
+        shaders: Iterable[tuple[str, Any]],
         constants: Any,
         name: Any,
         *,
@@ -67,7 +74,7 @@ class PipelineFactory:
         self.submitter.context.ensure()
         reload = check_bool("reload", reload)
         request = Request(
-            tuple(describe(shader, stage, defines, include) for stage, shader in shaders.items()),
+            tuple(describe(shader, stage, defines, include) for stage, shader in shaders),
             check_constants(constants),
             None if subgroup_size is None else check_int("subgroup_size", subgroup_size, 1),
             check_name(name),

@@ -52,7 +52,7 @@ class Binding:
         self.declared += [(stage, alias) for alias in aliases]
         if resource.used:
             self.resource = (self.stages and _joined(self.resource, resource)) or resource
-            self.stages[stage] = resource
+            self.stages[stage] = self.stages.get(stage, resource).aliased(resource)  # rays have several shaders a stage
 
     @property
     def blocks(self) -> list[Block]:
@@ -165,6 +165,11 @@ def _gather(modules: Sequence[Module]) -> list[Binding]:
                 )
             namesakes = (binding for alias in aliases for binding in by_name[alias.name])
             binding = next((it for it in namesakes if _is_same(it, resource, module)), None)
+            if any(it is not binding and module.stage in dict(it.declared) for it in by_name[resource.name]):
+                raise ShaderError(
+                    f"Two {module.stage} shaders declare `{resource.name}` with different types or bindings. Declare "
+                    "it the same way in both, or give them different names."
+                )
             if binding is None:
                 bindings.append(binding := Binding(resource, module.numbered))
             binding.add(module.stage, resource, aliases)

@@ -73,7 +73,7 @@ class Linked:
         if not request.reloaded:
             check_known(self.modules, request.constants, [*contents, *files.values()])
         self.subgroup_size = request.subgroup_size
-        self._constants = {module.stage: values_by_id(module, request.constants) for module in self.modules}
+        self._constants = {module: values_by_id(module, request.constants) for module in self.modules}
         for module in self.modules:
             check_requirements(context, module)
             _check_printing(context, module)
@@ -102,7 +102,7 @@ class Linked:
         codes = [_code(context, module, self.interface.numbers(module.stage)) for module in self.modules]
         self.stages = [self._stage(module, code) for module, code in zip(self.modules, codes, strict=True)]
         self._last_code = codes[-1]
-        settled = [self._constants, [module.entry for module in self.modules]]
+        settled = [list(self._constants.values()), [module.entry for module in self.modules]]
         self._digest = hashlib.sha256(b"".join(codes) + repr(settled).encode()).hexdigest()
         self._pipelines: dict[str, Handle] = {}
 
@@ -136,7 +136,7 @@ class Linked:
     def _stage(self, module: Module, code: bytes) -> pipelines.Stage:
         entries = values = b""
         for constant in module.constants.values():
-            if (value := self._constants[module.stage].get(constant.id)) is not None:
+            if (value := self._constants[module].get(constant.id)) is not None:
                 entries += struct.pack("IIN", constant.id, len(values), constant.dtype.itemsize)
                 values += np.array(value, constant.dtype).tobytes()
         shader = pipelines.shader_module(self.context, code, self.name)
@@ -169,7 +169,7 @@ def _code(context: Context, module: Module, numbers: Mapping[str, int]) -> bytes
     code = module.renumbered(numbers)
     if module.unused_inputs:
         code = edits.without_inputs(code, module.unused_inputs)
-    if module.stage != "compute" and stores_feature(module) not in context.features:
+    if STAGES[module.stage].pipeline == "graphics" and stores_feature(module) not in context.features:
         code = edits.read_only(code, module.unwritten)
     return code
 

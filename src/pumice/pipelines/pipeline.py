@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Pipeline:
-    """Shaders and their fixed state. Made by `Device.compute` and `Device.graphics`.
+    """Shaders and their fixed state. Made by `Device.compute`, `Device.graphics` and `Device.ray_tracing`.
 
     One that needs no resources can stand for its bindings in a draw or a dispatch.
     """
@@ -44,9 +44,9 @@ class Pipeline:
 
     @property
     def handle(self) -> int:
-        """The VkPipeline of a compute pipeline."""
+        """The VkPipeline of a compute or a ray-tracing pipeline."""
         self.newest().check_open()
-        if not self.newest().is_compute:
+        if self.newest().kind == "graphics":
             raise UsageError(f"{self.newest().label} is a graphics pipeline, with a VkPipeline for each kind of pass.")
         return self.newest().compute.pipeline.value
 

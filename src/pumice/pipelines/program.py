@@ -32,6 +32,11 @@ BIND_POINTS = {
     "graphics": vk.PIPELINE_BIND_POINT_GRAPHICS,
     "ray tracing": vk.PIPELINE_BIND_POINT_RAY_TRACING_KHR,
 }
+HOW_TO_RUN = {
+    "compute": "Dispatch it outside the pass",
+    "graphics": "Draw with it in a pass",
+    "ray tracing": "Run it with cmd.trace_rays",
+}
 MOST_KEYS = cython.declare(cython.Py_ssize_t, 64)
 
 
@@ -140,6 +145,9 @@ class Program:
 
     def set_graphics(self, compile_variant: Callable[[Targets, tuple[Row, ...], tuple[Row, ...]], Variant]) -> None:
         self.compile_variant = compile_variant
+
+    def wrong_kind(self) -> UsageError:
+        return UsageError(f"{self.label} is a {self.kind} pipeline. {HOW_TO_RUN[self.kind]}.")
 
     def check_open(self) -> cython.int:
         if self.context.refusal is not None:

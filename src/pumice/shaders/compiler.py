@@ -21,7 +21,7 @@ from pumice.shaders.source import LANGUAGES, NO_WGSL, Files, ShaderLike, Source,
 from pumice.shaders.spirv import reflect
 from pumice.stages import STAGES
 
-_PLAIN_DATA = ("pumice.shaders.blocks", "pumice.shaders.module", "pumice.shaders.needs")
+_PLAIN_DATA = ("pumice.shaders.blocks", "pumice.shaders.module", "pumice.shaders.needs", "pumice.shaders.rays")
 
 
 def load(

@@ -8,6 +8,7 @@ from pumice.shaders.blocks import Block
 from pumice.shaders.constants import Constant
 from pumice.shaders.layouts import Varying
 from pumice.shaders.needs import Needs
+from pumice.shaders.rays import RayCalls
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Module:
     has_empty_array: bool  # which its constants made so
     stripped: bool  # of names
     prints: bool  # calls debugPrintfEXT
+    ray_calls: RayCalls
     unused_inputs: frozenset[int]  # the ids of those variables
     unwritten: frozenset[int]  # those of storage that no instruction writes, and that aren't declared so
     _sites: dict[str, list[tuple[int, int]]] = field(repr=False)  # the words that hold a resource's set and binding

@@ -19,6 +19,7 @@ from pumice.shaders.grammar import CAPABILITIES, IMAGE_FORMATS, BuiltIn, Decorat
 from pumice.shaders.layouts import Layouts, Varying
 from pumice.shaders.module import Module, Resource
 from pumice.shaders.needs import Survey
+from pumice.shaders.rays import ray_calls
 from pumice.shaders.usage import ATOMIC, COMPARE, FILTER, READ, WRITE, Usage
 from pumice.stages import STAGES
 
@@ -111,6 +112,7 @@ class _Reflection:
             has_empty_array=self.values.give_empty_array(),
             stripped=not binary.names,
             prints=self.usage.prints,
+            ray_calls=ray_calls(binary, self.usage.functions, self.values),
             unused_inputs=frozenset(self.unused_inputs),
             unwritten=frozenset(self.unwritten),
             _sites=sites,

@@ -222,7 +222,7 @@ class DrawState:
         bindings: Bindings = check_bindings(self.recorder.context, given)
         if bindings.program is not self.program:
             if bindings.program.kind != "graphics":
-                raise UsageError(f"{bindings.program.label} is a compute pipeline. Dispatch it outside the pass.")
+                raise bindings.program.wrong_kind()
             self.program, self.vertices = bindings.program, STALE
         if bindings.used_by != self.serial:
             for index in range(bindings.uses.count):
