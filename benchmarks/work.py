@@ -35,9 +35,10 @@ class Sizes:
     texels: int = 50
     photo: tuple[int, int] = (1920, 1080)
     instances: int = 100_000
+    table: int = 10_000
 
 
-TINY = Sizes(40, 8, 8, 16, 2, 4, 3, 32, 1 << 20, 10, 3, 100, 4, 5, 140, 4, 3, 3, 3, 3, (48, 20), instances=100)
+TINY = Sizes(40, 8, 8, 16, 2, 4, 3, 32, 1 << 20, 10, 3, 100, 4, 5, 140, 4, 3, 3, 3, 3, (48, 20), instances=100, table=6)
 
 
 class WrongResult(Exception):
@@ -107,6 +108,15 @@ class MeshDraws(Job):
         wanted = np.zeros((SIDE * SIDE, 4), np.uint8)
         np.add.at(wanted, self.order[:, 0], self.colors[self.order[:, 1]])
         expect(words(result) & 0xFFFFFF, words(wanted) & 0xFFFFFF)  # libraries differ in how they add alpha
+
+
+class TableDraws(Draws):
+    """Draw i colours pixel i with a texture that it picks from a table. Texture n is all n + 1."""
+
+    def __init__(self, count: int, textures: int):
+        super().__init__(count)
+        self.items[:, 2] = np.random.default_rng(0).integers(1, textures + 1, count)
+        self.pictures = np.repeat(np.arange(1, textures + 1, dtype=np.uint32), 16).view(np.uint8).reshape(-1, 4, 4, 4)
 
 
 class Chains(Job):

@@ -39,7 +39,7 @@ SECTIONS = {
         "pumice.vulkan.allocator": "HeapUse",
     },
     "Resources": {
-        "pumice": "Buffer TexelView CudaArray Sampler Format Image View Region",
+        "pumice": "Buffer TexelView CudaArray Sampler Table Format Image View Region",
         "pumice.resources.texels": "Texels Display",
     },
     "Shaders": {"pumice": "Shader Pipeline Bindings Blend Stencil", "pumice.pipelines.interface": "ShaderResource"},

@@ -38,7 +38,13 @@ def test_the_c_baseline_gives_the_right_result_in_every_row(tmp_path):
     rows = tiny_run(tmp_path, "--libraries", "c")["libraries"]["c"]["rows"]
     assert_all_measured(rows)
     in_python = {"frame", "frame_python", "dict_draws", "dict_uniforms", "rgb_image", "import"}
-    assert {key for key in ROWS if not rows[key]} == in_python | {"draw_each", "instances", "tlas", "traces"}
+    assert {key for key in ROWS if not rows[key]} == in_python | {
+        "draw_each",
+        "instances",
+        "table_draws",
+        "tlas",
+        "traces",
+    }
 
 
 def test_the_frame_has_the_passes_and_draws_that_the_page_states():

@@ -14,7 +14,9 @@ STORAGE, READ, WRITE = bz.BufferUsage.STORAGE, bz.Access.SHADER_READ, bz.Access.
 class Library:
     def __init__(self, **options):
         # With barriers by hand it warns of hazards that the barrier of another buffer covers.
-        self.context = bz.Context(bz.Logger(bz.Severity.ERROR), validation="off", **options)
+        self.context = bz.Context(
+            bz.Logger(bz.Severity.ERROR), validation="off", optional=[bz.Feature.BINDLESS], **options
+        )
         self.name, self.wait = self.context.device_name, self.context.wait
 
     def buffer(self, data, usage=STORAGE, memory=STATIC):
@@ -194,6 +196,23 @@ class Library:
                 draw(3)
 
         yield self.in_pass("prebuilt sets", target, record)
+
+    def table_draws(self, job):
+        builder, target = self.graphics("push.vert", "table.frag")
+        pipeline = builder.push_constant(16, VERTEX).texture(0, FRAGMENT, count=len(job.pictures)).build(target)
+        bindings, items = self.context.create_descriptor_pool().allocate_set(pipeline), job.packed
+        for index, picture in enumerate(job.pictures):
+            bindings.set_image(0, self.context.create_image(picture), index=index)
+
+        def record(p):
+            p.bind_pipeline(pipeline)
+            p.bind_descriptor_set(bindings, pipeline)
+            push, draw = p.push_constants, p.draw
+            for item in items:
+                push(pipeline, 0, item)
+                draw(3)
+
+        yield self.in_pass("one set, bound once", target, record)
 
     def dispatches(self, job, kept=False):
         pipeline, bind = self.compute(job.shader)

@@ -195,6 +195,17 @@ class Library:
 
         yield self.in_pass("draw(bindings, vertices=)", record)
 
+    def table_draws(self, job):
+        table = self.gpu.table(self.gpu.image(picture) for picture in job.pictures)
+        bindings, items = self.graphics("push.vert", "table.frag").bind(textures=table), job.packed
+
+        def record(p):
+            draw = p.draw
+            for item in items:
+                draw(bindings, 3, push=item)
+
+        yield self.in_pass("draw(push=bytes)", record)
+
     def chains_of(self, job):
         pipeline = self.compute(job.shader)
         return job.build(self.gpu.buffer, lambda source, target: pipeline.bind(source=source, target=target))

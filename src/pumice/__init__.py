@@ -25,6 +25,7 @@ from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer, CudaArray
 from pumice.resources.image import Image, Region, View
 from pumice.resources.sampler import Sampler
+from pumice.resources.table import Table
 from pumice.resources.texel_view import TexelView
 from pumice.shaders.source import Shader
 from pumice.submission.retirement import Ticket
@@ -90,6 +91,7 @@ __all__ = [
     "Stats",
     "Stencil",
     "Streaming",
+    "Table",
     "TexelView",
     "Ticket",
     "Timer",

@@ -35,6 +35,7 @@ from pumice.resources.buffer import Buffer
 from pumice.resources.image import Image, Region, View
 from pumice.resources.resource import Resource, interop, notebook
 from pumice.resources.sampler import Sampler
+from pumice.resources.table import Table, new_table
 from pumice.resources.texel_view import TexelView
 from pumice.resources.texels import Texels
 from pumice.sealing import seal
@@ -70,6 +71,7 @@ seal(
     Image,
     Region,
     Sampler,
+    Table,
     Pipeline,
     Bindings,
     Commands,
@@ -293,6 +295,13 @@ class Device:
         samplers = declare(Samplers, self._samplers)
         sampler: Sampler = samplers.get(arguments, name)
         return sampler
+
+    def table(self, items: Iterable[Any] = (), *, capacity: int | None = None, name: str | None = None) -> Table:
+        """A table of images, views, `(view, sampler)` pairs or buffers, for a shader's array without a length.
+
+        Without a `capacity`, it grows as members are added.
+        """
+        return new_table(self._samplers, items, capacity, name)
 
     def blas(
         self,

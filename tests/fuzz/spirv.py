@@ -101,7 +101,7 @@ def exercise(code):
             if "entry point" in str(error):
                 continue
             return False
-        assert len(module.renumbered({resource.name: 7 for resource in module.resources})) == len(code)
+        assert len(module.renumbered({resource.name: (0, 7) for resource in module.resources})) == len(code)
         with contextlib.suppress(ShaderError, UnsupportedError, UsageError):
             assert min(reflect(code, stage, "fuzzed", {0: 3}).local_size) >= 1
         for block in [module.push, *(resource.block for resource in module.resources)]:

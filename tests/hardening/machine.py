@@ -10,9 +10,9 @@ import hypothesis
 from hypothesis import strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from hardening import calls, ray_calls
+from hardening import calls, ray_calls, table_calls
 
-AREAS = calls.AREAS | ray_calls.AREAS
+AREAS = calls.AREAS | ray_calls.AREAS | table_calls.AREAS
 SEEDS = strategies.integers(0, 2**32)
 BURST = 12
 

@@ -19,6 +19,7 @@ def test_no_misuse_is_worse_than_an_exception(adapter, tmp_path, monkeypatch):
         has_rays = "rayTracingPipeline" in world.gpu.handles.features
         misuse(world, seed=1, rounds=6)
     wanted = [f"Commands.{name}" for name in COMMANDS.split()] + ["Pass.draw", "Pipeline.bind", "Device.submit"]
+    wanted += ["Device.table", "Table.add", "Table.__setitem__"]
     wanted += ["Device.blas", "Device.tlas", "Commands.build", "Commands.trace_rays"] * has_rays
     assert [name for name in wanted if not all(world.tally[name])] == [], "each was both accepted and refused"
 

@@ -11,6 +11,7 @@ scene.py      random resources and parts of them
 commands.py   random commands
 structures.py the capture of acceleration structures and rays
 rays.py       random builds and traces
+tables.py     random tables, and commands that go through them or through pointers
 programs.py   random programs, and the rig that checks them
 soak.py       the long run
 mutants.py    faults put into the tracker, which the checker must find

@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass
 from types import SimpleNamespace
 
-from proof.spirv import binding_accesses
+from proof.spirv import POINTERS, binding_accesses
 from proof.stream import HOST, Access, Barrier, BarrierCall, Command, Layout, Resource, Signal, Stage, Submit, Use, Wait
 from proof.structures import STRUCTURE_TYPE, StructureCapture, StructureCommands
 from pumice import formats
@@ -38,6 +38,8 @@ DESCRIPTOR_READS = (
     | dict.fromkeys((6, 8), Access.UNIFORM_READ)
     | {STRUCTURE_TYPE: Access.ACCELERATION_STRUCTURE_READ}
 )
+
+POINTER_MARK = 0x70747273  # begins push constants that say what a shader's two pointers reach
 
 _format = functools.cache(formats.from_value)
 
@@ -141,11 +143,16 @@ class Capture(StructureCapture):
             self.addresses.pop(buffer, None)
         if isinstance(buffer, Buffer) and buffer.memory and buffer in buffer.memory.offsets:
             del buffer.memory.offsets[buffer]
-            buffer.resource.destroyed = True
+            self._destroy(buffer.resource)
 
     def DestroyImage(self, row):
         if isinstance(image := self.objects.get(row[0]), Image):  # or it is an earlier device's
-            image.destroyed = True
+            self._destroy(image)
+
+    def _destroy(self, resource):
+        resource.destroyed = True
+        if resource.unbound:
+            self.events.append(Command(HOST, "destroy", [Use(resource, 0, resource.cells, Stage.HOST, Access.NONE)]))
 
     def CreateBufferView(self, row):
         self.objects[row[0]] = _bytes(self.objects[row[1]], *row[2:])
@@ -186,7 +193,11 @@ class Capture(StructureCapture):
 
     def UpdateDescriptorSets(self, *rows):
         for (handle, binding, element, kind), (target, *rest) in zip(rows[::2], rows[1::2], strict=True):
-            if kind in DESCRIPTOR_READS:
+            if contents := self.objects.pop((handle, "contents"), None):  # of a table's set, as commands saw them
+                self._destroy(contents)
+            if not target:
+                self.objects[handle].pop((binding, element), None)
+            elif kind in DESCRIPTOR_READS:
                 self.objects[handle][binding, element] = kind, self.objects[target], rest
 
     def BeginCommandBuffer(self, row):
@@ -257,6 +268,7 @@ class CommandBuffer(StructureCommands):
         self.objects, self.at = objects, at
         self.recorded = []  # events without their queue
         self.pipelines, self.sets, self.vertex_buffers = {}, {}, {}
+        self.table_contents = {}
         self.index_buffer = self.attachments = self.pass_uses = None
 
     def _add(self, name, uses):
@@ -357,11 +369,29 @@ class CommandBuffer(StructureCommands):
                     offset = rest[0] + (next(offsets)[0] if kind in DYNAMIC_TYPES else 0)
                     places = [(*_bytes(target, offset, rest[1]), None)]
                 bound += [(binding, DESCRIPTOR_READS[kind], place) for place in places]
+            if number:
+                contents = self.objects.setdefault((handle, "contents"), Resource(f"set{handle}", 1, concurrent=True))
+                self.table_contents[point, number] = contents
+                for resource in (contents, *(place[0] for _, _, place in bound)):
+                    resource.unbound = True
+
+    def PushConstants(self, row=(0,)):
+        if row[0] == POINTER_MARK:
+            pointers = enumerate([row[1:3], row[3:5]])
+            reached = [(index, self.at(address, 4 * words)) for index, (address, words) in pointers if words]
+            for _, (resource, _, _) in reached:
+                resource.unbound = True
+            for point in (GRAPHICS_BIND_POINT, COMPUTE_BIND_POINT):
+                self.sets[point, POINTERS] = [
+                    (index, Access.SHADER_STORAGE_READ, (*span, None)) for index, span in reached
+                ]
 
     def _shader_uses(self, point):
         uses = []
         for stage, (read, written) in self.pipelines[point].shaders.items():
             for number in {number for number, _ in read | written}:
+                if number > 0:
+                    uses.append(Use(self.table_contents[point, number], 0, 1, stage, Access.NONE))
                 for binding, read_access, place in self.sets[point, number]:
                     *span, layout, holder = (*place, None)[:5]
                     if (number, binding) in read:

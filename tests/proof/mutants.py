@@ -30,7 +30,7 @@ MUTANTS = {
         ("a transition is shown to nothing", "wanted, {wanted if relayout else unseen})", "unseen"),
         ("a transition is no write", "cell.read = cell.visible = {wanted}", "~WRITES & plan.allowed"),
         ("a partial write discards", "relayout and {not cell.wanted_kept}", "not wanted & ~WRITES"),
-        ("a fence counts as a read", "cell.wanted & WRITES or {fence})", "False"),
+        ("a fence counts as a read", "not ({fence} or lane", "False"),
         ("a read skips its semaphore", "[cell.writer], {cell.written_at})", "0"),
         ("a write skips its semaphore", "max(plan.waits[queue], {cell.used_at[queue]})", "0"),
         ("a release doesn't flush", "{0 if cell.read else own_write}", "0"),
@@ -62,6 +62,35 @@ MUTANTS = {
             "buffer, {size * max(records, 1)}, access",
             "4 if meshes else size * records",
         ),
+    ],
+    "sync/members": [
+        ("a member forgets its table's reads", "cell.read |= {table.read}", "0"),
+        ("a member forgets its table's queues", "cell.used_at[queue], {table.used_at[queue]})", "0"),
+        ("a member forgets its table's write", "bool({member.rested_after != member.table.writes})", "False"),
+        (
+            "a slot's change leaves its image resting",
+            "elif {begin != member.begin or end != member.end or member.counts}:",
+            "False",
+        ),
+        ("a member leaves without waking", "if {member.counts or member.slots == 1}:", "False"),
+    ],
+    "sync/table_plan": [
+        ("a direct write wakes no member", "cython.bint = {use.access & WRITES} or use.layout", "0"),
+        ("another layout wakes no member", "or {use.layout != table.layout} or", "False"),
+        ("a release wakes no member", "table.layout or {use.kind != sync.PLAIN}", "False"),
+        ("a table is written under a direct read", "elif {member.state == sync.RESTING}:", "False"),
+        ("a read before a restore is forgotten", "member) or {read_beside} else", "False"),
+        ("members stay on their queue", "if {table.queue != plan.queue}:", "False"),
+        ("tables don't disturb each other", "and {member.ledger.memberships.next_membership != NULL}:", "False"),
+        ("a contested member rests", "if {member.contested_in != plan.step_serial}:", "True"),
+        ("a restore serves only its first user", "wanted |= {_table_cell(plan, entry).wanted}", "0"),
+        ("a restore shows its members to all", "table.visible &= {cell.visible}", "table.visible"),
+    ],
+    "vulkan/table_set": [
+        ("a set is rewritten in use", "queue.submitted) > {queue.completed}:", "queue.submitted"),
+    ],
+    "submission/retirement": [
+        ("a member is freed as it leaves", "if flight and {table.ledger.cells.at.used_at[queue.index]} >", "0"),
     ],
     "vulkan/acceleration": [
         ("a BLAS is built under a trace", "byte, {byte + 1}, WRITE", "byte"),
@@ -101,7 +130,9 @@ def hunt():
         plain = seed % 10 == 9 or seed % 6 == 3
         try:
             rig.checker.forget()
-            Program(rig.kernels, seed, plain=plain, compares=False, rays=seed % 3 == 0).run()
+            Program(
+                rig.kernels, seed, plain=plain, compares=False, rays=seed % 3 == 0, tabled=not plain and seed % 3 > 0
+            ).run()
             events = rig.check()
             if plain:
                 assert_tight(events)

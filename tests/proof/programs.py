@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from proof import commands
+from proof import commands, tables
 from proof.capture import Capture
 from proof.checker import Checker
 from proof.kernels import Kernels
@@ -22,12 +22,13 @@ QUEUES = ("graphics", "graphics", "compute", "transfer")
 class Program(Scene):
     """A `plain` program keeps to the graphics queue and has no fences. Only one that `compares` checks its bytes."""
 
-    def __init__(self, kernels, seed, *, plain=False, ragged=False, compares=True, rays=False):
+    def __init__(self, kernels, seed, *, plain=False, ragged=False, compares=True, rays=False, tabled=False):
         super().__init__(kernels.gpu, seed, ragged)
         self.kernels, self.seed, self.plain, self.compares = kernels, seed, plain, compares
         self.queues = QUEUES[:1] if plain else QUEUES
         self.lists, self.unsubmitted, self.tickets, self.readings = [], [], [], []
         self.recorded = Counter()
+        self.tables = [] if tabled else None
         self.occlusion = {}  # what each query that has run should count
         self.rays = Rays(self) if rays else None
 
@@ -35,6 +36,7 @@ class Program(Scene):
         actions = [*[self.record] * 4, *[self.submit] * 4, *[self.block] * 3, self.write, self.write]
         actions += [self.read, self.read_later, self.map, self.wait, self.replace, self.forget]
         actions += self.rays.actions if self.rays else []
+        actions += [] if self.tables is None else [*[self.change_table] * 4, self.drop_table]
         with self.explained():
             for _ in range(self.random.randint(4, 10)):
                 self._attempt(actions)
@@ -62,6 +64,7 @@ class Program(Scene):
     def _fill(self, cmd, queue):
         choices = commands.BY_QUEUE[queue] + ([] if self.plain else commands.EXTRAS[queue])
         choices += self.rays.by_queue[queue] * 2 if self.rays else []
+        choices += [] if self.tables is None else tables.BY_QUEUE[queue]
         return commands.in_turn([self._attempt(choices, self, cmd, queue) for _ in range(self.random.randint(1, 7))])
 
     def record(self):
@@ -107,6 +110,13 @@ class Program(Scene):
             self.images.remove(old)
             self.images.append(self.new_image(old.kind))
         self.lines.append(f"del {old.named.text}")
+
+    def change_table(self):
+        self.one_of(self.tables).change(self)
+
+    def drop_table(self):
+        self.tables.remove(table := self.one_of(self.tables))
+        self.lines.append(f"del {table.named.text}")
 
     def write(self):
         place = commands.writable_place(self)

@@ -38,7 +38,11 @@ def run_batch(control, first, stop, validate, totals):
             for seed in range(first, min((batch + 1) * BATCH, stop)):
                 totals["programs"] += 1
                 plain = seed % 20 == 0 and reorder and not hidden
-                program, events = rig.run(seed, plain=plain, ragged=not validate, rays=seed % 7 == 0)
+                extras = {
+                    "rays": seed % 7 == 0,
+                    "tabled": seed % 3 == 1 and not plain and "robustBufferAccess2" not in hidden,
+                }
+                program, events = rig.run(seed, plain=plain, ragged=not validate, **extras)
                 totals["commands"] += sum(type(event) is Command for event in events)
                 totals["barrier calls"] += sum(type(event) is BarrierCall for event in events)
                 if plain:

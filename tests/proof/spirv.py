@@ -3,6 +3,8 @@
 DECORATE, BINDING, DESCRIPTOR_SET = 71, 33, 34
 FUNCTION, FUNCTION_PARAMETER, FUNCTION_CALL = 54, 55, 57
 LOAD, STORE, IMAGE_WRITE, ATOMIC_LOAD, ATOMIC_STORE = 61, 62, 99, 227, 228
+TYPE_POINTER, PHYSICAL_STORAGE_BUFFER, ACCESS_CHAIN = 32, 5349, 65
+POINTERS = -1  # stands for a set, in which binding 0 is a pointer that is read, and 1 a pointer that is updated
 HANDLE_TYPES = {25, 26, 27}  # image, sampler, sampled image: loading one of these touches no memory
 DERIVES = {60, 65, 66, 83, 86, 100}  # texel pointer, access chains, copy, sampled image, image
 IMAGE_READS = range(87, 99)
@@ -43,4 +45,11 @@ def binding_accesses(words):
         own = {(*decorations[i, DESCRIPTOR_SET], *decorations[i, BINDING]) for i in ids if (i, BINDING) in decorations}
         return own.union(*(bindings(sources[i]) for i in ids if i in sources))
 
-    return bindings(read), bindings(written)
+    physical = {
+        args[0] for opcode, args in instructions if opcode == TYPE_POINTER and args[1] == PHYSICAL_STORAGE_BUFFER
+    }
+    pointed = {args[1] for opcode, args in instructions if opcode == ACCESS_CHAIN and args[0] in physical}
+    return (
+        bindings(read) | ({(POINTERS, 0), (POINTERS, 1)} if read & pointed else set()),
+        bindings(written) | ({(POINTERS, 1)} if written & pointed else set()),
+    )

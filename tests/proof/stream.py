@@ -171,6 +171,7 @@ class Resource:
     concurrent: bool = False
     host_visible: bool = False  # the host writes it unseen, so it always has contents
     destroyed: bool = False
+    unbound: bool = False  # it is reached through a table or a pointer, so only the checker sees it destroyed too soon
 
 
 class Use(NamedTuple):

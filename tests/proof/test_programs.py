@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import pumice
-from proof import commands, mutants
+from proof import commands, mutants, tables
 from proof.capture import CommandBuffer
 from proof.kernels import Kernels
 from proof.programs import Program, Rig
@@ -40,6 +40,21 @@ def test_programs_on_three_queues_are_safe(simulated, reorder, lags, hidden):
     assert {command.__name__ for command in every_command} <= set(recorded)
 
 
+@pytest.mark.parametrize("reorder", [True, False])
+def test_programs_with_tables_equal_the_model(make_gpu, reorder):
+    kernels = Kernels(make_gpu(reorder=reorder))
+    for seed in range(15):
+        Program(kernels, f"tables {reorder} {seed}", tabled=True).run()
+
+
+def test_programs_with_tables_are_safe(simulated):
+    simulated.lag(0, 1, 2)
+    rig, recorded = Rig(simulated, simulated.device), Counter()
+    for seed in range(50):
+        recorded += rig.run(f"safe tables {seed}", tabled=True)[0].recorded
+    assert {command.__name__ for command in tables.BY_QUEUE["graphics"]} | {"change_table"} <= set(recorded)
+
+
 def test_programs_on_one_queue_are_tight(rig):
     removed = 0
     for seed in range(30):
@@ -50,7 +65,7 @@ def test_programs_on_one_queue_are_tight(rig):
 
 
 def test_the_capture_knows_every_command_that_pumice_encodes():
-    touch_no_memory = re.compile(r"Set\w+|PushConstants|\w+DebugUtilsLabelEXT|WriteTimestamp2|\w+Query(Pool)?")
+    touch_no_memory = re.compile(r"Set\w+|\w+DebugUtilsLabelEXT|WriteTimestamp2|\w+Query(Pool)?")
     sources = Path(pumice.__file__).parent.glob("vulkan/*.py")
     encoded = {name for path in sources for name in re.findall(r"\.Cmd(\w+)", path.read_text(encoding="utf-8"))}
     assert "PipelineBarrier2" in encoded

@@ -196,11 +196,7 @@ def test_the_tables_use_vulkans_names():
     ("source", "message"),
     [
         ("layout(input_attachment_index = 0) uniform subpassInput last;", "subpass input, `last`"),
-        (
-            "#extension GL_EXT_buffer_reference : require\n"
-            "layout(buffer_reference) buffer Node { int x; }; layout(push_constant) uniform P { Node head; };",
-            "buffer reference, `head`",
-        ),
+        ("layout(location = 0, index = 1) out vec4 second;", "dual-source blending, `second`"),
         ("layout(pixel_center_integer) in vec4 gl_FragCoord;", "layout on gl_FragCoord"),
         ("uniform sampler2D grid[2][2];", "array of arrays, `grid`"),
     ],
@@ -221,7 +217,7 @@ def test_renumbering_moves_only_the_bindings():
         layout(set = 1, binding = 4) buffer A { float a; };
         layout(set = 3, binding = 4) buffer B { float b; };
         void main() { a = b; }""")
-    code = module.renumbered({"A": 1, "B": 0, "of another stage": 2})
+    code = module.renumbered({"A": (0, 1), "B": (0, 0), "of another stage": (0, 2)})
     subprocess.run(["spirv-val", "--target-env", "vulkan1.3", "-"], input=code, check=True)
     assert {r.name: (r.set, r.binding) for r in load(code, "compute").resources} == {"A": (0, 1), "B": (0, 0)}
     assert np.count_nonzero(np.frombuffer(code, "u4") != np.frombuffer(module.code, "u4")) == 4
@@ -237,7 +233,7 @@ def test_stripped_code_gets_names_and_aliases_stay_together():
     module = load(tool("spirv-opt", "--strip-debug", code=code), "vertex")
     assert uses(module) == {"set0_binding1": "used reads writes"}
     assert (module.resources[0].block.size, module.inputs[0].name, list(module.constants)) == (8, "location0", ["7"])
-    assert [r.name for r in load(module.renumbered({"set0_binding1": 9}), "vertex").resources] == ["set0_binding9"]
+    assert [r.name for r in load(module.renumbered({"set0_binding1": (0, 9)}), "vertex").resources] == ["set0_binding9"]
 
 
 def test_inputs_and_outputs():

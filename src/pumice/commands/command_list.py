@@ -208,14 +208,16 @@ class Commands:
         *,
         threads: SupportsIndex | Sequence[SupportsIndex] | None = None,
         push: Any = None,
+        uses: Any = None,
     ) -> None:
         """Runs a compute shader. `groups` is an int, a tuple, or a buffer of three uint32.
 
-        `threads` instead rounds up by the shader's local size. `push` takes what `uniforms` does.
+        `threads` instead rounds up by the shader's local size. `push` takes what `uniforms` does, with a buffer for a
+        pointer. `uses` lists the buffers and tables that stored pointers may reach, by default all with an address.
         """
         self.recorder.begin()
         try:
-            compute.dispatch(self.recorder, bindings, groups, threads, push)
+            compute.dispatch(self.recorder, bindings, groups, threads, push, uses)
             self.recorder.unfinished = False
         finally:
             self.recorder.end()
@@ -230,11 +232,16 @@ class Commands:
             _rays().build(self.recorder, structure, transforms, refit)
 
     def trace_rays(
-        self, bindings: Bindings | Pipeline, size: SupportsIndex | Sequence[SupportsIndex], *, push: Any = None
+        self,
+        bindings: Bindings | Pipeline,
+        size: SupportsIndex | Sequence[SupportsIndex],
+        *,
+        push: Any = None,
+        uses: Any = None,
     ) -> None:
         """Runs a ray-tracing pipeline's raygen shader once for each point of `size`, which has one to three axes."""
         with self.recorder:
-            _rays().trace_rays(self.recorder, bindings, size, push)
+            _rays().trace_rays(self.recorder, bindings, size, push, uses)
 
     def render(
         self,

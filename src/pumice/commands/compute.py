@@ -8,11 +8,13 @@ import cython
 from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.arguments import check_int, check_sequence
+from cython.cimports.pumice.commands.pointers import use_pointers
 from cython.cimports.pumice.pipelines.bindings import Bindings
 from cython.cimports.pumice.pipelines.pipeline import check_bindings
 from cython.cimports.pumice.pipelines.program import Program
 from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.sync.records import PLAIN, Use
+from cython.cimports.pumice.sync.table_checks import check_command
 from cython.cimports.pumice.vulkan import ops
 from cython.cimports.pumice.vulkan.command_stream import CommandStream
 
@@ -24,7 +26,7 @@ GROUPS_SIZE = cython.declare(uint64_t, 12)  # of a VkDispatchIndirectCommand
 WRITES = cython.declare(uint64_t, access.WRITES)
 
 
-def dispatch(recorder: Recorder, bindings: Any, groups: Any, threads: Any, push: Any) -> None:
+def dispatch(recorder: Recorder, bindings: Any, groups: Any, threads: Any, push: Any, uses: Any = None) -> None:
     bound: Bindings = check_bindings(recorder.context, bindings)
     program: Program = bound.program
     if not program.is_compute:
@@ -34,6 +36,7 @@ def dispatch(recorder: Recorder, bindings: Any, groups: Any, threads: Any, push:
         raise TypeError("A dispatch takes either groups or threads=.")
 
     stream: CommandStream = recorder.stream
+    first: cython.Py_ssize_t = stream.uses.count
     for index in range(bound.uses.count):
         use: pointer[Use] = bound.uses.at + index
         stream.add(use.ledger, use.begin, use.end, use.access, use.layout, PLAIN)
@@ -51,8 +54,20 @@ def dispatch(recorder: Recorder, bindings: Any, groups: Any, threads: Any, push:
         _check_groups(program, counts)
         op = cast(pointer[ops.Dispatch], stream.op(ops.DISPATCH, 0, sizeof(ops.Dispatch)))
         op.x, op.y, op.z = counts[0], counts[1], counts[2]
-    bound.check_open()  # converting an argument may have run any code
-    stream.end_step(program.command)
+    end_command(recorder, bound, uses, first, program.command)
+
+
+def end_command(
+    recorder: Recorder, bindings: Bindings, uses: Any, first: cython.Py_ssize_t, command: str
+) -> cython.int:
+    """Ends the step of a dispatch or a trace, whose uses begin at `first`."""
+    if bindings.program.pointers is not None or uses is not None:
+        use_pointers(recorder, bindings, uses, None, first)
+    if recorder.stream.table_uses.count:
+        check_command(recorder.stream, first)
+    bindings.check_open()  # converting an argument may have run any code
+    recorder.stream.end_step(command)
+    return 0
 
 
 def count_groups(parameter: str, given: Any, local_size: pointer[uint32_t], counts: pointer[uint32_t]) -> cython.int:

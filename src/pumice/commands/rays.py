@@ -9,7 +9,7 @@ from cython import cast, pointer, sizeof
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.arguments import check_bool, check_int, check_sequence
-from cython.cimports.pumice.commands.compute import dispatch
+from cython.cimports.pumice.commands.compute import dispatch, end_command
 from cython.cimports.pumice.commands.recorder import Recorder
 from cython.cimports.pumice.commands.transfer import writes
 from cython.cimports.pumice.commands.transfer.builtins import Builtins
@@ -76,7 +76,7 @@ def build(recorder: Recorder, given: Any, transforms: Any, refit: Any) -> None:
     recorder.next_stream()
 
 
-def trace_rays(recorder: Recorder, bindings: Any, size: Any, push: Any) -> None:
+def trace_rays(recorder: Recorder, bindings: Any, size: Any, push: Any, uses: Any) -> None:
     bound: Bindings = check_bindings(recorder.context, bindings)
     program: Program = bound.program
     if program.kind != "ray tracing":
@@ -85,6 +85,7 @@ def trace_rays(recorder: Recorder, bindings: Any, size: Any, push: Any) -> None:
     counts = _check_size(recorder.context.limits, size)
 
     stream: CommandStream = recorder.stream
+    first: cython.Py_ssize_t = stream.uses.count
     for index in range(bound.uses.count):
         use: pointer[Use] = bound.uses.at + index
         stream.add(use.ledger, use.begin, use.end, use.access, use.layout, PLAIN)
@@ -99,8 +100,7 @@ def trace_rays(recorder: Recorder, bindings: Any, size: Any, push: Any) -> None:
     op = cast(pointer[ops.TraceRays], stream.op(ops.TRACE_RAYS, 0, sizeof(ops.TraceRays)))
     memcpy(op.regions, cast(cython.p_char, regions), sizeof(op.regions))
     op.size[0], op.size[1], op.size[2] = counts
-    bound.check_open()  # converting an argument may have run any code
-    stream.end_step(table.command)
+    end_command(recorder, bound, uses, first, table.command)
 
 
 @cython.cfunc

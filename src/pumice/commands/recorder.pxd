@@ -15,6 +15,7 @@ from pumice.vulkan.queue cimport Queue
 cdef class Uniform:
     cdef object value, spare
     cdef str signature
+    cdef list found
     cdef uint32_t offset
     cdef uint64_t stream
 
@@ -28,7 +29,7 @@ cdef class Recorder:
     cdef readonly str role
     cdef readonly CommandStream stream
     cdef readonly list streams
-    cdef list receipt
+    cdef list receipt, found
     cdef str refusal
     cdef dict uniforms
     cdef int rank, users, timers, unentered
@@ -48,5 +49,6 @@ cdef class Recorder:
     cdef Uniform uniform(self, name)
     cdef int bind(self, Bindings bindings) except -1
     cdef uint32_t _feed(self, Program program, Feed feed) except 1
+    cdef list[object] pointer_list(self, Program program)
     cdef int push(self, Program program, value) except -1
     cdef Buffer check_indirect(self, value, uint64_t size)

@@ -38,12 +38,14 @@ class Uniform:
     value: object
     spare: object  # the value before, for `snapshot` to reuse
     signature: str  # of the layout that it was last packed for
+    found: list[object] | None  # the pointers in it
     offset: int
     stream: int  # the serial of the stream that holds those bytes
 
 
 class Recorder:
     refusal: str | None  # why nothing can be recorded now
+    found: list[object] | None  # the pointers in the push constants or rows of the latest command that has any
     users: int  # -1 while a call records, or else how many submits are under way
     timers: int  # that are open
     unentered: int  # passes that have been made but not begun
@@ -135,6 +137,7 @@ class Recorder:
         if self.users >= 0:  # a call that is under way still writes to them
             self.streams, self.stream = [], cast(CommandStream, None)
             self.uniforms.clear()
+            self.found = None
 
     def next_stream(self) -> None:
         """Goes on in a new stream, so that a submit can end a batch here."""
@@ -165,6 +168,8 @@ class Recorder:
             bindings.check_open()
         if program.set_layout.count:
             self.stream.bind(bindings.descriptors, 0, offsets, len(program.feeds))
+        if bindings.descriptors.tables is not None:
+            self.stream.bind_tables(bindings.descriptors.tables)
         return 0
 
     def _feed(self, program: Program, feed: Feed) -> uint32_t:
@@ -177,15 +182,24 @@ class Recorder:
             )
         if uniform.stream != self.stream.serial or uniform.signature is not feed.packer.signature:
             uniform.stream, uniform.offset = 0, self.stream.uniform_size
-            feed.packer.pack_into(uniform.value, self.stream.add_uniform(max(feed.packer.size, 1)))
+            uniform.found = [] if feed.packer.root.has_pointers else None
+            feed.packer.pack_into(uniform.value, self.stream.add_uniform(max(feed.packer.size, 1)), uniform.found)
             uniform.stream, uniform.signature = self.stream.serial, feed.packer.signature
         return uniform.offset
 
+    def pointer_list(self, program: Program) -> list[object] | None:
+        """An empty `found`, if the program follows pointers."""
+        if program.pointers is None:
+            return None
+        self.found = []
+        return self.found
+
     def push(self, program: Program, value: Any) -> cython.int:
+        found = self.pointer_list(program)
         if not program.push_size:
             return program.check_push(value)
         op = cast(pointer[ops.Op], self.stream.op(ops.PUSH, program.push_size, sizeof(ops.Op) + program.push_size))
-        return program.pack_push(value, cast(cython.p_char, op + 1))
+        return program.pack_push(value, cast(cython.p_char, op + 1), found)
 
     def check_indirect(self, value: Any, size: uint64_t) -> Buffer:
         """A buffer that holds at least so many bytes of indirect arguments."""

@@ -47,6 +47,8 @@ class Bindings:
             raise UsageError(
                 f"{self.label()} leave a block to `uniforms`, which plain Vulkan can't feed. Bind a buffer."
             )
+        if self.descriptors.tables is not None:
+            raise UsageError(f"{self.label()} have a table, whose descriptor set changes from one submit to the next.")
         if not self.descriptors.layout.count:
             return 0
         for resource in self.descriptors.resources:

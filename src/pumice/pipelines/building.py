@@ -131,6 +131,8 @@ def new_program(kind: str, linked: Linked, samplers: Samplers) -> Program:
     first = 0
     for binding in linked.bindings.values():
         slot = Slot(linked.context, binding, first, len(feeds) if binding.dynamic else -1)
+        if binding.name in linked.tables:
+            slot.take_tables(linked.tables, binding)
         # Storage images go first, since they decide the layout in which the same image is sampled.
         slots.insert(0 if binding.resource.kind == "storage_image" else len(slots), slot)
         if binding.dynamic:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
-from pumice.errors import ShaderError, UnsupportedError, UsageError, shown, suggest
+from pumice.errors import ShaderError, UsageError, shown, suggest
 from pumice.shaders.blocks import Block, merge
 from pumice.shaders.module import Module, Resource
 
@@ -30,7 +30,7 @@ class ShaderResource(NamedTuple):
     """As the shader numbers it, like `binding`."""
     binding: int
     count: int  # type: ignore[assignment]
-    """The length of an array, or else 1."""
+    """The length of an array, 0 if it has none, or else 1."""
     stages: tuple[str, ...]
     """Those that use it. With none, it need not be bound."""
     reads: bool
@@ -93,10 +93,12 @@ class Interface:
                 if len(used) > 1 and binding.name == name:
                     binding.name = f"{stages[0]}.{name}"
 
-    def numbers(self, stage: str) -> dict[str, int]:
-        """The binding in set 0 of each of that stage's names. Unused ones come after the layout's."""
-        ordered = sorted(self._all, key=lambda binding: not binding.stages)
-        return {alias.name: n for n, it in enumerate(ordered) for owner, alias in it.declared if owner == stage}
+    def numbers(self, stage: str) -> dict[str, tuple[int, int]]:
+        """The set and binding of each of that stage's names. A table has a set, and unused ones come last in set 0."""
+        tables = [binding for binding in self.bindings.values() if not binding.resource.count]
+        others = sorted((binding for binding in self._all if binding not in tables), key=lambda it: not it.stages)
+        places = {it: (0, n) for n, it in enumerate(others)} | {it: (n, 0) for n, it in enumerate(tables, 1)}
+        return {alias.name: place for it, place in places.items() for owner, alias in it.declared if owner == stage}
 
     def feeds(self, binding: Binding) -> Iterator[tuple[str, Block]]:
         """The names by which `uniforms` sets a block, each with its layout. A later name overrides the first."""
@@ -159,10 +161,6 @@ def _gather(modules: Sequence[Module]) -> list[Binding]:
             groups[resource.aliases or resource.name].append(resource)
         for aliases in groups.values():
             resource = reduce(Resource.aliased, [alias for alias in aliases if alias.used] or aliases)
-            if resource.used and not resource.count:
-                raise UnsupportedError(
-                    f"`{resource.name}` in {module.label} is an array without a length. Give it one."
-                )
             namesakes = (binding for alias in aliases for binding in by_name[alias.name])
             binding = next((it for it in namesakes if _is_same(it, resource, module)), None)
             if any(it is not binding and module.stage in dict(it.declared) for it in by_name[resource.name]):

@@ -18,6 +18,7 @@ from pumice.errors import ShaderError, UnsupportedError, UsageError
 from pumice.pipelines.interface import Binding, Interface
 from pumice.pipelines.requirements import check_requirements, stores_feature
 from pumice.pipelines.specialization import Constants, check_known, values_by_id
+from pumice.pipelines.table_layouts import COUNTED_AS, table_layouts
 from pumice.shaders import cache, compiler, edits
 from pumice.shaders.binary import is_spirv
 from pumice.shaders.blocks import Block, merge
@@ -28,19 +29,6 @@ from pumice.submission.submitter import Submitter
 from pumice.vulkan import pipelines
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.descriptors import MAX_DYNAMIC, LayoutBinding, PipelineLayout, SetLayout
-
-_COUNTED_AS = {
-    "sampler": ["Samplers"],
-    "combined": ["Samplers", "SampledImages"],
-    "sampled_image": ["SampledImages"],
-    "uniform_texel": ["SampledImages"],
-    "storage_image": ["StorageImages"],
-    "storage_texel": ["StorageImages"],
-    "uniform": ["UniformBuffers"],
-    "storage": ["StorageBuffers"],
-    "acceleration_structure": ["AccelerationStructures"],
-}
-
 
 MOST_PIPELINES = 64
 
@@ -98,7 +86,8 @@ class Linked:
                 f"{self.label} has {size} bytes of push constants, and this device allows "
                 f"{context.limits['maxPushConstantsSize']}. 128 works everywhere; put the rest in a uniform block."
             )
-        self.layout = PipelineLayout(context, [self.new_set_layout()], pushing, size)
+        self.tables = table_layouts(context, self.label, list(self.bindings.values()))
+        self.layout = PipelineLayout(context, [self.new_set_layout(), *self.tables.values()], pushing, size)
         codes = [_code(context, module, self.interface.numbers(module.stage)) for module in self.modules]
         self.stages = [self._stage(module, code) for module, code in zip(self.modules, codes, strict=True)]
         self._last_code = codes[-1]
@@ -109,7 +98,9 @@ class Linked:
     def new_set_layout(self) -> SetLayout:
         """Each pipeline has its own, so that its descriptor pools go when it does. Equal layouts are compatible."""
         self.context.collect()
-        return SetLayout(self.context, list(map(_layout, self.bindings.values())))
+        return SetLayout(
+            self.context, [_layout(binding) for binding in self.bindings.values() if binding.resource.count]
+        )
 
     def stages_for(self, attachments: int) -> list[pipelines.Stage]:
         """The stages for a pass with that many colour attachments."""
@@ -152,7 +143,7 @@ class Linked:
                     f"The uniform block `{resource.name}` has {resource.block.size:,} bytes, and this device allows "
                     f"{limits['maxUniformBufferRange']:,}. Make it a storage buffer."
                 )
-            for kind in _COUNTED_AS[resource.kind]:
+            for kind in COUNTED_AS[resource.kind]:
                 counts[f"maxDescriptorSet{kind}", ""] += resource.count
                 for stage in binding.stages:
                     counts[f"maxPerStageDescriptor{kind}", stage] += resource.count
@@ -165,7 +156,7 @@ class Linked:
                 )
 
 
-def _code(context: Context, module: Module, numbers: Mapping[str, int]) -> bytes:
+def _code(context: Context, module: Module, numbers: Mapping[str, tuple[int, int]]) -> bytes:
     code = module.renumbered(numbers)
     if module.unused_inputs:
         code = edits.without_inputs(code, module.unused_inputs)

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
+from pumice.pipelines.pointers cimport PointerUses
 from pumice.resources.buffer cimport Buffer
 from pumice.resources.sampler cimport Samplers
 from pumice.shaders.packing cimport Packer
@@ -46,7 +47,7 @@ cdef class Feed:
     cdef frozenset ignored
 
     cdef Feed chosen(self, dict uniforms)
-    cdef int pack_into(self, value, char *at) except -1
+    cdef int pack_into(self, value, char *at, list[object] found) except -1
 
 
 @cython.final
@@ -61,6 +62,7 @@ cdef class Program:
     cdef tuple slots, feeds
     cdef frozenset names, synonyms, ignored
     cdef Packer push
+    cdef PointerUses pointers
     cdef uint32_t push_size
     cdef bint closed, is_compute, ignores_push
     cdef Overlaps writes
@@ -73,4 +75,4 @@ cdef class Program:
     cdef Variant variant(self, AttachmentFormats *formats, tuple[Buffer, ...] buffers, Py_ssize_t per_vertex)
     cdef Variant _compile(self, VariantKey key)
     cdef int check_push(self, value) except -1
-    cdef int pack_push(self, value, char *at) except -1
+    cdef int pack_push(self, value, char *at, list[object] found) except -1

@@ -14,6 +14,7 @@ from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.structs import AttachmentFormats
 
 from pumice.errors import UsageError
+from pumice.pipelines.pointers import PointerUses
 from pumice.resources.sampler import Samplers
 from pumice.shaders.packing import Packer
 from pumice.sync.overlaps import Overlaps
@@ -109,10 +110,10 @@ class Feed:
                 return override
         return self
 
-    def pack_into(self, value: Any, at: cython.p_char) -> cython.int:
+    def pack_into(self, value: Any, at: cython.p_char, found: list[object] | None) -> cython.int:
         if self.ignored is not None:
             value = _without(value, self.ignored, self.packer.block.members)
-        return self.packer.pack_into(value, at)
+        return self.packer.pack_into(value, at, found)
 
 
 class Program:
@@ -134,6 +135,7 @@ class Program:
         self.closed = linked.refusal is not None
         self.synonyms = linked.interface.synonyms or None
         self.push = None if linked.push is None else Packer(linked.push, True)
+        self.pointers = PointerUses(linked) if any([module.pointers for module in linked.modules]) else None  # noqa: C419
         self.push_size: int = 0 if linked.push is None else (linked.push.size + 3) // 4 * 4
         self.command = "dispatch" if self.label == "the compute shader" else f"dispatch {self.label}"
         self.writes = Overlaps()  # for `bind` to reuse
@@ -201,14 +203,14 @@ class Program:
             raise UsageError(f"{self.label} has no push constants for push=.")
         return 0
 
-    def pack_push(self, value: Any, at: cython.p_char) -> cython.int:
-        """Writes `push_size` bytes."""
+    def pack_push(self, value: Any, at: cython.p_char, found: list[object] | None) -> cython.int:
+        """Writes `push_size` bytes. `found` gains the pointers, as in `shaders/packing.py`."""
         self.check_push(value)
         if self.push is not None:
             cast(pointer[uint32_t], at + self.push_size)[-1] = 0
             if self.ignored is not None:
                 value = _without(value, self.ignored, self.push.block.members)
-            self.push.pack_into(value, at)
+            self.push.pack_into(value, at, found)
         return 0
 
 

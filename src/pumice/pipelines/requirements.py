@@ -45,7 +45,7 @@ def _problems(context: Context, module: Module) -> Iterator[str]:
         needed = " or ".join(dict.fromkeys(way[0] for way in ways if features.wanted(way)))
         yield f"{'needs' if name in needed else f'uses {name}. That needs'} {needed}, which this device lacks"
 
-    writes = any(resource.writes for resource in module.resources)
+    writes = any(resource.writes for resource in module.resources) or (module.pointers and module.pointers.writes)
     if writes and STAGES[module.stage].pipeline == "graphics" and stores_feature(module) not in context.features:
         yield f"writes to memory. That needs {stores_feature(module)}, which this device lacks"
     for need in module.needs:

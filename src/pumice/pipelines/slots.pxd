@@ -6,21 +6,36 @@ from pumice.pipelines.bindings cimport Bindings
 from pumice.pipelines.program cimport Program
 from pumice.resources.image cimport View
 from pumice.resources.resource cimport Resource
-from pumice.resources.sampler cimport Sampler
+from pumice.resources.sampler cimport Sampler, Samplers
+from pumice.resources.table cimport Form
+from pumice.sync.records cimport Ledger, Run
 from pumice.vulkan.box cimport Box
 from pumice.vulkan.structs cimport Descriptor
+from pumice.vulkan.table_set cimport TableLayout
 
 
 @cython.final
 cdef class Draft:
     cdef Bindings bindings
     cdef Program program
+    cdef Samplers samplers
+    cdef Box box
+    cdef object kept
     cdef set read_as_storage
     cdef str unfilterable
     cdef bint has_linear, has_nearest, writes
 
     cdef int use(self, Slot slot, str role, Box box, int32_t layout) except -1
+    cdef int add(self, Slot slot, str role, Ledger *ledger, Run run, int32_t layout) except -1
+    cdef keep(self, needed)
     cdef int check_overlaps(self) except -1
+
+
+cdef class SlotForm(Form):
+    cdef Slot slot
+    cdef Draft draft
+
+    cdef describe(self, item)
 
 
 @cython.final
@@ -29,12 +44,16 @@ cdef class Slot:
     cdef object block, blocks, kind
     cdef tuple roles, formats
     cdef set fitting
+    cdef TableLayout table_layout
+    cdef object form_key
     cdef int32_t descriptor_type, view_type, feed
     cdef uint32_t first, usage
     cdef uint64_t access, features, least, most, alignment
     cdef bint is_array, multisampled, compares, filtered, writes
 
     cdef int fill(self, Draft draft, value) except -1
+    cdef int describe(self, Draft draft, str role, value, Descriptor *descriptor) except -1
+    cdef int _table(self, Draft draft, value) except -1
     cdef int _buffer(self, Draft draft, str role, value, Descriptor *descriptor) except -1
     cdef int _texel_buffer(self, Draft draft, str role, value, Descriptor *descriptor) except -1
     cdef int _storage_image(self, Draft draft, str role, value, Descriptor *descriptor) except -1

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -15,30 +16,34 @@ from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.pumice.arguments import check_name
 from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.resources.resource import check_resource
+from cython.cimports.pumice.resources.table import Table, check_table, new_table
 from cython.cimports.pumice.resources.texel_view import TexelView
-from cython.cimports.pumice.sync.records import PLAIN, Run, Use
+from cython.cimports.pumice.sync.records import PLAIN, Ledger, Run, Use
 from cython.cimports.pumice.sync.resource_state import ResourceState
 from cython.cimports.pumice.sync.support import extend, resize
+from cython.cimports.pumice.sync.table_state import pin
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Handle
 from cython.cimports.pumice.vulkan.descriptors import new_set
 from cython.cimports.pumice.vulkan.structs import Descriptor
 
 from pumice._flag_table import FORMAT_FEATURES
-from pumice.errors import UnsupportedError, UsageError, suggest
+from pumice.errors import UnsupportedError, UsageError, shown, suggest
 from pumice.formats import FormatInfo
 from pumice.pipelines.bindings import Bindings
 from pumice.pipelines.buffer_layout import check_buffer_layout
 from pumice.pipelines.program import Program
 from pumice.resources.image import View
 from pumice.resources.resource import Resource
-from pumice.resources.sampler import Sampler
+from pumice.resources.sampler import Sampler, Samplers
+from pumice.resources.table import Form
 from pumice.resources.texels import KIND_NAMES, KINDS
 from pumice.sync import access
 from pumice.vulkan.backing import BUFFER_USAGES
 from pumice.vulkan.box import Box
 from pumice.vulkan.context import Context
 from pumice.vulkan.descriptors import TYPES
+from pumice.vulkan.table_set import TableLayout, TableSet
 
 if TYPE_CHECKING:
     from pumice.pipelines.interface import Binding
@@ -47,6 +52,7 @@ WRITES = cython.declare(uint64_t, access.WRITES)
 STORAGE = cython.declare(uint64_t, access.STORAGE)
 MISSING = cython.declare(object, object())
 _NUMBERS = {"f": "floats", "i": "signed integers", "u": "unsigned integers"}
+_LAYOUTS = {"storage_image": access.GENERAL, "combined": access.READ_ONLY, "sampled_image": access.READ_ONLY}
 _IMAGE_USAGES = {"storage_image": vk.IMAGE_USAGE_STORAGE_BIT} | dict.fromkeys(
     ["combined", "sampled_image"], vk.IMAGE_USAGE_SAMPLED_BIT
 )
@@ -59,7 +65,7 @@ def bind(program: Program, given: dict[str, Any]) -> Bindings:
     resize(address(bindings.uses), program.set_layout.count)
     bindings.uses.count = 0
     draft: Draft = Draft.__new__(Draft)
-    draft.bindings, draft.program = bindings, program
+    draft.bindings, draft.program, draft.samplers = bindings, program, program.samplers
 
     found: cython.Py_ssize_t = 0
     slot: Slot
@@ -94,10 +100,16 @@ def _check_names(program: Program, given: dict[str, Any]) -> None:
 @cython.freelist(4)
 @cython.cclass
 class Draft:
-    """Bindings while they are filled in, with what the rules between slots need."""
+    """Bindings while they are filled in, with what the rules between slots need.
+
+    One that describes a table's member has no bindings, and notes the member in `box` and `kept`.
+    """
 
     bindings: Bindings
     program: Program
+    samplers: Samplers
+    box: Box | None
+    kept: object
     read_as_storage: set[object] | None  # images, which must be sampled in the layout that storage needs
     unfilterable: str | None  # a message about an image that is bound apart from its sampler
     has_linear: bool  # among such samplers
@@ -105,17 +117,28 @@ class Draft:
     writes: bool
 
     def use(self, slot: Slot, role: str, box: Box, layout: int32_t) -> cython.int:
-        bindings: Bindings = self.bindings
-        bindings.descriptors.resources.append(box.backing)
-        self.writes |= slot.writes
+        if self.bindings is None:
+            self.box = box
+            return 0
+        self.bindings.descriptors.resources.append(box.backing)
         for index in range(box.count_runs()):
-            run: Run = box.run(index)
-            bindings.roles.append(role)
-            last: cython.Py_ssize_t = extend(address(bindings.uses), 1)
-            use: pointer[Use] = bindings.uses.at + last
-            use.ledger, use.begin, use.end = address(box.backing.ledger), run.begin, run.end
-            use.access, use.layout, use.kind = slot.access, layout, PLAIN
+            self.add(slot, role, address(box.backing.ledger), box.run(index), layout)
         return 0
+
+    def add(self, slot: Slot, role: str, ledger: pointer[Ledger], run: Run, layout: int32_t) -> cython.int:
+        self.writes |= slot.writes
+        self.bindings.roles.append(role)
+        last: cython.Py_ssize_t = extend(address(self.bindings.uses), 1)
+        use: pointer[Use] = self.bindings.uses.at + last
+        use.ledger, use.begin, use.end = ledger, run.begin, run.end
+        use.access, use.layout, use.kind = slot.access, layout, PLAIN
+        return 0
+
+    def keep(self, needed: object) -> None:
+        if self.bindings is None:
+            self.kept = needed
+        else:
+            self.bindings.descriptors.keep.append(needed)
 
     def check_overlaps(self) -> cython.int:
         """One range may be bound twice for storage, to work in place. Anything else beside a write is a mistake."""
@@ -137,9 +160,41 @@ class Draft:
         return 0
 
 
+class SlotForm(Form):
+    """How a table's members look to the shaders that declare them as this slot does."""
+
+    slot: Slot
+    draft: Draft
+
+    def __init__(self, slot: Slot, samplers: Samplers) -> None:
+        self.slot, self.draft, self.descriptors = (
+            slot,
+            Draft.__new__(Draft),
+            TableSet(cast(TableLayout, slot.table_layout)),
+        )
+        self.draft.samplers, self.layout = samplers, _LAYOUTS.get(slot.kind, 0)
+        if slot.kind in ("uniform", "storage"):
+            self.descriptors.empty.buffer.range = vk.WHOLE_SIZE
+        elif slot.kind in ("combined", "sampler"):  # there is no null sampler
+            sampler: Sampler = samplers.default(False, slot.compares)
+            self.descriptors.empty.image.sampler, self.descriptors.needs = sampler.owned.value, sampler
+
+    def describe(self, item: Any) -> None:
+        draft: Draft = self.draft
+        descriptor = cython.declare(Descriptor)
+        try:
+            self.slot.describe(draft, self.slot.roles[0], item, address(descriptor))
+            self.info, self.pin = descriptor.info, pin(None if draft.box is None else draft.box.backing)
+            self.pin.part, self.pin.needs = draft.box, draft.kept
+        finally:
+            draft.box = draft.kept = draft.read_as_storage = None
+
+
 class Slot:
     roles: tuple[str, ...]  # how messages name each element
-    first: int  # of its descriptors in the set
+    first: int  # of its descriptors in the set, or its place among the tables
+    table_layout: TableLayout | None  # if it has no length
+    form_key: object  # equal for slots that ask the same of a table
     feed: int  # its place among the dynamic offsets, or -1
     access: int
     features: int  # that the format needs
@@ -191,7 +246,16 @@ class Slot:
             self.most = context.limits[f"max{self.kind.title()}BufferRange"]
             self.least, self.fitting, self.blocks = self.block.size if self.block else 0, set(), binding.blocks
 
+    def take_tables(self, layouts: dict[str, TableLayout], binding: Binding) -> None:
+        self.table_layout, self.first = layouts[self.name], list(layouts).index(self.name)
+        self.roles = (f"a member of `{self.name}`",)
+        blocks = tuple([(block.signature, block.runtime) for block in binding.blocks])
+        texels = self.view_type, self.multisampled, self.sample_kind, frozenset(self.formats), self.features
+        self.form_key = self.kind, self.table_layout.most, blocks, texels, self.compares, self.filtered
+
     def fill(self, draft: Draft, value: Any) -> cython.int:
+        if self.table_layout is not None:
+            return self._table(draft, value)
         descriptor: pointer[Descriptor] = draft.bindings.descriptors.descriptors() + self.first
         if value is None and self.feed >= 0:
             descriptor.info.buffer.range = max(self.least, 1)
@@ -202,32 +266,64 @@ class Slot:
         kind: int32_t = self.descriptor_type
         is_pair: cython.bint = kind == vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER and _is_pair(value)
         items = tuple(value) if self.is_array and isinstance(value, (tuple, list)) and not is_pair else (value,)
+        if type(value) is Table:
+            raise UsageError(
+                f"`{self.name}` has a length of {len(self.roles)}, so it takes no table. Declare it as "
+                f"`{self.name}[]`, and index it with a variable, or GLSL gives it a length."
+            )
         if len(items) != len(self.roles):
             raise UsageError(f"`{self.name}` is an array of {len(self.roles)}, but was given {len(items)}.")
         for index in range(len(items)):
-            role: str = self.roles[index]
-            if kind in (vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, vk.DESCRIPTOR_TYPE_SAMPLED_IMAGE):
-                self._sampled_image(draft, role, items[index], descriptor + index)
-            elif kind in (vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_BUFFER):
-                self._buffer(draft, role, items[index], descriptor + index)
-            elif kind == vk.DESCRIPTOR_TYPE_STORAGE_IMAGE:
-                self._storage_image(draft, role, items[index], descriptor + index)
-            elif kind in (vk.DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER):
-                self._texel_buffer(draft, role, items[index], descriptor + index)
-            elif kind == vk.DESCRIPTOR_TYPE_SAMPLER:
-                sampler: Sampler = draft.program.samplers.check(role, items[index])
-                draft.has_linear |= sampler.linear and not sampler.compares
-                draft.has_nearest |= not sampler.linear and not sampler.compares
-                self._sampler(draft, role, sampler, descriptor + index)
-            elif kind == vk.DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR:
-                _structure(self, draft, role, items[index], descriptor + index)
-            else:
-                raise SystemError(f"Nothing binds a descriptor of type {kind}.")
+            self.describe(draft, self.roles[index], items[index], descriptor + index)
+        return 0
+
+    def describe(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
+        """Checks one element, and fills in its descriptor."""
+        kind: int32_t = self.descriptor_type
+        if kind in (vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, vk.DESCRIPTOR_TYPE_SAMPLED_IMAGE):
+            self._sampled_image(draft, role, value, descriptor)
+        elif kind in (vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_BUFFER):
+            self._buffer(draft, role, value, descriptor)
+        elif kind == vk.DESCRIPTOR_TYPE_STORAGE_IMAGE:
+            self._storage_image(draft, role, value, descriptor)
+        elif kind in (vk.DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER):
+            self._texel_buffer(draft, role, value, descriptor)
+        elif kind == vk.DESCRIPTOR_TYPE_SAMPLER:
+            sampler: Sampler = draft.samplers.check(role, value)
+            draft.has_linear |= sampler.linear and not sampler.compares
+            draft.has_nearest |= not sampler.linear and not sampler.compares
+            self._sampler(draft, role, sampler, descriptor)
+        elif kind == vk.DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR:
+            _structure(self, draft, role, value, descriptor)
+        else:
+            raise SystemError(f"Nothing binds a descriptor of type {kind}.")
+        return 0
+
+    def _table(self, draft: Draft, value: Any) -> cython.int:
+        """One use stands for all the members, which are checked when they are added."""
+        role = f"`{self.name}`"
+        if type(value) is not Table:
+            if not isinstance(value, (list, tuple)) or (_is_pair(value) and isinstance(value[0], View)):
+                raise TypeError(
+                    f"{role} is an array without a length, so it takes a table or a list, not {shown(value)}."
+                )
+            value = new_table(draft.samplers, value, max(1, len(value)), self.name)
+        table: Table = check_table(draft.samplers.submitter, role, value)
+        form = cast(SlotForm, table.form(self.form_key, partial(SlotForm, self, draft.samplers)))
+        form.state.check_members()
+        draft.unfilterable = draft.unfilterable or form.draft.unfilterable
+        draft.has_linear |= form.draft.has_linear
+        draft.has_nearest |= form.draft.has_nearest
+        descriptors = draft.bindings.descriptors
+        descriptors.tables = descriptors.tables or [form.descriptors] * (len(draft.program.layout.sets) - 1)
+        descriptors.tables[self.first] = form.descriptors
+        descriptors.resources.append(form.state)
+        draft.add(self, role, address(form.state.ledger), Run(begin=0, end=1), 0)
         return 0
 
     def _buffer(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
         wanted = "a buffer" if self.feed < 0 else "a buffer (for values, leave it unbound and call uniforms)"
-        buffer = cast(Buffer, check_resource(draft.program.submitter, role, value, Buffer, wanted))
+        buffer = cast(Buffer, check_resource(draft.samplers.submitter, role, value, Buffer, wanted))
         buffer.backing.check_buffer_usage(self.usage)
         box: Box = buffer.box()
         if self.descriptor_type == vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER:
@@ -256,17 +352,17 @@ class Slot:
 
     def _texel_buffer(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
         wanted = "a texel view, from buffer.view(format)"
-        view = cast(TexelView, check_resource(draft.program.submitter, role, value, TexelView, wanted))
+        view = cast(TexelView, check_resource(draft.samplers.submitter, role, value, TexelView, wanted))
         view.backing.check_buffer_usage(self.usage)
         if not view.usage & self.usage:
             raise UnsupportedError(f"This device has no {self.kind.replace('_', ' ')} buffers of {view.format_info}.")
-        self._check_texels(role, view, view.format_info, draft.program.submitter.support.of(view.format_info).buffer)
+        self._check_texels(role, view, view.format_info, draft.samplers.submitter.support.of(view.format_info).buffer)
         descriptor.info.texels, descriptor.serial = view.owned.value, view.owned.serial
-        draft.bindings.descriptors.keep.append(view.owned)
+        draft.keep(view.owned)
         return draft.use(self, role, view.box(), 0)
 
     def _storage_image(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
-        view = cast(View, check_resource(draft.program.submitter, role, value, View, "an image or a view"))
+        view = cast(View, check_resource(draft.samplers.submitter, role, value, View, "an image or a view"))
         view.check_usage(self.usage)
         if view.part.mips > 1:
             raise UsageError(
@@ -279,14 +375,14 @@ class Slot:
 
     def _sampled_image(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
         combined: cython.bint = self.descriptor_type == vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER
-        samplers, given = draft.program.samplers, None
+        samplers, given = draft.samplers, None
         if combined and _is_pair(value):
             value, given = value
         wanted = "an image, a view, or (view, sampler)" if combined else "an image or a view"
-        view = cast(View, check_resource(draft.program.submitter, role, value, View, wanted))
+        view = cast(View, check_resource(draft.samplers.submitter, role, value, View, wanted))
         view.check_usage(self.usage)
         format: FormatInfo = view.format_info.plane(view.part.aspects)
-        features: uint64_t = draft.program.submitter.support.of(view.format_info).image
+        features: uint64_t = draft.samplers.submitter.support.of(view.format_info).image
         if self.compares and not (
             format.has_depth and features & vk.FORMAT_FEATURE_2_SAMPLED_IMAGE_DEPTH_COMPARISON_BIT
         ):
@@ -332,7 +428,7 @@ class Slot:
         box: Box = view.box()
         if box.format.has_depth:
             box.part.aspects = vk.IMAGE_ASPECT_DEPTH_BIT
-        self._check_texels(role, view, box.format, draft.program.submitter.support.of(view.format_info).image)
+        self._check_texels(role, view, box.format, draft.samplers.submitter.support.of(view.format_info).image)
         handle = view.image_view(self.usage, kind, view.part.mips)
         descriptor.info.image.imageView, descriptor.info.image.imageLayout = handle.value, layout
         descriptor.serial = handle.serial
@@ -343,7 +439,7 @@ class Slot:
             need = "a sampler made with compare=" if self.compares else "a sampler without compare="
             raise UsageError(f"{role} is {'a' if self.compares else 'no'} shadow sampler, so it takes {need}.")
         descriptor.info.image.sampler, descriptor.sampler_serial = sampler.owned.value, sampler.owned.serial
-        draft.bindings.descriptors.keep.append(sampler)
+        draft.keep(sampler)
         return 0
 
     def _check_texels(self, role: str, view: Resource, format: FormatInfo, features: uint64_t) -> cython.int:

@@ -22,6 +22,7 @@ from pumice.arrays import BYTE, Array, as_dtype, as_output, on_a_gpu
 from pumice.errors import UsageError, shown
 from pumice.resources.resource import Resource, copy_to_host, interop, notebook
 from pumice.resources.texel_view import TexelView
+from pumice.shaders.packing import buffer_type
 from pumice.submission.submitter import Submitter
 from pumice.vulkan.allocator import KINDS, amount
 from pumice.vulkan.backing import BUFFER_USAGES, Backing
@@ -97,6 +98,25 @@ class Buffer(Resource):
         self.check_open()
         host_access.initialise(self.submitter, self.backing)
         return int(self.backing.whole_handle())
+
+    @property
+    def address(self) -> int:
+        """A pointer to its first byte, to store in other buffers as a `uint64`. It doesn't keep the buffer alive.
+
+        From now on, every shader that follows stored pointers is ordered against this buffer.
+        """
+        start = self._device_address()
+        with self.submitter.lock:
+            self.submitter.check_not_busy()
+            self.check_open()
+            self.submitter.retirement.addresses.add(self.backing)
+        return start
+
+    def _device_address(self) -> int:
+        """For a command that records its own use of this range."""
+        self.check_open()
+        self.backing.ledger.unsure = True
+        return int(self.backing.device_address() + self.offset)
 
     def __getitem__(self, where: Slice) -> Buffer:
         """A range in bytes. One that lies outside the buffer, or is empty, raises."""
@@ -257,6 +277,9 @@ class Buffer(Resource):
         if len(shape) == 1 and isinstance(out, np.ndarray) and out.size == shape[0]:
             shape = out.shape
         return as_output(out, shape, item.base, self)
+
+
+buffer_type[0] = Buffer
 
 
 @cython.final

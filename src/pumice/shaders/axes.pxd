@@ -1,6 +1,7 @@
 # The axes longer than one of a strided array. A block is under 4 GiB, so with its rows it has at most 33.
 ctypedef struct Axes:
     int count
+    void *found  # a list for the pointers that are packed, or NULL
     Py_ssize_t lengths[64]
     Py_ssize_t strides[64]
 

@@ -26,6 +26,7 @@ class Member(NamedTuple):
     shape: Axes = ()
     strides: Axes = ()
     members: tuple[Member, ...] = ()
+    is_pointer: bool = False
 
     @property
     def end(self) -> int:

@@ -152,7 +152,7 @@ class Layouts:
             as_bits = scalar.operands[0] in (8, 16) and not (self._packed or in_numpy(scalar))
             item = Member(name, 0, f"uint{scalar.operands[0]}" if as_bits else scalar_dtype(scalar).name)
         elif type.op in (Op.TYPE_POINTER, Op.TYPE_FORWARD_POINTER):
-            raise UnsupportedError(f"a buffer reference, `{name}`, whose reads and writes cannot be tracked")
+            item = Member(name, 0, "uint64", is_pointer=True)
         else:
             raise MalformedError(f"block member `{name}` has a type that a block cannot hold")
 

@@ -8,6 +8,7 @@ from pumice.shaders.blocks import Block
 from pumice.shaders.constants import Constant
 from pumice.shaders.layouts import Varying
 from pumice.shaders.needs import Needs
+from pumice.shaders.pointers import Pointers
 from pumice.shaders.rays import RayCalls
 
 
@@ -74,12 +75,13 @@ class Module:
     unwritten: frozenset[int]  # those of storage that no instruction writes, and that aren't declared so
     _sites: dict[str, list[tuple[int, int]]] = field(repr=False)  # the words that hold a resource's set and binding
     numbered: bool = True  # False if the compiler chose every binding number
+    pointers: Pointers | None = None  # if it has buffer references
 
-    def renumbered(self, bindings: Mapping[str, int]) -> bytes:
-        """The code with each listed resource moved to set 0 and that binding."""
+    def renumbered(self, bindings: Mapping[str, tuple[int, int]]) -> bytes:
+        """The code with each listed resource moved to that set and binding."""
         code = bytearray(self.code)
         for name in bindings.keys() & self._sites.keys():
             for set_word, binding_word in self._sites[name]:
-                struct.pack_into("<I", code, 4 * set_word, 0)
-                struct.pack_into("<I", code, 4 * binding_word, bindings[name])
+                struct.pack_into("<I", code, 4 * set_word, bindings[name][0])
+                struct.pack_into("<I", code, 4 * binding_word, bindings[name][1])
         return bytes(code)

@@ -7,6 +7,9 @@ layouts need no rules here. A matrix has the shape (rows, columns), which makes 
 Packing walks a value and its field together, with a stack of the axes that the value has yet to cover. A list takes the
 first of those, and an array takes them all. A dict passes them on to its members, so rows can be given column by
 column, and the rows of many blocks are just one more axis.
+
+A pointer takes a buffer or a number. Whoever packs a block for a command passes a list, `found`, which gains the offset
+of the block's member, or ANY_MEMBER, with each buffer, and with None for numbers, which may point anywhere.
 """
 
 from __future__ import annotations
@@ -17,7 +20,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import address, cast, pointer
+from cython import NULL, address, cast, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.dict import PyDict_GetItem
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow, PyLong_AsUnsignedLongLongMask
@@ -31,8 +34,12 @@ from pumice.errors import UsageError, shown, suggest
 from pumice.shaders.blocks import Block, Member
 
 DEEPEST = cython.declare(cython.int, 64)
+ANY_MEMBER = -1
 FLOAT = cython.declare(cython.char, ord("f"))
 SIGNED = cython.declare(cython.char, ord("i"))
+
+# `Buffer` lies above this module, so `resources/buffer.py` puts it here.
+buffer_type: list[type | None] = [None]
 
 cnp.import_array()
 
@@ -45,12 +52,18 @@ class Field:
     low: int
     high: int
     axes: Axes
+    is_pointer: bool
 
-    def __init__(self, member: Member, path: str) -> None:
+    def __init__(self, member: Member, path: str, origin: cython.Py_ssize_t) -> None:
+        """`origin` is the offset of the block's member that this is or lies in, or for the block itself -1."""
         self.name, self.path, self.offset, self.shape = sys.intern(member.name), path, member.offset, member.shape
         for length, stride in zip(member.shape, member.strides, strict=True):
             _push(address(self.axes), length, stride)
-        self.fields: tuple[Field, ...] = tuple([Field(inner, f"{path}.{inner.name}") for inner in member.members])
+        self.fields: tuple[Field, ...] = tuple(
+            [Field(inner, f"{path}.{inner.name}", inner.offset if origin < 0 else origin) for inner in member.members]
+        )
+        self.origin, self.is_pointer = origin, member.is_pointer
+        self.has_pointers: bool = self.is_pointer or True in [cast(Field, inner).has_pointers for inner in self.fields]
         self.dtype = None if member.dtype is None else np.dtype(member.dtype)
         if self.dtype is not None:
             self.kind, self.size = ord(self.dtype.kind), self.dtype.itemsize
@@ -64,11 +77,14 @@ class Field:
             _push(axes, self.axes.lengths[axis], self.axes.strides[axis])
         if not self.kind:
             self._put_structs(value, at + self.offset, axes, first)
-        elif not self._put_numbers(value, at + self.offset, axes, first):
+        elif not (
+            self._put_pointers(value, at + self.offset, axes, first)
+            if self.is_pointer
+            else self._put_numbers(value, at + self.offset, axes, first)
+        ):
             shape = (*[axes.lengths[axis] for axis in range(first, outer)], *self.shape)
-            raise UsageError(
-                f"`{self.path}` takes shape {shape}, but was given shape {_array(value, self.path).shape}."
-            )
+            given = () if _is_buffer(value) else _array(value, self.path).shape
+            raise UsageError(f"`{self.path}` takes shape {shape}, but was given shape {given}.")
         axes.count = outer
         return 0
 
@@ -105,6 +121,25 @@ class Field:
             raise UsageError(f"`{self.path}` has no member {shown(unknown[0])}.{suggest(unknown[0], members)}")
         missing = _quoted([name for name in members if name not in names])
         raise UsageError(f"`{self.path}` needs a value for {missing}. Its members are {_quoted(members)}.")
+
+    def _put_pointers(self, value: Any, at: cython.p_char, axes: pointer[Axes], first: cython.int) -> cython.bint:
+        if isinstance(value, (list, tuple)):
+            items: tuple[Any, ...] = tuple(value)
+            if first == axes.count and len(items) == 1 and _is_buffer(items[0]):
+                return self._put_pointers(items[0], at, axes, first)
+            if first == axes.count or len(items) != axes.lengths[first]:
+                count = "one pointer" if first == axes.count else f"{axes.lengths[first]} pointers"
+                raise UsageError(f"`{self.path}` takes {count}, but was given a list of {len(items)}.")
+            for index in range(len(items)):
+                if not self._put_pointers(items[index], at + index * axes.strides[first], axes, first + 1):
+                    return False
+            return True
+        buffer = value if _is_buffer(value) else None
+        if buffer is not None:
+            value = buffer._device_address() if axes.found else buffer.address
+        if axes.found and not (type(value) is int and value == 0):
+            cast(list, axes.found).append((self.origin, buffer))
+        return self._put_numbers(value, at, axes, first)
 
     def _put_numbers(self, value: Any, at: cython.p_char, axes: pointer[Axes], first: cython.int) -> cython.bint:
         """Returns False if the value has the wrong shape."""
@@ -208,7 +243,7 @@ class Packer:
 
     def __init__(self, block: Block, is_push: cython.bint) -> None:
         self.block, self.size, self.signature = block, block.size, sys.intern(block.signature)
-        self.root = Field(Member(block.name, 0, None, members=block.members), block.name)
+        self.root = Field(Member(block.name, 0, None, members=block.members), block.name, -1)
         self.only = self.root.fields[0] if len(block.members) == 1 else None
         # Bytes may have a struct's padding at their end. In std140 that goes up to 16, but must then be zeros.
         self.aligned_size = block.size + -block.size % block.alignment
@@ -216,19 +251,21 @@ class Packer:
 
     def pack(self, value: Any) -> bytes:
         packed: bytearray = bytearray(self.size)
-        self.pack_into(value, packed)
+        self.pack_into(value, packed, None)
         return bytes(packed)
 
-    def pack_into(self, value: Any, at: cython.p_char) -> cython.int:
+    def pack_into(self, value: Any, at: cython.p_char, found: list[object] | None) -> cython.int:
         """Writes `size` bytes."""
         if isinstance(value, (bytes, bytearray, memoryview)) or (type(value) is not dict and self._is_bytes(value, 1)):
+            if found is not None and self.root.has_pointers:
+                found.append((ANY_MEMBER, None))
             return self._put_bytes(value, at)
         axes = cython.declare(Axes)
-        axes.count = 0
+        axes.count, axes.found = 0, NULL if found is None else cast(cython.p_void, found)
         memset(at, 0, self.size)
         return self._put(value, at, address(axes))
 
-    def pack_rows(self, rows: Any) -> Array:
+    def pack_rows(self, rows: Any, found: list[object] | None = None) -> Array:
         """A contiguous array of bytes with a row for each block, padded to whole words."""
         if not isinstance(rows, (list, tuple, Mapping)):
             rows = _array(rows, self.root.path)
@@ -239,13 +276,17 @@ class Packer:
             raise UsageError(f"Block `{self.root.path}` needs one row for each draw, but was given a single value.")
 
         packed = np.zeros((len(column), (self.size + 3) // 4 * 4), np.uint8)
+        in_rows: list[Any] = []
         if self._is_bytes(rows, 2):
+            in_rows = [(ANY_MEMBER, None)] * self.root.has_pointers
             packed[:, : self.size] = rows[:, : self.size]
         else:
             axes = cython.declare(Axes)
-            axes.count = 0
+            axes.count, axes.found = 0, NULL if found is None else cast(cython.p_void, in_rows)
             _push(address(axes), len(packed), packed.shape[1])
             self._put(rows, cnp.PyArray_BYTES(packed), address(axes))
+        if found is not None:  # rows of several blocks share a list
+            found += [(ANY_MEMBER, buffer) for buffer in dict.fromkeys([item[1] for item in in_rows])]
         return packed
 
     def _put(self, value: Any, at: cython.p_char, axes: pointer[Axes]) -> cython.int:
@@ -304,7 +345,12 @@ def snapshot(value: Any, spare: Any = None, depth: cython.int = 0) -> Any:
         return tuple(items) if isinstance(value, tuple) else items
     if isinstance(value, (bytearray, memoryview)):
         return bytes(value)
-    return _array(value, "a block's value").copy()
+    return value if _is_buffer(value) else _array(value, "a block's value").copy()
+
+
+@cython.cfunc
+def _is_buffer(value: object) -> cython.bint:
+    return type(value) is buffer_type[0]
 
 
 @cython.cfunc
@@ -363,7 +409,7 @@ def _names(value: Any) -> Any:
     """The names in a mapping, a named tuple or a structured array, or else None."""
     if type(value) is dict:
         return value
-    if isinstance(value, (float, int, list)) or type(value) is tuple:
+    if isinstance(value, (float, int, list)) or type(value) is tuple or _is_buffer(value):
         return None
     if isinstance(value, cnp.ndarray):
         return None if cnp.PyArray_ISNUMBER(value) else value.dtype.names

@@ -19,6 +19,7 @@ from pumice.shaders.grammar import CAPABILITIES, IMAGE_FORMATS, BuiltIn, Decorat
 from pumice.shaders.layouts import Layouts, Varying
 from pumice.shaders.module import Module, Resource
 from pumice.shaders.needs import Survey
+from pumice.shaders.pointers import find_pointers
 from pumice.shaders.rays import ray_calls
 from pumice.shaders.usage import ATOMIC, COMPARE, FILTER, READ, WRITE, Usage
 from pumice.stages import STAGES
@@ -76,8 +77,7 @@ class _Reflection:
         resources, sites = self._resources()
         push, inputs = self._push(), self._varyings(Storage.INPUT)
         capabilities = [CAPABILITIES.get(number, f"capability {number}") for number in binary.capabilities]
-        if "PhysicalStorageBufferAddresses" in capabilities:
-            raise UnsupportedError("buffer references, whose reads and writes cannot be tracked")
+        has_pointers = "PhysicalStorageBufferAddresses" in capabilities
         modes = binary.modes[entry.function]
         primitive = next((name for mode, name in _PRIMITIVES.items() if mode in modes), None)
         if Mode.PIXEL_CENTER_INTEGER in modes or Mode.ORIGIN_LOWER_LEFT in modes:
@@ -116,6 +116,7 @@ class _Reflection:
             unused_inputs=frozenset(self.unused_inputs),
             unwritten=frozenset(self.unwritten),
             _sites=sites,
+            pointers=find_pointers(binary, self.usage, self.values) if has_pointers else None,
         )
 
     def _used(self, *storages: int) -> list[Variable]:

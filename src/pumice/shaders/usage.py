@@ -17,7 +17,7 @@ USED, READ, WRITE, ATOMIC, FILTER, COMPARE = (1 << bit for bit in range(6))
 _UNKNOWN = READ | WRITE
 
 # By opcode: which operands are used, and how.
-_USES: dict[int, dict[int, int]] = {
+USES: dict[int, dict[int, int]] = {
     opcode: uses
     for text, uses in {
         "CopyMemory*": {0: WRITE, 1: READ},
@@ -40,7 +40,7 @@ _USES: dict[int, dict[int, int]] = {
 }
 
 # By opcode: the operands from which the result may be derived.
-_DERIVATIONS: dict[int, slice] = {
+DERIVATIONS: dict[int, slice] = {
     opcode: sources
     for text, sources in {
         "AccessChain InBoundsAccessChain PtrAccessChain InBoundsPtrAccessChain ImageTexelPointer": slice(2, 3),
@@ -53,7 +53,7 @@ _DERIVATIONS: dict[int, slice] = {
     for opcode in opcodes(text)
 }
 
-_NUMBERS_ONLY = (
+NUMBERS_ONLY = (
     of_class("Arithmetic", "Bit", "Relational_and_Logical", "Derivative", "Primitive", "Barrier", "Non-Uniform")
     | of_class("Control-Flow", "Debug")
     | opcodes("Nop Undef Vector* Transpose ConvertFTo* ConvertSToF ConvertUToF UConvert SConvert FConvert Quantize*")
@@ -82,7 +82,7 @@ class Usage:
             graphlib.TopologicalSorter(calls).prepare()
         except graphlib.CycleError:
             raise MalformedError("a function calls itself") from None
-        self._flow()
+        flow(self.flags, self._sources)
         self.functions = list(calls)  # those that the entry point reaches
 
     def _scan(self, function: int) -> set[int]:
@@ -92,7 +92,7 @@ class Usage:
             raise MalformedError(f"%{function} is called, but is not a function")
         callees = set()
         for op, operands in binary.functions[function].body:
-            if op in _NUMBERS_ONLY:
+            if op in NUMBERS_ONLY:
                 continue
             if op == Op.LOAD:
                 if operands[0] in self._handles:
@@ -102,12 +102,12 @@ class Usage:
             elif op == Op.STORE:
                 flags[operands[0]] |= WRITE
                 flags[operands[1]] |= _UNKNOWN  # matters only if it is a pointer, which we lose sight of here
-            elif op in _DERIVATIONS:
-                sources[operands[1]] += operands[_DERIVATIONS[op]]
+            elif op in DERIVATIONS:
+                sources[operands[1]] += operands[DERIVATIONS[op]]
                 if op in (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN) and len(operands) > 3:
                     self.chains.append((operands[1], operands[2], operands[3:5]))
-            elif op in _USES:
-                for index, use in _USES[op].items():
+            elif op in USES:
+                for index, use in USES[op].items():
                     flags[operands[index]] |= use
             elif op == Op.FUNCTION_CALL:
                 callees.add(operands[2])
@@ -128,16 +128,17 @@ class Usage:
                         self._pending.append(id)
         return callees
 
-    def _flow(self) -> None:
-        flags = self.flags
-        pending = list(self._sources)
-        while pending:
-            id = pending.pop()
-            passed = flags[id] | USED
-            for source in self._sources.get(id, ()):
-                if passed & ~flags[source]:
-                    flags[source] |= passed
-                    pending.append(source)
+
+def flow(flags: dict[int, int], sources: dict[int, list[int]]) -> None:
+    """Passes each id's flags on to its sources, and to theirs."""
+    pending = list(sources)
+    while pending:
+        id = pending.pop()
+        passed = flags[id] | USED
+        for source in sources.get(id, ()):
+            if passed & ~flags[source]:
+                flags[source] |= passed
+                pending.append(source)
 
 
 def _is_handle(type: Type) -> bool:

@@ -232,6 +232,7 @@ def begin_mapping(submitter: Submitter, box: Box) -> None:
         submitter.flush()
         if buffer.unavailable is not None:
             raise UsageError(f"{buffer.label} {buffer.unavailable}")
+        submitter.take_from_tables(buffer)
         buffer.unavailable = MAPPED
     try:
         _last_uses(submitter, box, True).wait()

@@ -2,6 +2,8 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from pumice.submission.staging cimport UniformRing
+from pumice.sync.planner cimport Planner
+from pumice.sync.table_state cimport Addresses, TableState
 from pumice.vulkan.allocator cimport Allocator
 from pumice.vulkan.context cimport Context
 from pumice.vulkan.queue cimport Queue
@@ -20,12 +22,16 @@ cdef class Retirement:
     cdef Allocator allocator
     cdef UniformRing ring
     cdef object lock
-    cdef list queues, in_flight
+    cdef Planner planner
+    cdef Addresses addresses
+    cdef list queues, in_flight, dropped
     cdef Py_ssize_t sets
 
     cdef add(self, Queue queue, Submission submission)
     cpdef retire(self)
     cdef _release(self, Queue queue, Submission submission)
+    cdef _let_go(self)
+    cdef outlast(self, TableState table, held)
     cdef throttle(self, Queue queue)
     cdef bint wait_for_oldest(self) except -1
     cdef clear(self)

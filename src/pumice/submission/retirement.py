@@ -9,10 +9,13 @@ from typing import SupportsFloat
 import cython
 from cython import cast
 from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.sync.resource_state import ResourceState
 from cython.cimports.pumice.vulkan.structs import MOST_SETS
 
 from pumice.arguments import check_timeout
 from pumice.submission.staging import UniformRing
+from pumice.sync.planner import Planner
+from pumice.sync.table_state import Addresses, TableState
 from pumice.vulkan.allocator import LARGEST_SPARE, Allocator
 from pumice.vulkan.queue import CommandBuffer, Queue
 
@@ -33,7 +36,12 @@ class Retirement:
     sets: int  # of all the submissions
 
     def __init__(
-        self, allocator: Allocator, ring: UniformRing, queues: list[Queue], lock: AbstractContextManager[object]
+        self,
+        allocator: Allocator,
+        ring: UniformRing,
+        planner: Planner,
+        queues: list[Queue],
+        lock: AbstractContextManager[object],
     ) -> None:
         self.context, self.allocator, self.ring, self.queues, self.lock = (
             allocator.context,
@@ -43,6 +51,8 @@ class Retirement:
             lock,
         )
         self.in_flight: list[list[Submission]] = [[] for _ in queues]
+        self.dropped: list[ResourceState] = []  # tables, and buffers with an address, that no list refers to
+        self.planner, self.addresses = planner, Addresses(self.dropped)
 
     def add(self, queue: Queue, submission: Submission) -> None:
         cast(list, self.in_flight[queue.index]).append(submission)
@@ -58,6 +68,8 @@ class Retirement:
                     queue.poll()
                 while flight and flight[0].value <= queue.completed:
                     self._release(queue, flight.pop(0))
+            if self.dropped and not self.planner.lists:  # a raw callback may allocate in the middle of a batch
+                self._let_go()
             if self.context.emptied:
                 self.context.emptied = False
                 self.ring.trim()
@@ -68,6 +80,22 @@ class Retirement:
         self.sets -= submission.sets
         for commands in submission.buffers:
             queue.recycle(commands)
+
+    def _let_go(self) -> None:
+        while self.dropped:
+            dropped: ResourceState = self.dropped.pop()
+            if dropped.ledger.members:
+                cast(TableState, dropped).dissolve()
+            else:
+                self.outlast(self.addresses, self.addresses.remove(dropped))
+
+    def outlast(self, table: TableState, held: object) -> None:
+        """Holds what has left a table until the GPU has finished the table's uses so far. The caller has the lock."""
+        queue: Queue
+        for queue in self.queues:
+            flight: list[Submission] = self.in_flight[queue.index]
+            if flight and table.ledger.cells.at.used_at[queue.index] > queue.completed:
+                flight[-1].keep.append(held)
 
     def throttle(self, queue: Queue) -> None:
         count: cython.Py_ssize_t = len(cast(list, self.in_flight[queue.index]))

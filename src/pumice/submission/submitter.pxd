@@ -48,7 +48,9 @@ cdef class Submitter:
 
     cpdef check_order(self, str action, Box box, uint64_t access)
     cdef _check_open_lists(self, str action, Use *use)
+    cdef open_conflict(self, Use *use, bint through_tables)
     cdef check_not_busy(self)
+    cdef take_from_tables(self, Backing resource)
     cdef bint claim(self, Backing resource) except -1
     cdef unclaim(self, Backing resource)
     cdef wait_for_claim(self, ResourceState resource)
@@ -62,6 +64,6 @@ cdef class Submitter:
     cdef ResourceState _run_with_pending(self, Queue queue, list[CommandStream] batch, Span staged, waits, signals)
     cdef ResourceState _run(self, Queue queue, list[CommandStream] streams, Span staged, waits, signals)
     cdef _execute(self, Queue queue, Span staged, waits, signals)
-    cdef Span _write_descriptors(self, list[CommandStream] streams, Submission submission)
+    cdef Span _write_descriptors(self, Queue queue, list[CommandStream] streams, Submission submission)
     cdef _wait_for_queues(self, Queue queue, waits)
     cdef _commit(self, list[CommandStream] streams)

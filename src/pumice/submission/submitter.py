@@ -22,11 +22,13 @@ from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.submission.retirement import new_ticket
 from cython.cimports.pumice.submission.staging import store
+from cython.cimports.pumice.sync import members, table_checks
 from cython.cimports.pumice.sync.planner import Survey
 from cython.cimports.pumice.sync.records import QUEUES, Run, Use
 from cython.cimports.pumice.vulkan.command_stream import CommandStream
 from cython.cimports.pumice.vulkan.descriptors import Allocation, DescriptorSet
 from cython.cimports.pumice.vulkan.structs import MOST_SETS, MOST_UNIFORMS
+from cython.cimports.pumice.vulkan.table_set import TableSet
 
 from pumice.errors import Error, UsageError
 from pumice.submission.downloads import Downloads
@@ -37,6 +39,7 @@ from pumice.submission.staging import Staging, UniformRing
 from pumice.sync import access as accesses
 from pumice.sync.planner import PlannedStep, Planner, Reason
 from pumice.sync.resource_state import ResourceState
+from pumice.sync.steps import UseRecord
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.batch import BatchEncoder
@@ -96,7 +99,7 @@ class Submitter:
         self.pending, self.downloads = PendingWrites(self.queues[0]), Downloads()
         self.planner, self.implicit = Planner(reorder), ImplicitWork(self.allocator, self.support, self.queues)
         self.encoder = BatchEncoder(context)
-        self.retirement = Retirement(self.allocator, self.ring, self.queues, self.lock)
+        self.retirement = Retirement(self.allocator, self.ring, self.planner, self.queues, self.lock)
         self.allocator.reclaim = _Reclaimer(self)
 
         self.open_lists: dict[int, tuple[int, list[CommandStream]]] = {}  # the thread and streams of each `with` block
@@ -118,20 +121,33 @@ class Submitter:
             self._check_open_lists(action, address(use))
 
     def _check_open_lists(self, action: str, use: pointer[Use]) -> None:
+        if (other := self.open_conflict(use, True)) is not None:
+            raise UsageError(
+                f"{other.track.describe(other.begin, other.end)} is {accesses.verb(other.access)} by a `with "
+                f"gpu.commands()` block that is still open, and this {action} would run before it, against the "
+                "order of the lines. Use cmd.write or cmd.read in the block, or move this line out of it."
+            )
+
+    def open_conflict(self, use: pointer[Use], through_tables: cython.bint) -> UseRecord | None:
+        """A use in a `with` block that is open on this thread, which this one must not overtake."""
         thread: cython.ulong
         streams: list[CommandStream]
         for thread, streams in self.open_lists.values():
-            for stream in streams:
-                if thread == PyThread_get_thread_ident() and (other := stream.conflict(use)) is not None:
-                    raise UsageError(
-                        f"{other.track.describe(other.begin, other.end)} is {accesses.verb(other.access)} by a `with "
-                        f"gpu.commands()` block that is still open, and this {action} would run before it, against the "
-                        "order of the lines. Use cmd.write or cmd.read in the block, or move this line out of it."
-                    )
+            if thread == PyThread_get_thread_ident():
+                for stream in streams:
+                    if other := stream.conflict(use) or (through_tables and table_checks.conflict(stream, use)):
+                        return other
+        return None
 
     def check_not_busy(self) -> None:
         if self.busy:
             raise UsageError("A raw callback runs in the middle of a submit, so it can't submit, write or read.")
+
+    def take_from_tables(self, resource: Backing) -> None:
+        """Before the host touches it, or keeps the GPU from it. The caller holds the lock."""
+        if resource.ledger.memberships:
+            self.check_not_busy()
+            members.wake_all(address(resource.ledger))
 
     def claim(self, resource: Backing) -> cython.bint:
         """Returns False if this thread has the claim already."""
@@ -143,6 +159,7 @@ class Submitter:
                 self.flush()
             if resource.claimed_by:
                 return False
+            self.take_from_tables(resource)
             resource.claimed_by = PyThread_get_thread_ident()
             return True
 
@@ -271,7 +288,7 @@ class Submitter:
         finally:
             self.busy = False
             self.context.calls -= 1
-            self.planner.lists = []
+            self.planner.unload()
 
     def _run(
         self,
@@ -324,7 +341,7 @@ class Submitter:
         times = query_pool(self.context, TIMESTAMP, levels) if levels and queue.timestamp_bits else None
         submission: Submission = Submission.__new__(Submission)
         submission.keep, submission.buffers = [streams, staged, times, waits, signals], []
-        uniforms = self._write_descriptors(streams, submission)
+        uniforms = self._write_descriptors(queue, streams, submission)
         try:
             encoder.prepare(planner, queue, submission.buffers, uniforms, staged, times)
             with cython.nogil:
@@ -357,7 +374,7 @@ class Submitter:
             for observer in self.observers:
                 observer(Batch(queue, submission.value, waited, opened, bool(waits), *explained, calls, levels, times))
 
-    def _write_descriptors(self, streams: list[CommandStream], submission: Submission) -> Span | None:
+    def _write_descriptors(self, queue: Queue, streams: list[CommandStream], submission: Submission) -> Span | None:
         """Gives each set its VkDescriptorSet, and returns the room in the uniform ring that some of them point at."""
         size: uint64_t = 0
         stream: CommandStream
@@ -368,7 +385,12 @@ class Submitter:
         submission.keep.append(uniforms)
         self.batches += 1
         descriptors: DescriptorSet
+        table: TableSet
         for stream in streams:
+            if stream.table_sets is not None:
+                for table in stream.table_sets:
+                    if table.state.ledger.plan_serial == self.planner.plan.serial:  # or its commands were undone
+                        submission.keep.append(table.use_on(queue, self.queues))
             for descriptors in stream.sets:
                 found: Allocation | None = descriptors.layout.find(descriptors, ring, self.batches)
                 if found is not None:

@@ -18,6 +18,7 @@ cdef class Planner:
     cdef readonly double seconds
 
     cdef Survey load(self, list[StepList] lists, uint8_t queue, uint64_t allowed, uint64_t value, bint explain)
+    cdef unload(self)
     cdef commit(self, uint64_t *completed)
     cdef Survey _survey_lanes(self)
     cdef _survey(self, Claim *claim, Survey survey)

@@ -9,10 +9,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import cython
-from cython import address, cast, pointer
+from cython import NULL, address, cast, pointer
 from cython.cimports.cpython.time import perf_counter
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
-from cython.cimports.pumice.sync import grid, tracker
+from cython.cimports.pumice.sync import grid, table_plan, tracker
 from cython.cimports.pumice.sync import records as sync
 from cython.cimports.pumice.sync import schedule as scheduler
 from cython.cimports.pumice.sync.records import Barrier, Cell, Claim, Entry, Lane, Plan, Use
@@ -75,7 +75,8 @@ class Planner:
         plan: pointer[Plan] = address(self.plan)
         free_all(plan.entries.at, plan.claims.at, plan.lanes.at, plan.bounds.at, plan.edges.at, plan.starts.at)
         free_all(plan.busy_words.at, plan.cells.at, plan.nodes.at, plan.order.at, plan.levels.at, plan.memory.at)
-        free_all(plan.barriers.at, plan.reasons.at)
+        free_all(plan.barriers.at, plan.reasons.at, plan.recorded_entries.at, plan.recorded_claims.at)
+        free_all(plan.added_uses.at, plan.tables.at, plan.changes.at)
 
     def load(
         self, lists: list[StepList], queue: uint8_t, allowed: uint64_t, value: uint64_t, explain: cython.bint
@@ -84,7 +85,8 @@ class Planner:
         plan: pointer[Plan] = address(self.plan)
         plan.queue, plan.allowed, plan.value, plan.explain = queue, allowed, value, explain
         plan.settled = value
-        plan.entries.count = plan.claims.count = plan.host_reads = 0
+        plan.entries.count = plan.claims.count = plan.host_reads = plan.has_tables = 0
+        table_plan.roll_back(plan)
         self.lists = lists
         groups: uint32_t = 0
         source: uint32_t
@@ -92,10 +94,17 @@ class Planner:
         for source, steps in enumerate(lists):
             _enter(plan, steps, source, groups)
             groups += steps.groups
+        if plan.has_tables:
+            table_plan.expand(plan)
         grid.build(plan)
         survey = self._survey_lanes()
         self.seconds += perf_counter() - start
         return survey
+
+    def unload(self) -> None:
+        """Forgets the batch, whether or not it was committed."""
+        table_plan.roll_back(address(self.plan))
+        self.lists = []
 
     def _survey_lanes(self) -> Survey | None:
         plan: pointer[Plan] = address(self.plan)
@@ -114,7 +123,7 @@ class Planner:
         if survey is None or survey.claimed is not None:
             return survey
         for index in range(plan.claims.count):
-            if plan.lanes.at[plan.claims.at[index].lane].unsettled:
+            if plan.lanes.at[plan.claims.at[index].lane].unsettled and plan.claims.at[index].use.kind != sync.PASSIVE:
                 self._survey(plan.claims.at + index, survey)
         return survey if survey.blank or survey.foreign or survey.handed else None
 
@@ -179,6 +188,7 @@ class Planner:
         plan: pointer[Plan] = address(self.plan)
         start: cython.double = perf_counter()
         grid.commit(plan, completed)
+        plan.changes.count = 0
         self.seconds += perf_counter() - start
         for index in range(plan.barriers.count):
             barrier: pointer[Barrier] = plan.barriers.at + index
@@ -192,10 +202,16 @@ class Planner:
         for index in range(plan.order.count):
             entry: pointer[Entry] = plan.entries.at + plan.order.at[index]
             source: StepList = self.lists[entry.source]
-            number: cython.Py_ssize_t = entry.step - source.steps.at
-            uses = source.records(source.steps.at[number - 1].uses_end if number else 0, entry.step.uses_end)
-            uses = [use for use in uses if use.begin < use.end]
-            steps.append(PlannedStep(entry.level, source.origin(number), uses, source.name))
+            uses = []
+            for claim in range(entry.first_claim, entry.last_claim):
+                use: pointer[Use] = plan.claims.at[claim].use
+                if use.kind != sync.PASSIVE:
+                    uses.append(UseRecord(cast(object, use.ledger.track), use.begin, use.end, use.access, use.layout))
+            if entry.kind == sync.RECORDED:
+                steps.append(PlannedStep(entry.level, source.origin(entry.step - source.steps.at), uses, source.name))
+            elif entry.kind == sync.RESTORE:
+                table = cast(ResourceState, plan.claims.at[entry.first_claim].use.ledger.track)
+                steps.append(PlannedStep(entry.level, Origin(f"restore {table.label}"), uses, None))
         for index in range(plan.reasons.count):
             b: pointer[Barrier] = plan.reasons.at + index
             resource = cast(object, b.ledger.track) if b.ledger else None
@@ -212,14 +228,17 @@ def _enter(plan: pointer[Plan], steps: StepList, source: uint32_t, groups: uint3
     for index in range(steps.steps.count):
         entry: pointer[Entry] = plan.entries.at + first + index
         entry.step, entry.source, entry.first_claim = steps.steps.at + index, source, claims
+        entry.kind = sync.RECORDED
         entry.ops_begin = steps.steps.at[index - 1].ops_end if index else 0
         while use < entry.step.uses_end:
             plan.claims.at[claims].use = steps.uses.at + use
             plan.claims.at[claims].key = _key(steps.uses.at + use, groups)
             claims += steps.uses.at[use].begin < steps.uses.at[use].end
+            plan.has_tables |= steps.uses.at[use].ledger.memberships != NULL
             use += 1
         entry.last_claim = claims
     plan.claims.count = claims
+    plan.has_tables |= steps.table_uses.count > 0
     plan.host_reads |= steps.host_reads
 
 

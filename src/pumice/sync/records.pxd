@@ -15,11 +15,24 @@ cdef enum:  # kinds of use
     RELEASE = 2
     ACQUIRE = 3
     ASSUME = 4  # the user made this access behind the tracker's back: note it, with no barrier
+    PASSIVE = 5  # only orders the step that the planner adds for a table
+
+cdef enum:  # kinds of entry
+    RECORDED = 0
+    RESTORE = 1  # makes a table's members ready for its next use
+    WAKE = 2  # gives a member the reads of its table
+    WAKE_WRITTEN = 3  # gives a member the whole state of its table
+
+cdef enum:  # states of a member
+    AWAKE = 0  # its own cells tell its state, and the table's next use must restore it
+    RESTING = 1  # its table's cell stands for it
+    LENT = 2  # it rests, but others read it too, so the table's next write must restore it
 
 cdef enum:  # keys of uses. That of a read is its layout, and those of groups of writes count down from FIRST_GROUP.
     EXCLUSIVE = -2
     STORAGE_WRITE = -3
-    FIRST_GROUP = -4
+    MEMBERSHIP = -4  # of waking and restoring, on the table
+    FIRST_GROUP = -5
 
 cdef enum:  # hazards
     READ_AFTER_WRITE, WRITE_AFTER_READ, WRITE_AFTER_WRITE, LAYOUT_CHANGE, OWNER_CHANGE
@@ -57,6 +70,49 @@ ctypedef struct Ledger:
     Py_ssize_t pins  # how many uses in lists keep it from being destroyed
     uint64_t plan_serial  # `lane` is good during this plan
     Py_ssize_t lane
+    bint unsure  # it may be read through a table or a pointer, which the validation layer doesn't see
+    Member *memberships  # one for each table that it is in
+    Members *members  # if it is a table
+
+# A resource's place in one table, however many slots hold parts of it.
+ctypedef struct Member:
+    Ledger *ledger
+    Members *table
+    Member *next_membership
+    Member *previous  # among the table's members that are in the same state
+    Member *next
+    uint64_t begin, end  # around all those parts
+    uint32_t *counts  # of the slots that hold each subresource, once some slot holds only part of an image
+    Py_ssize_t slots
+    uint64_t rested_after  # so many of the table's writes
+    uint64_t reached_in  # the last step that reached it some other way
+    uint64_t contested_in  # the last such step that also used its table, with a conflict
+    uint64_t joined_at
+    uint8_t state
+
+ctypedef struct Members:
+    Ledger *ledger
+    Member *lists[3]  # by state
+    int32_t layout  # in which images rest
+    uint8_t queue  # of its last use, which owns the resting members that aren't shared
+    uint64_t writes
+    Py_ssize_t unshared, closed  # how many members are
+    uint64_t step, access  # the last step that was planned with it, and all that it does there
+
+# What planning has changed of a member or else of a table, so that a submit that fails can change it back.
+ctypedef struct Change:
+    Member *member
+    Members *table
+    uint64_t count  # `rested_after` or `writes`
+    uint8_t state  # or `queue`
+
+ctypedef struct Changes:
+    Change *at
+    Py_ssize_t count, capacity
+
+ctypedef struct Tables:
+    Members **at
+    Py_ssize_t count, capacity
 
 ctypedef struct Use:
     Ledger *ledger
@@ -109,6 +165,7 @@ ctypedef struct Entry:
     uint32_t source  # which of the submitted lists it is from
     uint32_t level
     uint32_t first_claim, last_claim
+    uint8_t kind  # any but RECORDED has no ops, and its first claim is on a table
 
 ctypedef struct Entries:
     Entry *at
@@ -207,6 +264,15 @@ ctypedef struct Plan:
     uint64_t allowed  # the pairs that this queue's barriers may name
     uint64_t host_reads  # writes to untracked memory that the host will read
     bint reorder, explain
+    # Tables
+    bint has_tables  # or members of any
+    Entries recorded_entries
+    Claims recorded_claims
+    Uses added_uses
+    Step empty_step
+    uint64_t step_serial, steps_before  # counted over all plans
+    Tables tables  # of the step at hand
+    Changes changes
     # The grid
     uint64_t serial
     Lanes lanes

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-from pumice.sync.records cimport Cell, Ledger, Rectangle, Run
+from pumice.sync.records cimport Cell, Ledger, Member, Rectangle, Run
 
 cdef class ResourceState:
     cdef Ledger ledger
@@ -12,6 +12,8 @@ cdef class ResourceState:
     cdef start(self, uint64_t length, name)
     cdef unpin(self)
     cdef dispose(self)
+    cdef tell_tables(self)
+    cdef lose(self, Member *member)
     cdef bint is_claimed_elsewhere(self) noexcept
     cdef void last_uses(self, uint64_t begin, uint64_t end, bint writing, uint64_t *values) noexcept
 

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import cython
-from cython import address, cast, pointer, sizeof
+from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.cpython.ref import PyObject
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memset
-from cython.cimports.pumice.sync.records import EXTERNAL, NOBODY, QUEUES, Cell, Ledger, Rectangle, Run
+from cython.cimports.pumice.sync.records import EXTERNAL, NOBODY, QUEUES, Cell, Ledger, Member, Rectangle, Run
 from cython.cimports.pumice.sync.support import resize
 
 from pumice.arguments import Integer, Text
@@ -61,12 +61,19 @@ class ResourceState:
         memset(cell, 0, sizeof(Cell))
         cell.writer = cell.owner = NOBODY
 
+    def __del__(self) -> None:
+        """The table of addresses doesn't hold its members, so it must take hold of one that shaders may still reach."""
+        if self.ledger.memberships:
+            self.tell_tables()
+
     def __dealloc__(self) -> None:
         free(self.ledger.cells.at)
 
     def close(self) -> None:
         """Lets go of the Vulkan objects now, or when the last list that uses them does."""
-        self.ledger.closed = True
+        if not self.ledger.closed:
+            self.ledger.closed = True
+            self.tell_tables()
         if not self.ledger.pins:
             self.dispose()
 
@@ -77,6 +84,15 @@ class ResourceState:
 
     def dispose(self) -> None:
         pass
+
+    def tell_tables(self) -> None:
+        member: pointer[Member] = self.ledger.memberships
+        while member:
+            cast(ResourceState, member.table.ledger.track).lose(member)
+            member = member.next_membership
+
+    def lose(self, member: pointer[Member]) -> None:
+        """Tells a table that one of its members has been closed or dropped."""
 
     def is_claimed_elsewhere(self) -> cython.bint:
         return bool(self.claimed_by and self.claimed_by != PyThread_get_thread_ident())
@@ -92,6 +108,10 @@ class ResourceState:
     @property
     def is_image(self) -> bool:
         return bool(self.ledger.mips)
+
+    @property
+    def is_table(self) -> bool:
+        return bool(self.ledger.members != NULL)
 
     @property
     def length(self) -> int:

@@ -15,7 +15,7 @@ import cython
 from cython import address, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t
 from cython.cimports.libc.string import memset
-from cython.cimports.pumice.sync.records import EXCLUSIVE, Claim, Entry, Lane, Level, Mark, Node, Plan
+from cython.cimports.pumice.sync.records import EXCLUSIVE, RECORDED, Claim, Entry, Lane, Level, Mark, Node, Plan
 from cython.cimports.pumice.sync.support import highest_bit, resize
 
 
@@ -28,8 +28,9 @@ def schedule(plan: pointer[Plan]) -> cython.int:
         level: uint32_t = top + 1 if entry.step.fence else floor
         for claim in range(entry.first_claim, entry.last_claim):
             level = max(level, _visit(plan, plan.claims.at + claim, 0) + 1)
+        marked: uint32_t = level if entry.kind == RECORDED else level - 1  # what follows that may share its level
         for claim in range(entry.first_claim, entry.last_claim):
-            _visit(plan, plan.claims.at + claim, level)
+            _visit(plan, plan.claims.at + claim, marked)
         entry.level = level - 1
         top = max(top, level)
         if entry.step.fence:

@@ -4,12 +4,13 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from pumice.sync.overlaps cimport Overlaps
 from pumice.sync.records cimport Ledger, Step, Steps, Use, Uses
 from pumice.sync.resource_state cimport ResourceState
-from pumice.sync.support cimport Bytes
+from pumice.sync.support cimport Bytes, Words
 
 
 cdef class StepList:
     cdef Steps steps
     cdef Uses uses
+    cdef Words table_uses
     cdef Bytes ops
     cdef uint64_t host_reads
     cdef public bint implied
@@ -22,6 +23,7 @@ cdef class StepList:
 
     cdef int writable(self) except -1
     cdef Use *add(self, Ledger *ledger, uint64_t begin, uint64_t end, uint64_t access, int32_t layout, uint8_t kind) except NULL
+    cdef int _note_table(self, Ledger *ledger) except -1
     cdef Step *end_step(self, command) except NULL
     cdef cut(self, Py_ssize_t uses, Py_ssize_t ops)
     cdef truncate(self, Py_ssize_t steps)

@@ -16,7 +16,8 @@ from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.pumice.sync.overlaps import Overlaps
 from cython.cimports.pumice.sync.records import ACQUIRE, ASSUME, PLAIN, RELEASE, Ledger, Step, Steps, Use, Uses
-from cython.cimports.pumice.sync.support import Bytes, extend
+from cython.cimports.pumice.sync.support import Bytes, Words, extend
+from cython.cimports.pumice.sync.table_state import TableState
 
 from pumice.errors import UsageError
 from pumice.sync import access as _access
@@ -67,6 +68,7 @@ def _origin(command: str | Dependency) -> Origin:
 class StepList:
     steps: Steps
     uses: Uses
+    table_uses: Words  # the indices of those that are of tables
     ops: Bytes
     host_reads: uint64_t
     implied: cython.bint  # work on behalf of other lists, which still run if a resource was closed after recording
@@ -87,6 +89,7 @@ class StepList:
         StepList.cut(self, 0, 0)
         free(self.steps.at)
         free(self.uses.at)
+        free(self.table_uses.at)
         free(self.ops.at)
 
     def __len__(self) -> int:
@@ -103,6 +106,8 @@ class StepList:
         self.writable()
         if ledger.closed and not (self.implied and ledger.pins):
             raise UsageError(f"{cast(ResourceState, ledger.track).label} is closed. Close it after its last use.")
+        if ledger.members:
+            self._note_table(ledger)
         index: cython.Py_ssize_t = extend(address(self.uses), 1)
         use: pointer[Use] = self.uses.at + index
         use.ledger, use.begin, use.end, use.access, use.layout, use.kind = ledger, begin, end, access, layout, kind
@@ -110,6 +115,12 @@ class StepList:
         ledger.pins += 1
         Py_INCREF(cast(object, ledger.track))
         return use
+
+    def _note_table(self, ledger: pointer[Ledger]) -> cython.int:
+        cast(TableState, ledger.track).check_members()
+        index: cython.Py_ssize_t = extend(address(self.table_uses), 1)
+        self.table_uses.at[index] = self.uses.count
+        return 0
 
     def end_step(self, command: str | Dependency | Origin) -> pointer[Step]:
         """Makes a step of the uses and ops added since the last one."""
@@ -132,6 +143,8 @@ class StepList:
         if uses < self.indexed:
             self.overlaps.clear()
             self.indexed = 0
+        while self.table_uses.count and self.table_uses.at[self.table_uses.count - 1] >= uses:
+            self.table_uses.count -= 1
         while self.uses.count > uses:
             self.uses.count -= 1
             track: ResourceState = cast(ResourceState, self.uses.at[self.uses.count].ledger.track)

@@ -20,6 +20,7 @@ from cython import address, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memset
 from cython.cimports.pumice.sync import records as sync
+from cython.cimports.pumice.sync import table_plan
 from cython.cimports.pumice.sync.grid import isolate, next_run, rejoin, run_of
 from cython.cimports.pumice.sync.records import Barrier, Barriers, Cell, Claim, Entry, Lane, Masks, Plan, Use
 from cython.cimports.pumice.sync.support import extend, lowest_bit, prefetch
@@ -48,8 +49,13 @@ def track(plan: pointer[Plan]) -> cython.int:
         for place in range(first, last):
             _look_ahead(plan, place)
             entry = plan.entries.at + plan.order.at[place]
+            if entry.kind >= sync.WAKE:
+                table_plan.wake(plan, entry)
             for claim in range(entry.first_claim, entry.last_claim):
                 _want(plan, plan.claims.at + claim, level)
+        for place in range(first, last if plan.has_tables else first):
+            if plan.entries.at[plan.order.at[place]].kind == sync.RESTORE:
+                table_plan.widen(plan, plan.entries.at + plan.order.at[place])
         for place in range(first, last):
             _look_ahead(plan, place)
             entry = plan.entries.at + plan.order.at[place]
@@ -57,6 +63,9 @@ def track(plan: pointer[Plan]) -> cython.int:
                 _grant(plan, plan.claims.at + claim, level, entry.step.fence)
             if entry.step.shows:
                 _credit(plan, entry.step.flushes, entry.step.shows)
+        for place in range(first, last if plan.has_tables else first):
+            if plan.entries.at[plan.order.at[place]].kind == sync.RESTORE:
+                table_plan.join(plan, plan.entries.at + plan.order.at[place])
         if level == plan.levels.count - 1:
             _show_host(plan, level)
         plan.levels.at[level].memory_end = plan.memory.count
@@ -97,7 +106,7 @@ def _want(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython
             _wait_for_users(plan, cell)
             _note_write(plan, cell, use.access)
             cell.visible, cell.owner = use.access, sync.NOBODY if use.ledger.shared else plan.queue
-        else:
+        elif use.kind == sync.ASSUME:
             _assume(plan, cell, use.access)
         slot = following
     return 0
@@ -115,7 +124,8 @@ def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t, fence: c
                 _write(plan, lane, cell, address(barrier))
             else:
                 _read(plan, cell, address(barrier))
-            if not (cell.wanted & WRITES or fence) and cell.wanted & ~UNSURE and not _troubles_layer(plan, cell):
+            sure: cython.bint = cell.wanted & ~UNSURE and not (fence or lane.ledger.unsure)
+            if sure and not cell.wanted & WRITES and not _troubles_layer(plan, cell):
                 cell.visible |= WRITES  # a read saw the last write, so the next one need only wait for the readers
             cell.used_at[plan.queue] = plan.value
             cell.owner = sync.NOBODY if lane.ledger.shared else plan.queue

@@ -89,7 +89,11 @@ class Tap:
     def _serial_of(self, track: Backing) -> int:
         if track.serial not in self.resources:
             shape = track.shape if track.is_image else None
-            self.resources[track.serial] = (track.name, track.length, shape)
+            self.resources[track.serial] = (
+                track.label.strip('"') if track.is_table else track.name,
+                track.length,
+                shape,
+            )
         return int(track.serial)
 
     def _collect(self) -> None:

@@ -26,11 +26,13 @@ cdef class Backing(ResourceState):
     cdef readonly uint32_t usage
     cdef readonly ImageShape shape
     cdef dict views
+    cdef uint64_t address
     cdef public object share, structure
     cdef object __weakref__
 
     cpdef ensure(self)
     cpdef Span memory(self)
+    cpdef uint64_t device_address(self) except 0
     cdef int check_buffer_usage(self, uint32_t usage) except -1
     cdef uint64_t whole_handle(self) except 0
     cdef Handle view(self, ViewShape *shape)

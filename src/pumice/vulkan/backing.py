@@ -62,6 +62,7 @@ class Backing(ResourceState):
     span: Span
     owned: Handle  # None for a buffer that shares its block's VkBuffer, and for a swapchain's image
     usage: int
+    address: int  # once it has been asked for
     shape: ImageShape
     views: dict[bytes, Handle]
     share: Any  # CUDA's side of a buffer made with cuda=True
@@ -117,10 +118,12 @@ class Backing(ResourceState):
     def host_visible(self) -> bool:
         return bool(self.ledger.host_visible)
 
-    def device_address(self) -> int:
+    def device_address(self) -> uint64_t:
         """Where a buffer starts, for shaders and builds. The caller records the uses that go through it."""
         self.ensure()
-        return int(buffer_address(self.context, self.ledger.handle) + self.ledger.offset)
+        if not self.address:
+            self.address = buffer_address(self.context, self.ledger.handle) + self.ledger.offset
+        return self.address
 
     def _bind(self, allocator: Allocator, kind: str, export: cython.bint) -> None:
         context: Context = self.context

@@ -9,6 +9,7 @@ from pumice.vulkan.context cimport Context
 from pumice.vulkan.descriptors cimport DescriptorSet
 from pumice.vulkan.ops cimport Range
 from pumice.vulkan.queue cimport Queue
+from pumice.vulkan.table_set cimport TableSet
 
 
 @cython.final
@@ -16,7 +17,7 @@ cdef class CommandStream(StepList):
     cdef readonly Context context
     cdef readonly Queue queue
     cdef readonly list staged
-    cdef list keep, sets
+    cdef list keep, sets, table_sets
     cdef dict write_groups
     cdef Bytes uniforms
     cdef bytes label
@@ -34,6 +35,7 @@ cdef class CommandStream(StepList):
     cdef int write_box(self, Box box, uint64_t access, int32_t layout) except -1
     cdef uint32_t _group_of(self, Box box) except 0
     cdef int bind(self, DescriptorSet descriptors, uint16_t number, uint32_t *offsets, uint32_t count) except -1
+    cdef int bind_tables(self, list[TableSet] tables) except -1
     cpdef uint64_t stage(self, Box box, array) except 1
     cdef char *add_uniform(self, size_t size) except NULL
     cdef void place_uniforms(self, char *ring) noexcept nogil

@@ -17,6 +17,7 @@ from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN, Ledger, Run
 from cython.cimports.pumice.sync.support import Bytes, extend
 from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.structs import MOST_SETS, MOST_UNIFORMS, STAGED_ALIGNMENT
+from cython.cimports.pumice.vulkan.table_set import TableSet
 from cython.cimports.pumice.vulkan.write_groups import WriteGroup
 
 from pumice.arrays import Array
@@ -48,6 +49,7 @@ class CommandStream(StepList):
     write_groups: dict[int, WriteGroup]  # for each image, the latest
     claims: Backing | None  # the resource that it writes a piece of, which other threads must wait for
     build: tuple[Backing, bool] | None  # it stands for one build, or refit, which each submit records anew
+    table_sets: list[TableSet] | None
     calls_back: bool
     ends_batch: bool  # it hands a resource to another queue
 
@@ -126,6 +128,17 @@ class CommandStream(StepList):
         op.set, op.count = address(descriptors.handle), count
         for index in range(count):
             cast(pointer[uint32_t], op + 1)[index] = offsets[index]
+        return 0
+
+    def bind_tables(self, tables: list[TableSet]) -> cython.int:
+        """Binds them as the sets from 1 on."""
+        for index in range(len(tables)):
+            table: TableSet = tables[index]
+            if table.kept_by != self.serial:
+                table.kept_by, self.table_sets = self.serial, self.table_sets or []
+                self.table_sets.append(table)
+            op = cast(pointer[ops.Bind], self.op(ops.BIND, index + 1, sizeof(ops.Bind)))
+            op.set, op.count = address(table.handle), 0
         return 0
 
     def stage(self, box: Box, array: Array) -> uint64_t:

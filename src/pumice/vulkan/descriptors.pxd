@@ -15,7 +15,7 @@ cdef class Allocation:
 @cython.final
 cdef class SetLayout:
     cdef Context context
-    cdef Handle owned
+    cdef readonly Handle owned
     cdef readonly tuple bindings
     cdef readonly uint32_t count
     cdef DescriptorWrites writes
@@ -40,7 +40,7 @@ cdef class PipelineLayout:
 cdef class DescriptorSet:
     cdef SetLayout layout
     cdef bytes contents
-    cdef list resources, keep
+    cdef list resources, keep, tables
     cdef bint in_ring
     cdef uint64_t handle, kept_by
 

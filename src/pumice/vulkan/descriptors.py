@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import cython
 from cython import NULL, address, cast, pointer, sizeof
@@ -23,6 +23,9 @@ from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.structs import Descriptor, DescriptorWrites
 
 from pumice.vulkan.context import Context, Handle
+
+if TYPE_CHECKING:
+    from pumice.vulkan.table_set import TableLayout, TableSet
 
 TYPES = {
     "sampler": vk.DESCRIPTOR_TYPE_SAMPLER,
@@ -196,13 +199,14 @@ def _chain_structure(write: pointer[vk.WriteDescriptorSet], handle: pointer[uint
 @cython.no_gc
 @cython.cclass
 class PipelineLayout:
-    def __init__(self, context: Context, sets: Sequence[SetLayout], push_stages: uint32_t, push_size: uint32_t) -> None:
+    def __init__(
+        self, context: Context, sets: Sequence[SetLayout | TableLayout], push_stages: uint32_t, push_size: uint32_t
+    ) -> None:
         self.sets, self.push_stages = tuple(sets), push_stages
         handles = cython.declare(uint64_t[32])
         push: vk.PushConstantRange = vk.PushConstantRange(push_stages, 0, push_size)
         info = vk.new_PipelineLayoutCreateInfo()
         info.pSetLayouts, info.pushConstantRangeCount, info.pPushConstantRanges = handles, push_size > 0, address(push)
-        layout: SetLayout
         for layout in self.sets:
             handles[info.setLayoutCount] = layout.owned.value
             info.setLayoutCount += 1
@@ -221,6 +225,7 @@ class DescriptorSet:
     contents: bytes  # a Descriptor for each element of each binding, fixed before the set is first used
     resources: list[ResourceState]
     keep: list[object]  # the other objects that it points to
+    tables: list[TableSet] | None  # the sets that follow it
     in_ring: bool  # it has a uniform block with no buffer, which is in the uniform ring
     handle: int  # its VkDescriptorSet in the batch that is being encoded
     kept_by: int  # the last stream that took hold of it

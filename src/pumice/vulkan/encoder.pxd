@@ -11,7 +11,7 @@ cdef class Encoder:
     cdef vk.Api *api
     cdef uintptr_t commands
     cdef ops.Pipeline pipeline
-    cdef uint64_t bound_set
+    cdef uint64_t bound_sets[8]
     cdef vk.Viewport viewport
     cdef vk.Rect2D scissor
     cdef structs.TexelCopies uploads

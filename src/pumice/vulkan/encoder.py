@@ -5,7 +5,7 @@ from __future__ import annotations
 import cython
 from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t, uintptr_t
-from cython.cimports.libc.string import memcmp
+from cython.cimports.libc.string import memcmp, memset
 from cython.cimports.pumice.sync.records import Barrier, Entry, Masks, Plan, Rectangle
 from cython.cimports.pumice.sync.resource_state import take_rectangle
 from cython.cimports.pumice.sync.support import extend, free_all, resize
@@ -23,7 +23,7 @@ class Encoder:
     commands: uintptr_t
     # What the command buffer has, so that it isn't set again
     pipeline: ops.Pipeline
-    bound_set: uint64_t
+    bound_sets: pointer[uint64_t]
     viewport: vk.Viewport
     scissor: vk.Rect2D
     # Copies from one buffer to one image that have yet to be written
@@ -188,7 +188,8 @@ class Encoder:
                 api.CmdBindIndexBuffer(commands, span.buffer, span.offset, op.detail)
             elif op.code == ops.PIPELINE:
                 if cast(pointer[ops.Pipeline], op).handle != self.pipeline.handle:
-                    self.pipeline, self.bound_set = cast(pointer[ops.Pipeline], op)[0], 0
+                    self.pipeline = cast(pointer[ops.Pipeline], op)[0]
+                    memset(self.bound_sets, 0, sizeof(self.bound_sets))
                     api.CmdBindPipeline(commands, self.pipeline.bind_point, self.pipeline.handle)
             elif op.code == ops.DISPATCH:
                 groups = cast(pointer[ops.Dispatch], op)
@@ -221,13 +222,13 @@ class Encoder:
         return 0
 
     def _forget_state(self) -> None:
-        self.pipeline.handle = self.bound_set = 0
+        self.pipeline.handle = 0
         self.viewport.width = self.scissor.offset.x = -1
 
     def _bind(self, op: pointer[ops.Bind], base: uint32_t) -> None:
-        if op.set[0] == self.bound_set and not op.count:
+        if op.set[0] == self.bound_sets[op.op.detail] and not op.count:
             return
-        self.bound_set = op.set[0]
+        self.bound_sets[op.op.detail] = op.set[0]
         recorded = cast(pointer[uint32_t], op + 1)
         offsets = cython.declare(uint32_t[16])
         for index in range(op.count):

@@ -19,6 +19,10 @@ ctypedef struct Descriptor:
     DescriptorInfo info
     uint64_t serial, sampler_serial
 
+ctypedef struct DescriptorInfos:
+    DescriptorInfo *at
+    Py_ssize_t count, capacity
+
 ctypedef struct DescriptorWrites:
     vk.WriteDescriptorSet *at
     Py_ssize_t count, capacity

@@ -226,6 +226,9 @@ COMMAND(BindDescriptorSets,
          uint32_t offset_count, const uint32_t *offsets),
         (, point, layout, first, n, sets, offset_count, offsets),
         ROW(point, first); row((uint64_t *)sets, n); EACH(offset, offsets, offset_count) ROW(*offset))
+COMMAND(PushConstants, (, VkPipelineLayout layout, VkShaderStageFlags stages, uint32_t at, uint32_t size, const void *data),
+        (, layout, stages, at, size, data), const uint32_t *words = data;
+        if (size >= 32) ROW(words[0], words[2] | (uint64_t)words[3] << 32, words[6], words[4] | (uint64_t)words[5] << 32, words[7]))
 COMMAND(BindIndexBuffer, (, VkBuffer b, VkDeviceSize at, VkIndexType type), (, b, at, type),
         ROW(ID(b), at, type == VK_INDEX_TYPE_UINT16 ? 2 : 4))
 COMMAND(BindVertexBuffers, (, uint32_t first, uint32_t n, const VkBuffer *b, const VkDeviceSize *at), (, first, n, b, at),

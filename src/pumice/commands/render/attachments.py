@@ -19,6 +19,7 @@ from cython.cimports.pumice.resources.image import plain_kind
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN, Rectangle, Run, Use
 from cython.cimports.pumice.sync.resource_state import ResourceState, count_runs, nth_run
+from cython.cimports.pumice.sync.table_checks import check_use
 from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.structs import AttachmentFormats
 
@@ -294,6 +295,9 @@ class Attachments:
         stream: CommandStream = self.stream
         for index in range(self.depth_uses, self.depth_uses_end):
             depth: pointer[Use] = stream.uses.at + index
+            written: Use = depth[0]
+            written.access, written.layout = DEPTH_WRITE, ATTACHMENT
+            check_use(stream, address(written))
             for later in range(self.depth_uses_end, stream.uses.count):
                 use: pointer[Use] = stream.uses.at + later
                 if use.ledger == depth.ledger and max(use.begin, depth.begin) < min(use.end, depth.end):

@@ -17,14 +17,14 @@ cdef class DrawState:
     cdef Attachments attachments
     cdef Py_ssize_t uses_before, ops_before
     cdef uint64_t serial, closes, most_vertices, most_instances, most_indices, instance_limit
-    cdef object given, vertices, per_instance, indices
+    cdef object given, vertices, per_instance, indices, uses
     cdef Bindings bindings
     cdef Program program
     cdef Variant variant
     cdef bint needs_bind, unfinished
     cdef ops.Draw counts
 
-    cdef int prepare(self, bindings, vertices, per_instance, indices) except -1
+    cdef int prepare(self, bindings, vertices, per_instance, indices, uses) except -1
     cdef int count(self, count, instances, first, base_vertex, first_instance) except -1
     cdef int draw(self, push) except -1
     cdef draw_each(self, push, uniforms, vertices, per_instance)

@@ -14,11 +14,13 @@ from cython.cimports.libc.stdint import uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.arguments import as_tuple, check_int
 from cython.cimports.pumice.commands.compute import count_groups
+from cython.cimports.pumice.commands.pointers import use_pointers
 from cython.cimports.pumice.commands.recorder import Uniform
 from cython.cimports.pumice.pipelines.pipeline import check_bindings
 from cython.cimports.pumice.pipelines.program import Feed
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.sync.records import PLAIN, Use
+from cython.cimports.pumice.sync.table_checks import check_command
 from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.command_stream import next_serial
 
@@ -59,6 +61,7 @@ class DrawState:
     vertices: object
     per_instance: object
     indices: object
+    uses: object
     bindings: Bindings
     program: Program
     variant: Variant
@@ -76,7 +79,7 @@ class DrawState:
         attachments.begin(self.stream)
         self._forget()
 
-    def prepare(self, bindings: Any, vertices: Any, per_instance: Any, indices: Any) -> cython.int:
+    def prepare(self, bindings: Any, vertices: Any, per_instance: Any, indices: Any, uses: Any) -> cython.int:
         if self.stream.is_full():
             self._begin_again()
         self.uses_before, self.ops_before, self.unfinished = self.stream.uses.count, self.stream.ops.count, True
@@ -88,6 +91,7 @@ class DrawState:
             self._use_vertices(vertices, per_instance)
         if indices is not self.indices:
             self._use_indices(indices)
+        self.uses = uses
         return 0
 
     def count(self, count: Any, instances: Any, first: Any, base_vertex: Any, first_instance: Any) -> cython.int:
@@ -111,14 +115,15 @@ class DrawState:
         return 0
 
     def draw(self, push: Any) -> cython.int:
-        self.program.pack_push(push, self._add_draws(1))
+        self.program.pack_push(push, self._add_draws(1), self.recorder.pointer_list(self.program))
         return self._finish()
 
     def draw_each(self, push: Any, uniforms: Any, vertices: Any, per_instance: Any) -> None:
         program: Program = self.program
-        fed: dict[str, Array] = _pack_uniform_rows(self.bindings, uniforms)
+        found = self.recorder.pointer_list(program)
+        fed: dict[str, Array] = _pack_uniform_rows(self.bindings, uniforms, found)
         program.check_push(push)
-        pushed = None if program.push is None else program.push.pack_rows(push)
+        pushed = None if program.push is None else program.push.pack_rows(push, found)
         counts = {len(packed) for packed in [pushed, *fed.values()] if packed is not None}
         if len(counts) != 1:
             raise UsageError(
@@ -193,6 +198,10 @@ class DrawState:
         self.unfinished = False
 
     def _finish(self) -> cython.int:
+        if self.program.pointers is not None or self.uses is not None:
+            use_pointers(self.recorder, self.bindings, self.uses, self.attachments, self.uses_before)
+        if self.stream.table_uses.count and self.stream.uses.count > self.uses_before:
+            check_command(self.stream, self.uses_before)
         if self.variant.writes_depth and not self.attachments.writes_depth:
             self.attachments.write_depth(self.program.label)
         self.unfinished = False
@@ -333,7 +342,7 @@ class DrawState:
                 if self.stream.is_full():
                     bindings, indices = self.given, self.indices
                     self._finish()
-                    self.prepare(bindings, vertices, per_instance, indices)
+                    self.prepare(bindings, vertices, per_instance, indices, self.uses)
                 for feed, uniform, packed in columns:
                     uniform.offset, uniform.stream = self.stream.uniform_size, self.stream.serial
                     uniform.signature = feed.packer.signature
@@ -351,7 +360,7 @@ class DrawState:
 
 
 @cython.cfunc
-def _pack_uniform_rows(bindings: Bindings, uniforms: Any) -> dict[str, Array]:
+def _pack_uniform_rows(bindings: Bindings, uniforms: Any, found: list[object] | None) -> dict[str, Array]:
     if uniforms is None:
         return {}
     if not isinstance(uniforms, dict):
@@ -362,7 +371,7 @@ def _pack_uniform_rows(bindings: Bindings, uniforms: Any) -> dict[str, Array]:
             raise UsageError(
                 f"{bindings.program.label} has no uniform block {shown(name)} to feed.{suggest(name, packers)}"
             )
-    return {name: packers[name].pack_rows(rows) for name, rows in uniforms.items()}
+    return {name: packers[name].pack_rows(rows, found) for name, rows in uniforms.items()}
 
 
 @cython.cfunc

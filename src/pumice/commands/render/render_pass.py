@@ -148,11 +148,12 @@ class Pass:
         base_vertex: SupportsIndex = 0,
         first_instance: SupportsIndex = 0,
         push: Any = None,
+        uses: Any = None,
     ) -> None:
         """Draws `count` vertices, or as many `indices`. `vertices` and `per_instance` take a buffer or a list."""
         state: DrawState = self._begin()
         try:
-            state.prepare(bindings, vertices, per_instance, indices)
+            state.prepare(bindings, vertices, per_instance, indices, uses)
             state.count(count, instances, first, base_vertex, first_instance)
             state.draw(push)
         finally:
@@ -172,11 +173,12 @@ class Pass:
         first: SupportsIndex = 0,
         base_vertex: SupportsIndex = 0,
         first_instance: SupportsIndex = 0,
+        uses: Any = None,
     ) -> None:
         """One draw for each row of `push`, and of each array in `uniforms={"block": rows}`, with no Python loop."""
         state: DrawState = self._begin()
         try:
-            state.prepare(bindings, vertices, per_instance, indices)
+            state.prepare(bindings, vertices, per_instance, indices, uses)
             state.count(count, instances, first, base_vertex, first_instance)
             state.draw_each(push, uniforms, vertices, per_instance)
         finally:
@@ -192,6 +194,7 @@ class Pass:
         indices: Any = None,
         per_instance: Buffer | Sequence[Buffer] | None = None,
         push: Any = None,
+        uses: Any = None,
     ) -> None:
         """Draws as a buffer says: `count` records, or all that it holds. `count` may be a buffer of one uint32.
 
@@ -200,7 +203,7 @@ class Pass:
         """
         state: DrawState = self._begin()
         try:
-            state.prepare(bindings, vertices, per_instance, indices)
+            state.prepare(bindings, vertices, per_instance, indices, uses)
             state.draw_indirect(arguments, count, push, False)
         finally:
             self._end(state)
@@ -212,6 +215,7 @@ class Pass:
         count: SupportsIndex | Buffer | None = None,
         *,
         push: Any = None,
+        uses: Any = None,
     ) -> None:
         """Runs workgroups of a pipeline's task shader, or else of its mesh shader.
 
@@ -219,7 +223,7 @@ class Pass:
         """
         state: DrawState = self._begin()
         try:
-            state.prepare(bindings, None, None, None)
+            state.prepare(bindings, None, None, None, uses)
             state.draw_mesh(groups, count, push)
         finally:
             self._end(state)
