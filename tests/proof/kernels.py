@@ -98,7 +98,7 @@ class Kernels:
 
     def __init__(self, gpu):
         self.gpu, self.features = gpu, gpu.handles.features
-        self.holdings = collections.deque()  # the handles of the BLASes in each TLAS that is made
+        self.holdings = collections.deque()  # the addresses of the BLASes in each TLAS that is made
         self.through = None  # those of tables.py
         self.compute, self.graphics = functools.cache(self._compute), functools.cache(self._graphics)
 

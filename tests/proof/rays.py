@@ -14,6 +14,7 @@ import pumice
 from proof.commands import apart, assign, in_turn
 from proof.model import Named
 from proof.scene import need
+from pumice.resources.resource import backing_of
 
 CELLS, MISSED = 8, 0xFFFF
 TRIANGLE = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0]], "f4")
@@ -164,7 +165,7 @@ class Rays:
         members = [scene.one_of(self.blases) for _ in range(scene.random.randint(1, 4))]
         depths = self._depths(len(members))
         named = scene.call(scene.gpu, "tlas", members, _transforms(depths), into="tlas")
-        scene.kernels.holdings.append([member.named.object.handle for member in members])
+        scene.kernels.holdings.append([backing_of(member.named.object).structure.address for member in members])
         self.tlases = [*self.tlases[-1:], Tlas(named, members, depths)]
 
     def drop_blas(self):

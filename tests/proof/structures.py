@@ -32,10 +32,13 @@ class StructureCapture:
     def CreateAccelerationStructureKHR(self, row):
         handle, buffer, offset, size, level = row
         buffer = self.objects[buffer]
-        members = [self.objects[member] for member in self.holdings.popleft()] if level == TOP_LEVEL else []
+        members = [self.objects["at", address] for address in self.holdings.popleft()] if level == TOP_LEVEL else []
         self.objects[handle] = Structure(
             (buffer.resource, buffer.start + offset, buffer.start + offset + size), members
         )
+
+    def GetAccelerationStructureDeviceAddressKHR(self, row):
+        self.objects["at", row[1]] = self.objects[row[0]]
 
     def DestroyAccelerationStructureKHR(self, row):
         if isinstance(structure := self.objects.get(row[0]), Structure):  # or it is an earlier device's

@@ -128,8 +128,8 @@ def test_an_entry_that_the_table_lacks_is_named(gpu):
 def test_mistakes_are_named(gpu):
     idle, cmd = gpu.ray_tracing(stage("", "")), gpu.commands()
     for call, kind, message in [
-        (lambda: gpu.ray_tracing(None), TypeError, "raygen"),
-        (lambda: gpu.ray_tracing(RAYGEN, hit=[7]), TypeError, "closest_hit"),
+        (lambda: gpu.ray_tracing(None), TypeError, "A shader is text"),
+        (lambda: gpu.ray_tracing(RAYGEN, hit=[7]), TypeError, "A shader is text"),
         (lambda: gpu.ray_tracing(RAYGEN, depth=0), UsageError, "depth must be from 1"),
         (lambda: gpu.ray_tracing(RAYGEN, depth=1000), UnsupportedError, "maxRayRecursionDepth"),
         (lambda: cmd.trace_rays(idle, (1 << 16, 1 << 16)), UsageError, "This trace has"),

@@ -87,6 +87,11 @@ HOOK(void, DestroyAccelerationStructureKHR, VkDevice device, VkAccelerationStruc
   LOG("DestroyAccelerationStructureKHR") ROW(ID(it));
   next_DestroyAccelerationStructureKHR(device, it, a);
 }
+HOOK(VkDeviceAddress, GetAccelerationStructureDeviceAddressKHR, VkDevice device, const VkAccelerationStructureDeviceAddressInfoKHR *info) {
+  VkDeviceAddress address = next_GetAccelerationStructureDeviceAddressKHR(device, info);
+  LOG("GetAccelerationStructureDeviceAddressKHR") ROW(ID(info->accelerationStructure), address);
+  return address;
+}
 HOOK(VkDeviceAddress, GetBufferDeviceAddress, VkDevice device, const VkBufferDeviceAddressInfo *info) {
   VkDeviceAddress address = next_GetBufferDeviceAddress(device, info);
   LOG("GetBufferDeviceAddress") ROW(ID(info->buffer), address);
