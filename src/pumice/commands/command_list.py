@@ -36,7 +36,10 @@ from pumice.resources.texels import Texels
 from pumice.vulkan.command_stream import CommandStream
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from pumice.resources.acceleration import AccelerationStructure
+    from pumice.submission.futures import ReadFuture
 
 
 @cython.final

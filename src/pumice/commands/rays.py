@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import cast, pointer, sizeof
-from cython.cimports.libc.stdint import uint64_t
+from cython import NULL, cast, pointer, sizeof
+from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pumice.arguments import check_bool, check_int, check_sequence
-from cython.cimports.pumice.commands.compute import dispatch, end_command
+from cython.cimports.pumice.arguments import check_bool
+from cython.cimports.pumice.commands.compute import count_groups, dispatch, end_command
 from cython.cimports.pumice.commands.recorder import Recorder
-from cython.cimports.pumice.commands.transfer import writes
 from cython.cimports.pumice.commands.transfer.builtins import Builtins
 from cython.cimports.pumice.pipelines.bindings import Bindings
 from cython.cimports.pumice.pipelines.pipeline import check_bindings
@@ -20,13 +19,16 @@ from cython.cimports.pumice.resources.acceleration import AccelerationStructure
 from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.sync.records import PLAIN, Use
-from cython.cimports.pumice.vulkan import ops
+from cython.cimports.pumice.vulkan import ops, transfers
 from cython.cimports.pumice.vulkan.acceleration import use_for_build
+from cython.cimports.pumice.vulkan.box import buffer_box
 from cython.cimports.pumice.vulkan.command_stream import CommandStream
+from cython.cimports.pumice.vulkan.context import Context
 
 from pumice.errors import UsageError
-from pumice.resources.acceleration import check_count, check_transforms, new_tlas, pack_instances
-from pumice.submission.builds import build_now
+from pumice.resources.acceleration import new_tlas
+from pumice.resources.instances import check_count, check_transforms, pack
+from pumice.submission.builds import build_now, builds_of
 from pumice.sync import access
 
 ANY_READ = cython.declare(uint64_t, access.ANY_READ)
@@ -36,13 +38,16 @@ PER_GROUP = 512  # instances that a workgroup of transfer/shaders/instances.comp
 def tlas(
     builtins: Builtins, blases: Any, transforms: Any, ids: Any, masks: Any, hit_groups: Any, name: Any
 ) -> AccelerationStructure:
+    builds_of(builtins.submitter)
+    if transforms is not None:
+        transforms = check_transforms(builtins.submitter, transforms)
     made: AccelerationStructure = new_tlas(builtins.submitter, blases, transforms, ids, masks, hit_groups, name)
-    if made.transforms is None:
-        build_now(builtins.submitter, made.backing, [], [])
-    else:
-        recorder = Recorder(builtins, "graphics")
+    recorder = Recorder(builtins, "graphics")
+    _write_instances(recorder, made.instances, transforms if made.transforms is None else None, made.tails)
+    if made.transforms is not None:
         _place(recorder, made.instances, made.transforms)
-        build_now(builtins.submitter, made.backing, recorder.streams, [made.transforms.box()])
+    sources = [] if made.transforms is None else [made.transforms.box()]
+    build_now(builtins.submitter, made.backing, recorder.streams, sources)
     return made
 
 
@@ -63,8 +68,8 @@ def build(recorder: Recorder, given: Any, transforms: Any, refit: Any) -> None:
         check_count(transforms, len(target.tails))
         if type(transforms) is Buffer:
             _place(recorder, instances, transforms)
-        elif transforms is not None and len(transforms):
-            writes.write(recorder, instances, pack_instances(transforms, target.tails), None, None)
+        elif transforms is not None:
+            _write_instances(recorder, instances, transforms, target.tails)
     elif transforms is not None:
         raise UsageError(f"{target.label()} is a BLAS, which has no transforms. Give them to the TLAS that holds it.")
 
@@ -82,7 +87,9 @@ def trace_rays(recorder: Recorder, bindings: Any, size: Any, push: Any, uses: An
     if program.kind != "ray tracing":
         raise program.wrong_kind()
     recorder.check_queue("compute", "trace rays")
-    counts = _check_size(recorder.context.limits, size)
+    counts = cython.declare(uint32_t[3])
+    count_groups("size", size, NULL, counts)
+    _check_size(recorder.context, counts)
 
     stream: CommandStream = recorder.stream
     first: cython.Py_ssize_t = stream.uses.count
@@ -90,32 +97,38 @@ def trace_rays(recorder: Recorder, bindings: Any, size: Any, push: Any, uses: An
         use: pointer[Use] = bound.uses.at + index
         stream.add(use.ledger, use.begin, use.end, use.access, use.layout, PLAIN)
     table = program.compute.table
-    stream.use_box(
-        cast(Buffer, table.buffer).box(), ANY_READ, 0, PLAIN
-    )  # it is written once, so needs no pair of its own
+    # The table is written once, so its reads need no pair of their own.
+    stream.use_box(cast(Buffer, table.buffer).box(), ANY_READ, 0, PLAIN)
     program.compute.bind(stream)
     recorder.bind(bound)
     recorder.push(program, push)
     regions: bytes = table.regions
     op = cast(pointer[ops.TraceRays], stream.op(ops.TRACE_RAYS, 0, sizeof(ops.TraceRays)))
     memcpy(op.regions, cast(cython.p_char, regions), sizeof(op.regions))
-    op.size[0], op.size[1], op.size[2] = counts
+    op.size = counts
     end_command(recorder, bound, uses, first, table.command)
 
 
 @cython.cfunc
-def _check_size(limits: Any, size: Any) -> list[Any]:
-    several: cython.bint = isinstance(size, (tuple, list)) or getattr(size, "ndim", 0) > 0
-    counts = [check_int("size", count) for count in (check_sequence("size", size, 1, 3) if several else (size,))]
-    counts += [1] * (3 - len(counts))
-    groups, threads = limits["maxComputeWorkGroupCount"], limits["maxComputeWorkGroupSize"]
-    most = [groups[axis] * threads[axis] for axis in range(3)]
-    total = limits["maxRayDispatchInvocationCount"]
-    if counts[0] > most[0] or counts[1] > most[1] or counts[2] > most[2] or counts[0] * counts[1] * counts[2] > total:
+def _check_size(context: Context, counts: pointer[uint32_t]) -> None:
+    most = cython.declare(uint64_t[3])
+    for axis in range(3):
+        most[axis] = context.core_limits.maxComputeWorkGroupCount[axis]
+        most[axis] *= context.core_limits.maxComputeWorkGroupSize[axis]
+    total: uint64_t = context.limits["maxRayDispatchInvocationCount"]
+    rays: cython.double = cast(cython.double, counts[0]) * counts[1] * counts[2]
+    if counts[0] > most[0] or counts[1] > most[1] or counts[2] > most[2] or rays > total:
         raise UsageError(
-            f"This trace has {tuple(counts)} rays. This device allows {tuple(most)}, and {total:,} in all."
+            f"This trace has {counts[0], counts[1], counts[2]} rays. This device allows {most[0], most[1], most[2]}, "
+            f"and {total:,} in all."
         )
-    return counts
+
+
+@cython.cfunc
+def _write_instances(recorder: Recorder, instances: Buffer, transforms: Any, tails: Any) -> None:
+    if len(tails):
+        packed = buffer_box(pack(recorder.submitter, transforms, tails), 0, instances.size)
+        transfers.copy_buffer(recorder.stream, packed, instances.box())
 
 
 @cython.cfunc

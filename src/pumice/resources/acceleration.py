@@ -9,9 +9,7 @@ import cython
 import numpy as np
 from cython import address, cast, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.math import isfinite
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.arguments import check_bool, check_name
 from cython.cimports.pumice.resources.buffer import new_buffer, wrap_buffer
 from cython.cimports.pumice.resources.resource import check_resource
@@ -27,16 +25,14 @@ from cython.cimports.pumice.vulkan.box import buffer_box
 from pumice.arrays import Array
 from pumice.errors import UsageError, shown
 from pumice.resources.buffer import Buffer
-from pumice.resources.geometry import as_float32, check_geometries, check_limit, numbers
+from pumice.resources.geometry import check_geometries, check_limit, numbers
+from pumice.resources.instances import SIZE, TAIL, check_count, count_of
 from pumice.resources.resource import Resource
 from pumice.sealing import seal
 from pumice.submission.builds import build_now, builds_of
 from pumice.vulkan.acceleration import BOXES, COMPACTABLE, INSTANCES, REFITTABLE, Geometry
 from pumice.vulkan.allocator import amount
 from pumice.vulkan.box import Box
-
-INSTANCE_SIZE = 64  # a VkAccelerationStructureInstanceKHR: three rows of a transform, and then its tail
-_TAIL = np.dtype([("id", "u4"), ("hit_group", "u4"), ("blas", "u8")])  # the mask is the top byte of the id
 
 cnp.import_array()
 
@@ -64,12 +60,6 @@ class AccelerationStructure(Resource):
     def size(self) -> int:
         """In bytes."""
         return int(self.backing.ledger.length)
-
-    @property
-    def handle(self) -> int:
-        """The VkAccelerationStructureKHR. Compaction changes it."""
-        self.check_open()
-        return int(self.backing.structure.owned.value)
 
     def close(self) -> None:
         """Frees it once the GPU has finished with it, and no TLAS holds it."""
@@ -121,14 +111,11 @@ def new_blas(
 def new_tlas(
     submitter: Submitter, blases: Any, transforms: Any, ids: Any, masks: Any, hit_groups: Any, name: Any
 ) -> AccelerationStructure:
-    """It has yet to be built. If `transforms` is a buffer, they have yet to be copied to its instances."""
-    builds_of(submitter)
+    """Its instances have yet to be filled in, and it has yet to be built. `transforms` have been checked."""
     label = check_name(name)
-    if transforms is not None:
-        transforms = check_transforms(submitter, transforms)
     if type(blases) is AccelerationStructure:
         members, which = _members(submitter, [blases])
-        which = np.zeros(1 if transforms is None else _count(transforms), np.intp)
+        which = np.zeros(1 if transforms is None else count_of(transforms), np.intp)
     elif isinstance(blases, (tuple, list)):
         members, which = _members(submitter, list(blases))
     else:
@@ -136,7 +123,7 @@ def new_tlas(
     count = len(which)
     check_limit(submitter, count, "instances", "maxInstanceCount")
     check_count(transforms, count)
-    tails = np.empty(count, _TAIL)
+    tails = np.empty(count, TAIL)
     tails["id"] = (
         _bits("ids", ids, count, 24, np.arange(count, dtype=np.uint32)) | _bits("masks", masks, count, 8, 255) << 24
     )
@@ -148,8 +135,7 @@ def new_tlas(
     for backing in backings:
         pins.add(address(cast(Backing, backing).ledger), 0, 0, 0, 0, PLAIN)
     tails["blas"] = np.array([backing.structure.address for backing in backings], np.uint64)[which]
-    packed = pack_instances(None if type(transforms) is Buffer else transforms, tails) if count else INSTANCE_SIZE
-    instances: Buffer = new_buffer(submitter, packed, None, "device", None, True, False, "instances")
+    instances: Buffer = new_buffer(submitter, SIZE * max(count, 1), None, "device", None, True, False, "instances")
 
     geometry = Geometry(INSTANCES, count, instances.box())
     made: Backing = acceleration.new_structure(submitter.allocator, [geometry], REFITTABLE, label)
@@ -237,74 +223,3 @@ def check_tlas(submitter: Submitter, parameter: str, given: Any) -> Acceleration
 def binding_table_buffer(submitter: Submitter, size: uint64_t) -> Buffer:
     usage: uint32_t = vk.BUFFER_USAGE_SHADER_BINDING_TABLE_BIT_KHR | vk.BUFFER_USAGE_TRANSFER_DST_BIT
     return wrap_buffer(submitter, own_buffer(submitter.allocator, size, usage, "device", True, False, "binding table"))
-
-
-def check_transforms(submitter: Submitter, given: Any) -> Any:
-    """An array of (N, 3 or 4, 4) float32, or a buffer of that."""
-    if isinstance(given, Resource):
-        buffer = cast(Buffer, check_resource(submitter, "transforms", given, Buffer, "an array or a buffer"))
-        if buffer.dtype != np.float32 or buffer.row is None or buffer.row.shape not in ((3, 4), (4, 4)):
-            raise UsageError(
-                f"{buffer.label()} holds {buffer.shape} of {buffer.dtype}, but transforms takes (N, 3, 4) or (N, 4, 4) "
-                "of float32."
-            )
-        return buffer
-    array = numbers("transforms", given)
-    if array.ndim not in (2, 3) or array.shape[-2:] not in ((3, 4), (4, 4)):
-        raise UsageError(f"transforms takes an array of shape (N, 3, 4) or (N, 4, 4), not {array.shape}.")
-    return as_float32("transforms", array).reshape(-1, array.shape[-2], 4)
-
-
-@cython.cfunc
-def _count(transforms: Any) -> cython.Py_ssize_t:
-    if type(transforms) is Buffer:
-        return cast(Buffer, transforms).size // cast(Buffer, transforms).row_size
-    return len(transforms)
-
-
-def check_count(transforms: Any, count: cython.Py_ssize_t) -> None:
-    if transforms is not None and _count(transforms) != count:
-        raise UsageError(f"There are {count:,} instances, but {_count(transforms):,} transforms.")
-
-
-def pack_instances(transforms: Any, tails: Array) -> Array:
-    """Instances as Vulkan reads them. With no transforms, each has the identity."""
-    matrices = np.eye(4, dtype=np.float32)[None] if transforms is None else transforms
-    rows: cython.Py_ssize_t = matrices.shape[1]
-    step: cython.Py_ssize_t = 0 if transforms is None else 4 * rows
-    packed = np.empty((len(tails), 16), np.uint32)
-    m = cast(pointer[cython.float], cnp.PyArray_DATA(matrices))
-    tail = cast(pointer[uint32_t], cnp.PyArray_DATA(tails))
-    out = cast(pointer[uint32_t], cnp.PyArray_DATA(packed))
-    for index in range(len(tails)):
-        if not _is_affine(m, rows):
-            raise _bad_transform(index, matrices[index])
-        memcpy(out, m, 48)
-        memcpy(out + 12, tail, 16)
-        m, tail, out = m + step, tail + 4, out + 16
-    return packed
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _is_affine(m: pointer[cython.float], rows: cython.Py_ssize_t) -> cython.bint:
-    """Whether it is finite and invertible (VUID-VkTransformMatrixKHR-matrix-03799), with no perspective."""
-    x: cython.double = m[8]
-    y: cython.double = m[9]
-    z: cython.double = m[10]
-    volume: cython.double = m[0] * (m[5] * z - m[6] * y) + m[1] * (m[6] * x - m[4] * z) + m[2] * (m[4] * y - m[5] * x)
-    flat: cython.bint = rows == 3 or abs(m[12]) + abs(m[13]) + abs(m[14]) + abs(m[15] - 1) < 1e-4
-    return flat and volume != 0 and isfinite(volume + m[3] + m[7] + m[11])
-
-
-@cython.cfunc
-def _bad_transform(index: cython.Py_ssize_t, matrix: Array) -> UsageError:
-    if not np.isfinite(matrix).all():
-        return UsageError(f"transforms[{index}] has a number that is not finite.")
-    if len(matrix) == 4 and not np.allclose(matrix[3], (0, 0, 0, 1), 0, 2e-5):
-        return UsageError(
-            f"The last row of transforms[{index}] is {matrix[3].tolist()}, not [0, 0, 0, 1]. A point moves to M @ v, "
-            "so the translation is the last column."
-        )
-    return UsageError(f"transforms[{index}] has no inverse, which rays need. To hide an instance, use masks=.")

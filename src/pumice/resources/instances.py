@@ -1,0 +1,131 @@
+"""Checks a TLAS's transforms and packs its instances, in one pass from the user's array to upload memory."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import address, cast, pointer
+from cython.cimports import numpy as cnp
+from cython.cimports.libc.math import isfinite
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.resources.buffer import Buffer
+from cython.cimports.pumice.resources.packing_job import Job
+from cython.cimports.pumice.resources.resource import Resource, check_resource
+from cython.cimports.pumice.submission.submitter import Submitter
+from cython.cimports.pumice.vulkan import team, vk
+from cython.cimports.pumice.vulkan.backing import Backing, own_buffer
+from cython.cimports.pumice.vulkan.memory import Span
+
+from pumice.arrays import Array
+from pumice.errors import UsageError
+from pumice.resources.geometry import as_float32, numbers
+
+SIZE = 64  # of a VkAccelerationStructureInstanceKHR: three rows of a transform, and then its tail
+TAIL = np.dtype([("id", "u4"), ("hit_group", "u4"), ("blas", "u8")])  # the mask is the top byte of the id
+PART = cython.declare(cython.Py_ssize_t, 8192)  # instances that a thread packs at a time
+_IDENTITY = np.eye(4, dtype=np.float32)[None]
+
+cnp.import_array()
+
+
+def check_transforms(submitter: Submitter, given: Any) -> Any:
+    """A buffer of (N, 3 or 4, 4) float32, or such an array, which may also be float64."""
+    if isinstance(given, Resource):
+        buffer = cast(Buffer, check_resource(submitter, "transforms", given, Buffer, "an array or a buffer"))
+        if buffer.dtype != np.float32 or buffer.row is None or buffer.row.shape not in ((3, 4), (4, 4)):
+            raise UsageError(
+                f"{buffer.label()} holds {buffer.shape} of {buffer.dtype}, but transforms takes (N, 3, 4) or (N, 4, 4) "
+                "of float32."
+            )
+        return buffer
+    array = numbers("transforms", given)
+    if array.ndim not in (2, 3) or array.shape[-2:] not in ((3, 4), (4, 4)):
+        raise UsageError(f"transforms takes an array of shape (N, 3, 4) or (N, 4, 4), not {array.shape}.")
+    array = array if array.dtype == np.float64 else as_float32("transforms", array)
+    return np.require(array, requirements="CA").reshape(-1, array.shape[-2], 4)
+
+
+def count_of(transforms: Any) -> int:
+    if type(transforms) is Buffer:
+        return int(cast(Buffer, transforms).size // cast(Buffer, transforms).row_size)
+    return len(transforms)
+
+
+def check_count(transforms: Any, count: int) -> None:
+    if transforms is not None and count_of(transforms) != count:
+        raise UsageError(f"There are {count:,} instances, but {count_of(transforms):,} transforms.")
+
+
+def pack(submitter: Submitter, transforms: Any, tails: Array) -> Backing:
+    """A buffer to copy the instances from. With no transforms, each has the identity."""
+    matrices = _IDENTITY if transforms is None else transforms
+    size: uint64_t = SIZE * len(tails)
+    usage = vk.BUFFER_USAGE_TRANSFER_SRC_BIT
+    packed: Backing = own_buffer(submitter.allocator, size, usage, "upload", True, False, "new instances")
+    span: Span = packed.memory()
+    job = cython.declare(Job)
+    job.source, job.tails = (
+        cast(cython.p_char, cnp.PyArray_DATA(matrices)),
+        cast(cython.p_char, cnp.PyArray_DATA(tails)),
+    )
+    job.target, job.count, job.wrong = span.block.mapped + span.offset, len(tails), -1
+    job.rows, job.doubles = matrices.shape[1], matrices.itemsize == 8
+    job.step = 0 if transforms is None else 4 * job.rows * matrices.itemsize
+    parts: cython.long = (job.count + PART - 1) // PART
+    team.hire(parts // 2)
+    with submitter.context, cython.nogil:
+        team.run(_pack_part, address(job), parts)
+    if job.wrong >= 0:
+        raise _bad_transform(job.wrong, as_float32("transforms", matrices[job.wrong]))
+    span.flush(0, size)
+    packed.define()
+    return packed
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _pack_part(given: cython.p_void, part: cython.long) -> cython.void:
+    job: Job = cast(pointer[Job], given)[0]
+    narrowed = cython.declare(cython.float[16])  # type: ignore[type-arg, misc, valid-type]
+    index: cython.Py_ssize_t
+    for index in range(part * PART, min(job.count, (part + 1) * PART)):
+        matrix = cast(pointer[cython.float], job.source + index * job.step)
+        if job.doubles:
+            for place in range(4 * job.rows):
+                narrowed[place] = cast(pointer[cython.double], matrix)[place]
+            matrix = narrowed
+        if not _is_affine(matrix, job.rows):
+            cast(pointer[Job], given).wrong = index
+            return
+        memcpy(job.target + 64 * index, matrix, 48)
+        memcpy(job.target + 64 * index + 48, job.tails + 16 * index, 16)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_affine(m: pointer[cython.float], rows: cython.Py_ssize_t) -> cython.bint:
+    """Whether it is finite and invertible (VUID-VkTransformMatrixKHR-matrix-03799), with no perspective."""
+    x: cython.double = m[8]
+    y: cython.double = m[9]
+    z: cython.double = m[10]
+    volume: cython.double = m[0] * (m[5] * z - m[6] * y) + m[1] * (m[6] * x - m[4] * z) + m[2] * (m[4] * y - m[5] * x)
+    flat: cython.bint = rows == 3 or abs(m[12]) + abs(m[13]) + abs(m[14]) + abs(m[15] - 1) < 1e-4
+    return flat and volume != 0 and isfinite(volume + m[3] + m[7] + m[11])
+
+
+@cython.cfunc
+def _bad_transform(index: cython.Py_ssize_t, matrix: Array) -> UsageError:
+    if not np.isfinite(matrix).all():
+        return UsageError(f"transforms[{index}] has a number that is not finite.")
+    if len(matrix) == 4 and not np.allclose(matrix[3], (0, 0, 0, 1), 0, 2e-5):
+        return UsageError(
+            f"The last row of transforms[{index}] is {matrix[3].tolist()}, not [0, 0, 0, 1]. A point moves to M @ v, "
+            "so the translation is the last column."
+        )
+    return UsageError(f"transforms[{index}] has no inverse, which rays need. To hide an instance, use masks=.")
