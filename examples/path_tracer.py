@@ -10,7 +10,7 @@ import numpy as np
 
 import pumice
 
-WIDTH, SAMPLES = (int(word) for word in (sys.argv[1:] + ["960", "64"][len(sys.argv) - 1 :]))
+WIDTH, SAMPLES = (int(word) for word in (sys.argv[1:] + ["800", "48"][len(sys.argv) - 1 :]))
 FRAMES, SIDE = 3, 96  # the ball is a grid of so many squares each way
 MATTE, GLOSSY, METAL, GLASS = range(4)
 
@@ -38,17 +38,20 @@ vec3 anywhere() {
     return vec3(sqrt(1 - z * z) * vec2(cos(angle), sin(angle)), z);
 }
 vec3 sky(vec3 ray) {
-    vec3 light = mix(vec3(0.85, 0.7, 0.6), vec3(0.12, 0.27, 0.6), sqrt(max(ray.y, 0)));
-    return 0.8 * light + vec3(3, 2, 1.1) * pow(max(dot(ray, SUN), 0), 14);
+    vec3 light = mix(vec3(0.9, 0.55, 0.4), vec3(0.04, 0.13, 0.42), sqrt(smoothstep(0, 0.3, ray.y)));
+    vec2 above = 1.5 * ray.xz / (abs(ray.y) + 0.15);
+    for (int i = 1; i < 4; i++) above += sin(i * 1.3 * above.yx + i) / (i + 1);
+    float cloud = smoothstep(0.1, 0.7, sin(above.x) * sin(above.y)) * smoothstep(0.1, 0.45, ray.y);
+    return mix(light, vec3(1.2, 1, 0.85), cloud) + vec3(1.5, 1, 0.5) * pow(max(dot(ray, SUN), 0), 10);
 }
 bool hits(vec3 from, vec3 ray, uint flags) {
     surface.distance = 1;
     traceRayEXT(scene, flags, 255, 0, 0, 0, from, 1e-3, ray, 1e4, 0);
     return surface.distance > 0;
 }
-vec3 follow(vec3 at, vec3 ray) {
+vec3 follow(vec3 at, vec3 ray, float choice) {
     vec3 light = vec3(0), share = vec3(1);
-    for (int bounce = 0; bounce < 7; bounce++) {
+    for (int bounce = 0; bounce < 7; bounce++, choice = random()) {
         if (!hits(at, ray, 0)) return light + share * sky(ray);
         Surface s = surface;
         at += s.distance * ray;
@@ -57,8 +60,8 @@ vec3 follow(vec3 at, vec3 ray) {
         float fresnel = 0.04 + 0.96 * pow(max(1 + dot(ray, normal), 0), 5);
         if (s.finish == 2) {
             share *= mix(s.color, vec3(1), fresnel);
-            ray = normalize(reflect(ray, normal) + 0.03 * anywhere());
-        } else if (s.finish != 0 && (random() < fresnel || (s.finish == 3 && bent == vec3(0)))) {
+            ray = normalize(reflect(ray, normal) + 0.01 * anywhere());
+        } else if (s.finish != 0 && (choice < fresnel || (s.finish == 3 && bent == vec3(0)))) {
             ray = reflect(ray, normal);
         } else if (s.finish == 3) {
             share *= s.color;
@@ -80,7 +83,8 @@ void main() {
     for (uint i = 0; i < samples; i++) {
         vec2 place = (gl_LaunchIDEXT.xy + vec2(random(), random()) - size / 2) / size.x;
         vec3 lens = vec3(0.05 * anywhere().xy, 0), focus = 8.2 * vec3(0.8 * place.x, -0.8 * place.y, -1);
-        light += follow((camera * vec4(lens, 1)).xyz, mat3(camera) * normalize(focus - lens)) / samples;
+        vec3 ray = mat3(camera) * normalize(focus - lens);
+        light += follow((camera * vec4(lens, 1)).xyz, ray, (i + random()) / samples) / samples;
     }
     light *= 0.7;
     vec3 filmic = light * (2.51 * light + 0.03) / (light * (2.43 * light + 0.59) + 0.14);
@@ -132,7 +136,9 @@ void main() {
 # Three meshes on one grid, so that they share their indices: a floor, a ball, and the drop. Each starts at 256 bytes.
 v, u = np.mgrid[0 : 1 : (SIDE + 1) * 1j, 0 : 1 : (SIDE + 1) * 1j].reshape(2, -1)
 COUNT = -(-len(u) // 8) * 8
-ball = np.stack([np.sin(np.pi * v) * np.cos(2 * np.pi * u), np.cos(np.pi * v), np.sin(np.pi * v) * np.sin(2 * np.pi * u)])
+ball = np.stack(
+    [np.sin(np.pi * v) * np.cos(2 * np.pi * u), np.cos(np.pi * v), np.sin(np.pi * v) * np.sin(2 * np.pi * u)]
+)
 meshes = np.zeros((3, COUNT, 8), "f4")
 meshes[0, : len(u)] = np.transpose([2 * u - 1, 0 * u, 2 * v - 1, u, 0 * u, 0 * u + 1, 0 * u, v])
 meshes[1:, : len(u)] = np.transpose([*ball, u, *ball, v])
@@ -154,8 +160,7 @@ def placed(scale, where, tilt=0.0):
 y, x = np.mgrid[0 : 2 * np.pi : 256j, 0 : 2 * np.pi : 256j]
 PATTERNS = [np.sin(4 * y), np.sin(8 * x) * np.sin(4 * y), np.cos(10 * x) + np.cos(5 * y) - 1.1, np.sin(3 * x + 4 * y)]
 COLORS = [(205, 45, 40), (20, 105, 170), (240, 160, 20), (25, 135, 105), (125, 60, 150), (235, 95, 35), (30, 40, 60)]
-eye = np.array([0, 2.9, 8.4])
-back = (eye - (0, 0.75, 0)) / np.linalg.norm(eye - (0, 0.75, 0))
+eye, back = (0, 2.1, 8.8), (0, np.sin(0.145), np.cos(0.145))
 camera = np.r_[np.transpose([(1, 0, 0), np.cross(back, (1, 0, 0)), back, eye]), [(0, 0, 0, 1)]]
 
 with pumice.Device() as gpu:
@@ -170,8 +175,11 @@ with pumice.Device() as gpu:
         image = gpu.image(paint(pattern, colors[0], colors[-1]), "r8g8b8a8_srgb")
         return part * COUNT, textures.add((image, repeat)), finish, repeats
 
-    tiles = material(0, GLOSSY, (135, 135, 140), (215, 210, 200), pattern=4 * np.sin(x) * np.sin(y), repeats=60)
-    things = [(floor, placed(60, (0, 0, 0)), tiles), (drop, placed(1.15, (0, 1.4, 0)), material(2, METAL, (255, 212, 125)))]
+    tiles = material(0, GLOSSY, (60, 62, 72), (170, 165, 160), pattern=4 * np.sin(x) * np.sin(y), repeats=300)
+    things = [
+        (floor, placed(300, (0, 0, 0)), tiles),
+        (drop, placed(1.05, (0, 1.4, 0)), material(2, METAL, (255, 205, 120))),
+    ]
     for index in range(14):
         angle, radius = (index + 0.45) / 14 * 2 * np.pi, 0.36 + 0.05 * (index * 2 % 3)
         look = material(1, GLOSSY, (240, 235, 225), COLORS[index % 7], pattern=PATTERNS[index % 4] / (1 + index % 2))

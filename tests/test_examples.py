@@ -14,6 +14,7 @@ import pytest
 import pumice
 from pumice import files
 from pumice.files.texels import linear_to_srgb
+from support.rays import require
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -107,6 +108,23 @@ def test_cube_sky(run):
     for part in (inside[..., 0] > 0, inside[..., 0] < 0):
         assert error[part & (y < 0)].mean() < 1
         assert error[part & (y > 0)].mean() < 5  # filtering softens the ground's checks
+
+
+def test_path_tracer(run, gpu):
+    require(gpu, "rayTracingPipeline")
+    example, picture = run("path_tracer", "160", "3")
+
+    def around(point, reach):
+        x, y, z, _ = np.linalg.inv(example.camera) @ (*point, 1)
+        row, column = int(45 + 200 * y / z), int(80 - 200 * x / z)
+        return picture[row - reach : row + reach + 1, column - reach : column + reach + 1].reshape(-1, 3) + 1
+
+    for index in (1, 2, 4, 5):  # the painted balls in front, each with its own member of the table
+        pixels, color = around(example.transforms[2 + index][:, 3], 7), np.array(example.COLORS[index])
+        likeness = pixels @ color / np.linalg.norm(pixels, axis=1) / np.linalg.norm(color)
+        assert (likeness > 0.985).sum() > 5, index
+    red, _, blue = around((0, 1.4, 0), 12).mean(axis=0)
+    assert red > 1.3 * blue  # gold
 
 
 def test_bc1_encoder(run):

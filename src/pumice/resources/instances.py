@@ -45,7 +45,7 @@ def check_transforms(submitter: Submitter, given: Any) -> Any:
     if array.ndim not in (2, 3) or array.shape[-2:] not in ((3, 4), (4, 4)):
         raise UsageError(f"transforms takes an array of shape (N, 3, 4) or (N, 4, 4), not {array.shape}.")
     array = array if array.dtype == np.float64 else as_float32("transforms", array)
-    return np.require(array, requirements="CA").reshape(-1, array.shape[-2], 4)
+    return np.require(array, requirements=["C", "A"]).reshape(-1, array.shape[-2], 4)
 
 
 def count_of(transforms: Any) -> int:
