@@ -97,6 +97,10 @@ PLAIN = """
 gpu.sampler()
 gpu.sampler("nearest", address="repeat", anisotropy=4)
 gpu.supports("r8g8b8a8_unorm", "filter")
+gpu.table()
+table[i % 64] = table[63 - i % 64]
+del table[table.add(table[0])]
+instances.address
 gpu.stats()
 gpu.wait()
 gpu.submit()
@@ -136,6 +140,8 @@ textured.bind(picture=layers.view(layer=i % 64))
 textured.bind(picture=gpu.image((4, 4), "r8g8b8a8_unorm"))
 suns.bind(**surfaces)
 blocked.bind(Item=small.buffer)
+tabled.bind(textures=table)
+tabled.bind(textures=[small.image, large.image])
 cmd.dispatch(bound_add, 1)
 cmd.dispatch(bound_add, (1, 1, 1))
 cmd.dispatch(bound_add, threads=64)
@@ -171,6 +177,7 @@ p.draw(bound_textured, 3, vertices=corners[8 * (i % 8) :])
 p.draw(bound_textured, 3, vertices=corners, indices=indices, first=3, base_vertex=1)
 p.draw(textured.bind(picture=layers.view(layer=i % 64)), 3, vertices=corners)
 p.draw(shadow, 6, vertices=mesh, indices=indices, push=matrix)
+p.draw(bound_tabled, 3, push=(0, 0, 1, 0))
 p.draw(instanced, 3, instances=4, per_instance=instances)
 p.draw_each(one_member, 3, push=rows[:2])
 p.draw_each(one_member, 3, push=rows)
@@ -214,6 +221,7 @@ def names(gpu) -> dict:
     textured, fields = graphics("mesh.vert", "textured.frag"), [gpu.image((8, 8), "r32_sfloat") for _ in range(2)]
     item, kept = {"model": matrix, "tint": (1.0, 0.5, 0.0, 1.0), "gain": 1.0}, gpu.commands()
     kept.fill(small.buffer, 0)
+    tabled, table = graphics("push.vert", "table.frag"), gpu.table([gpu.image(small.array) for _ in range(64)])
     return {
         "np": np,
         "gpu": gpu,
@@ -243,6 +251,9 @@ def names(gpu) -> dict:
         "bound_add": add.bind(source=small.buffer, target=small.other_buffer),
         "bound_step": step.bind(source=fields[0], target=fields[1]),
         "bound_textured": textured.bind(picture=small.image),
+        "table": table,
+        "tabled": tabled,
+        "bound_tabled": tabled.bind(textures=table),
         "matrix": matrix,
         "rows": rows,
         "word": bytes(4),

@@ -39,10 +39,10 @@ SECTIONS = {
         "pumice.vulkan.allocator": "HeapUse",
     },
     "Resources": {
-        "pumice": "Buffer TexelView CudaArray Sampler Table Format Image View Region",
+        "pumice": "Buffer TexelView CudaArray Sampler Table AccelerationStructure Format Image View Region",
         "pumice.resources.texels": "Texels Display",
     },
-    "Shaders": {"pumice": "Shader Pipeline Bindings Blend Stencil", "pumice.pipelines.interface": "ShaderResource"},
+    "Shaders": {"pumice": "Shader Pipeline Bindings Blend Stencil Hit", "pumice.pipelines.interface": "ShaderResource"},
     "Recording": {"pumice": "Commands Pass Ticket Timer Query State", "pumice.commands.queries": "Measurement"},
     "Frames": {"pumice": "Frame Window ImGui Streaming"},
     "Traces": {"pumice": "Trace", "pumice.trace.records": "Barrier Command Level Submit Wait Use Range"},

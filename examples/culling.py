@@ -14,7 +14,7 @@ layout(buffer_reference) buffer Count { uint value; };
 layout(binding = 0) uniform Scene { mat4 camera; Blocks blocks; } scene;
 vec3 corner(uint block, uint bits) {
     vec4 it = scene.blocks.at[block];
-    return it.xyz + vec3(0.4, it.w, 0.4) * (vec3(bits & 1, bits >> 1 & 1, bits >> 2) * 2 - 1);
+    return it.xyz + vec3(0.5, it.w, 0.5) * (vec3(bits & 1, bits >> 1 & 1, bits >> 2) * 2 - 1);
 }
 """
 CULL = """
@@ -48,7 +48,7 @@ layout(location = 0) out vec4 result;
 void main() {
     vec3 normal = abs(normalize(cross(dFdx(place), dFdy(place))));
     vec2 uv = normal.y > 0.5 ? place.xz : normal.x > 0.5 ? place.zy : place.xy;
-    vec3 color = texture(textures[nonuniformEXT(material)], uv * 1.25).rgb;
+    vec3 color = texture(textures[nonuniformEXT(material)], uv).rgb;
     color *= dot(normal, vec3(0.35, 1, 0.6)) * smoothstep(-1, 2, place.y);
     result = vec4(mix(vec3(0.6, 0.7, 0.8), color, exp(-pow(0.016 / gl_FragCoord.w, 2))), 1);
 }

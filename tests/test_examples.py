@@ -242,3 +242,16 @@ def test_dask_frames(run_script, tmp_path):
         behind = (index / 8 - np.arctan2(x, -y) / (2 * np.pi)) % 1
         ring = (abs(np.hypot(x, y) - 0.7) < 0.17) & (abs(behind - 0.5) < 0.49)
         assert abs(frame[..., 2] - 255 * (1 - behind))[ring].max() < 2
+
+
+def test_culling(run):
+    example, picture = run("culling")
+    signs = np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1
+    halves = np.where([False, True, False], example.blocks[:, 3:], 0.5)
+    corners = example.blocks[:, None, :3] + halves[:, None] * signs
+    x, y, _, w = np.moveaxis(corners @ example.camera[:, :3].T + example.camera[:, 3], -1, 0)
+    margins = np.stack([w + x, w + y, w - x, w - y]).max(axis=2).min(axis=0)
+    assert set(np.flatnonzero(margins > 1e-3)) <= set(example.drawn) <= set(np.flatnonzero(margins > -1e-3))
+    assert 1000 < len(example.drawn) == len(set(example.drawn)) < 6000
+    near = picture[-100:].reshape(-1, 3)
+    assert (np.bincount(near.argmax(axis=1)) > 2000).all(), "red, green and blue textures are all in the foreground"

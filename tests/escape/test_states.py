@@ -89,7 +89,7 @@ def test_each_state_has_its_stages_accesses_and_layout(gpu):
 
 
 def test_a_state_has_only_the_stages_of_its_queue_and_device(simulated):
-    simulated.hide("rayTracingPipeline", "geometryShader", "tessellationShader")
+    simulated.hide("rayTracingPipeline", "geometryShader", "tessellationShader", "VK_EXT_mesh_shader")
     gpu = simulated.device()
     for queue, stages in ("graphics", SHADERS), ("compute", "COMPUTE_SHADER"):
         image = make(gpu, "color")

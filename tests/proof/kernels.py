@@ -98,6 +98,7 @@ class Kernels:
 
     def __init__(self, gpu):
         self.gpu, self.features = gpu, gpu.handles.features
+        self.is_old = gpu.adapter.driver.startswith(OLD_LAVAPIPES)  # so multiview and some ranges are refused
         self.holdings = collections.deque()  # the addresses of the BLASes in each TLAS that is made
         self.through = None  # those of tables.py
         self.compute, self.graphics = functools.cache(self._compute), functools.cache(self._graphics)

@@ -14,11 +14,12 @@ from pathlib import Path
 
 import pumice
 from proof.programs import Program, Rig
+from proof.table_cases import CASES
 from proof.tight import assert_tight
 from support import discrete
 
 ROOT = Path(__file__).parents[2]
-PROGRAMS = 200
+PROGRAMS = 600
 # For each module: a name, then a line's text with the expression to replace in braces, and the fault.
 MUTANTS = {
     "sync/tracker": [
@@ -69,15 +70,15 @@ MUTANTS = {
         ("a member forgets its table's write", "bool({member.rested_after != member.table.writes})", "False"),
         (
             "a slot's change leaves its image resting",
-            "elif {begin != member.begin or end != member.end or member.counts}:",
+            "elif {begin != member.begin or end != member.end or member.counts != NULL}:",
             "False",
         ),
-        ("a member leaves without waking", "if {member.counts or member.slots == 1}:", "False"),
+        ("a member leaves without waking", "if {member.counts != NULL or member.slots == 1}:", "False"),
     ],
     "sync/table_plan": [
-        ("a direct write wakes no member", "cython.bint = {use.access & WRITES} or use.layout", "0"),
-        ("another layout wakes no member", "or {use.layout != table.layout} or", "False"),
-        ("a release wakes no member", "table.layout or {use.kind != sync.PLAIN}", "False"),
+        ("a direct write wakes no member", "conflicts: cython.bint = {use.access & WRITES}", "0"),
+        ("another layout wakes no member", "{use.layout != table.layout} or use.kind", "False"),
+        ("a release wakes no member", " or {use.kind != sync.PLAIN}", "False"),
         ("a table is written under a direct read", "elif {member.state == sync.RESTING}:", "False"),
         ("a read before a restore is forgotten", "member) or {read_beside} else", "False"),
         ("members stay on their queue", "if {table.queue != plan.queue}:", "False"),
@@ -126,6 +127,12 @@ def hunt():
     """Says what the checker, or failing that the test of tightness, finds first. The model is given no say."""
     discrete.install()
     rig = Rig(discrete.Control(), lambda: pumice.Device(discrete.ADAPTER))
+    for case in CASES:
+        try:
+            case(rig.gpu)
+            rig.check()
+        except AssertionError as error:
+            return f"{case.__name__}: {str(error).splitlines()[0]}"
     for seed in range(PROGRAMS):
         plain = seed % 10 == 9 or seed % 6 == 3
         try:

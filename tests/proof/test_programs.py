@@ -11,6 +11,8 @@ from proof import commands, mutants, tables
 from proof.capture import CommandBuffer
 from proof.kernels import Kernels
 from proof.programs import Program, Rig
+from proof.stream import Command
+from proof.table_cases import CASES
 from proof.tight import assert_tight
 
 
@@ -53,6 +55,12 @@ def test_programs_with_tables_are_safe(simulated):
     for seed in range(50):
         recorded += rig.run(f"safe tables {seed}", tabled=True)[0].recorded
     assert {command.__name__ for command in tables.BY_QUEUE["graphics"]} | {"change_table"} <= set(recorded)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_rare_orders_with_tables_are_safe(rig, case):
+    case(rig.gpu)
+    assert any(event.name == "dispatch" for event in rig.check() if type(event) is Command)
 
 
 def test_programs_on_one_queue_are_tight(rig):

@@ -196,7 +196,6 @@ def test_the_tables_use_vulkans_names():
     ("source", "message"),
     [
         ("layout(input_attachment_index = 0) uniform subpassInput last;", "subpass input, `last`"),
-        ("layout(location = 0, index = 1) out vec4 second;", "dual-source blending, `second`"),
         ("layout(pixel_center_integer) in vec4 gl_FragCoord;", "layout on gl_FragCoord"),
         ("uniform sampler2D grid[2][2];", "array of arrays, `grid`"),
     ],

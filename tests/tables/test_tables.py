@@ -115,6 +115,18 @@ def test_writes_through_a_table_and_direct_ones_keep_their_order(gpu, kind, queu
     assert values(gpu, table, 3, kind) == [201, 203, 50]
 
 
+def test_a_write_through_a_table_follows_a_direct_read_that_other_work_holds_back(gpu):
+    item, result = member(gpu, 1, "storage"), gpu.buffer(4)
+    table, copy = gpu.table([item]), member(gpu, 0, "storage")
+    with gpu.commands() as cmd:
+        for value in range(4):
+            cmd.fill(copy, value)
+        cmd.copy(item, copy)
+        cmd.dispatch(reader(gpu, "storage").bind(items=table, result=result), 1)
+        cmd.dispatch(kernel(gpu, "storage", WRITES["storage"]).bind(items=table), 1)
+    assert (copy.read()[0, 0], item.read()[0, 0]) == (1, 101)
+
+
 def test_a_table_that_one_shader_writes_can_be_sampled_by_another(gpu):
     table = gpu.table([member(gpu, 1), member(gpu, 2)])
     add = kernel(gpu, "storage image", WRITES["storage image"]).bind(items=table)
@@ -232,6 +244,27 @@ def test_a_pass_that_draws_to_a_member_of_a_table_that_it_samples_raises(gpu):
     del table[1]
     gpu.submit(kept)
     assert target.read()[0, 0] == 2
+
+
+def test_a_pass_may_test_the_depth_that_it_samples_through_a_table_but_not_write_it(gpu):
+    depth, target = gpu.image((2, 2), "d32_sfloat", name="depth"), gpu.image((2, 2), "r32_sfloat")
+    fragment, table = SHOW.replace("usampler", "sampler").replace("out uint", "out float"), gpu.table([depth])
+    with gpu.commands() as cmd, cmd.render(target, depth) as p:
+        p.draw(gpu.graphics(SCREEN, fragment, depth_write=False).bind(items=table), 3, push=0)
+        with pytest.raises(pumice.UsageError, match='"depth" is drawn to'):
+            p.draw(gpu.graphics(SCREEN, fragment).bind(items=table), 3, push=0)
+    assert target.read()[0, 0] == 1
+
+
+def test_a_command_that_was_undone_leaves_nothing_of_its_table(gpu):
+    with gpu.commands() as cmd:
+        with pytest.raises(TypeError):
+            cmd.dispatch(reader(gpu).bind(items=(table := gpu.table([member(gpu, 1)])), result=gpu.buffer(4)), "one")
+        table.close()
+        del table
+        gpu.wait()
+        cmd.fill(buffer := gpu.buffer((1,), dtype="u4"), 3)
+    assert buffer.read() == 3
 
 
 def test_nothing_overtakes_an_open_block_through_a_table(gpu):

@@ -1,5 +1,5 @@
 from pumice.commands.recorder cimport Recorder
-from pumice.commands.render.attachments cimport Attachments
 from pumice.pipelines.bindings cimport Bindings
+from pumice.sync.overlaps cimport Overlaps
 
-cdef int use_pointers(Recorder recorder, Bindings bindings, uses, Attachments attachments, Py_ssize_t first) except -1
+cdef int use_pointers(Recorder recorder, Bindings bindings, uses, Overlaps in_pass, Py_ssize_t first) except -1

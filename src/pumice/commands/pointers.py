@@ -23,23 +23,23 @@ from cython.cimports.pumice.sync.resource_state import ResourceState
 from cython.cimports.pumice.sync.table_state import Addresses, Hold
 
 from pumice.commands.recorder import Recorder
-from pumice.commands.render.attachments import Attachments
 from pumice.errors import UsageError
 from pumice.pipelines.bindings import Bindings
 from pumice.sync import access as accesses
+from pumice.sync.overlaps import Overlaps
 
 STORAGE = cython.declare(uint64_t, accesses.STORAGE)
 
 
 def use_pointers(
-    recorder: Recorder, bindings: Bindings, uses: Any, attachments: Attachments | None, first: cython.Py_ssize_t
+    recorder: Recorder, bindings: Bindings, uses: Any, in_pass: Overlaps | None, first: cython.Py_ssize_t
 ) -> cython.int:
-    """Comes after the command's blocks are packed. Its uses begin at `first`, in a pass if it has `attachments`."""
+    """Comes after the command's blocks are packed. Its uses begin at `first`, and `in_pass` has those of its pass."""
     pointers: PointerUses | None = bindings.program.pointers
     if pointers is None:
         raise UsageError(f"{bindings.program.label} follows no pointers, so it takes no uses=.")
     command: _Command = _Command.__new__(_Command)
-    command.recorder, command.attachments, command.first = recorder, attachments, first
+    command.recorder, command.in_pass, command.first = recorder, in_pass, first
     command.pointers, command.stored = pointers, pointers.stored
     command.use_found(cast(list, recorder.found), pointers.push)
     index: cython.Py_ssize_t
@@ -62,7 +62,7 @@ def use_pointers(
 @cython.cclass
 class _Command:
     recorder: Recorder
-    attachments: Attachments | None
+    in_pass: Overlaps | None
     first: cython.Py_ssize_t
     pointers: PointerUses
     stored: uint64_t  # its access through pointers that could point anywhere
@@ -114,10 +114,15 @@ class _Command:
         use.access, use.layout, use.kind = access, 0, PLAIN
         if not access:
             return 0
-        if self.attachments is not None:
-            clash: cython.Py_ssize_t = self.attachments.overlaps.find(address(use), True)
-            if clash < self.first or stream.uses.at[clash].access & ~STORAGE:
-                return self.attachments.use(address(use), "a pointer's target")
-            self.attachments.overlaps.add(address(use), stream.uses.count)  # one draw may work in place
+        if self.in_pass is not None:
+            # One draw may work in place, so its own storage uses are no conflict.
+            clash: cython.Py_ssize_t = self.in_pass.find(address(use), True)
+            if clash >= 0 and (clash < self.first or stream.uses.at[clash].access & ~STORAGE):
+                raise UsageError(
+                    f"{resource.describe(begin, end)} can't be {accesses.verb(access)} through a pointer and "
+                    f"{accesses.verb(stream.uses.at[clash].access)} in one pass. Use two passes."
+                )
+            if not self.in_pass.add(address(use), stream.uses.count):
+                return 0
         stream.add(use.ledger, begin, end, access, 0, PLAIN)
         return 0

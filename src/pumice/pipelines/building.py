@@ -33,12 +33,14 @@ _MULTIVIEW = {
 def compute_program(linked: Linked, samplers: Samplers) -> Program:
     size = _workgroup(linked, linked.modules[0])
     subgroups = _subgroups(linked)
-    handle = linked.compile(
-        subgroups,
-        lambda cache: pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], *subgroups, linked.name),
-    )
     program = new_program("compute", linked, samplers)
-    program.set_compute(Variant("compute", handle, linked.layout), size)
+
+    def make(cache: Handle) -> Handle:
+        made: Handle = pipelines.compute_pipeline(cache, linked.layout, linked.stages[0], *subgroups, linked.name)
+        return made
+
+    variant = None if linked.refusal else Variant("compute", linked.compile(subgroups, make), linked.layout)
+    program.set_compute(variant, size)
     return program
 
 

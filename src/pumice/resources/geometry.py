@@ -7,7 +7,6 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import cast
 from cython.cimports.pumice.arguments import check_bool
 from cython.cimports.pumice.arrays import as_array
 from cython.cimports.pumice.resources.buffer import Buffer, new_buffer
@@ -95,7 +94,7 @@ def _upload(submitter: Submitter, array: Array) -> Buffer:
 
 @cython.cfunc
 def _check_buffer(submitter: Submitter, parameter: str, given: Any, alignment: cython.int) -> Buffer:
-    buffer = cast(Buffer, check_resource(submitter, parameter, given, Buffer, "an array or a buffer"))
+    buffer: Buffer = check_resource(submitter, parameter, given, Buffer, "an array or a buffer")
     if buffer.row is None:
         raise UsageError(f"{buffer.label()}, given as {parameter}, has no dtype. Give it one with reinterpret.")
     if buffer.offset % alignment:

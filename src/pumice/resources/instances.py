@@ -90,7 +90,7 @@ def pack(submitter: Submitter, transforms: Any, tails: Array) -> Backing:
 @cython.exceptval(check=False)
 def _pack_part(given: cython.p_void, part: cython.long) -> cython.void:
     job: Job = cast(pointer[Job], given)[0]
-    narrowed = cython.declare(cython.float[16])  # type: ignore[type-arg, misc, valid-type]
+    narrowed = cython.declare(cython.float[16])
     index: cython.Py_ssize_t
     for index in range(part * PART, min(job.count, (part + 1) * PART)):
         matrix = cast(pointer[cython.float], job.source + index * job.step)

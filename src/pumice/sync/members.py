@@ -41,7 +41,7 @@ def add_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, e
         table.unshared += not ledger.shared
         table.ledger.host_visible |= ledger.host_visible
         ledger.unsure = True
-    elif begin != member.begin or end != member.end or member.counts:
+    elif begin != member.begin or end != member.end or member.counts != NULL:
         wake(member)
         if ledger.mips and not member.counts:
             member.counts = cast(pointer[uint32_t], _zeros(ledger.length * sizeof(uint32_t)))
@@ -54,7 +54,7 @@ def add_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, e
 
 def remove_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, end: uint64_t) -> cython.int:
     member: pointer[Member] = find(table, ledger)
-    if member.counts or member.slots == 1:
+    if member.counts != NULL or member.slots == 1:
         wake(member)
     _count(member, begin, end, -1)
     member.slots -= 1

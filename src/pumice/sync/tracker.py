@@ -208,7 +208,7 @@ def _release(plan: pointer[Plan], use: pointer[Use], first: uint32_t, last: uint
     cell: pointer[Cell] = plan.cells.at + first
     barrier: Barrier = _barrier(plan, use, first, last, level)
     own_write: uint64_t = cell.written if cell.writer == plan.queue else 0
-    barrier.masks = _masks(cell.read or own_write, 0 if cell.read else own_write, 0, 0)
+    barrier.masks = _masks(cell.read & plan.allowed or own_write, 0 if cell.read else own_write, 0, 0)
     barrier.old_layout, barrier.dst_queue, barrier.hazard = cell.layout, use.peer, sync.OWNER_CHANGE
     _emit(plan, address(barrier))
     if use.ledger.shared:  # any queue may have used it

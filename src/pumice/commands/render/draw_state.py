@@ -199,7 +199,7 @@ class DrawState:
 
     def _finish(self) -> cython.int:
         if self.program.pointers is not None or self.uses is not None:
-            use_pointers(self.recorder, self.bindings, self.uses, self.attachments, self.uses_before)
+            use_pointers(self.recorder, self.bindings, self.uses, self.attachments.overlaps, self.uses_before)
         if self.stream.table_uses.count and self.stream.uses.count > self.uses_before:
             check_command(self.stream, self.uses_before)
         if self.variant.writes_depth and not self.attachments.writes_depth:

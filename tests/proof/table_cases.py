@@ -1,0 +1,98 @@
+"""Orders of events that random programs seldom hit, or in which other work's barriers hide a fault."""
+
+import numpy as np
+
+from support import glsl
+
+_HEAD = "#extension GL_EXT_nonuniform_qualifier : require\n"
+_BUFFERS = f"{_HEAD}layout(binding = 0) buffer Item {{ uint word; }} items[];"
+_RESULT = "layout(binding = 1) buffer Result { uint result; };"
+READ = glsl.compute(_BUFFERS + _RESULT, "result = items[gl_WorkGroupID.x].word;")
+WRITE = glsl.compute(_BUFFERS, "items[gl_WorkGroupID.x].word = 1;")
+SAMPLE = glsl.compute(
+    f"{_HEAD}layout(binding = 0) uniform sampler2D items[];{_RESULT}",
+    "result = uint(texelFetch(items[gl_WorkGroupID.x], ivec2(0), 0).x);",
+)
+
+
+def _word(gpu, **options):
+    return gpu.buffer(np.ones(1, np.uint32), **options)
+
+
+def _read(gpu, cmd, table, shader=READ):
+    cmd.dispatch(gpu.compute(shader).bind(items=table, Result=gpu.buffer(4, memory="readback")), 1)
+
+
+def _write(gpu, cmd, table):
+    cmd.dispatch(gpu.compute(WRITE).bind(items=table), 1)
+
+
+def _resting(gpu, item, shader=READ):
+    """A table in which the item rests, with nothing in flight."""
+    table = gpu.table([item])
+    gpu.wait()  # in one batch with its upload, it would count as lent
+    with gpu.commands() as cmd:
+        _read(gpu, cmd, table, shader)
+    gpu.wait()
+    return table
+
+
+def another_queue_writes_a_shared_member(gpu):
+    table = _resting(gpu, item := _word(gpu, shared=True))
+    with gpu.commands("compute") as cmd:
+        _read(gpu, cmd, table)
+    with gpu.commands("transfer") as cmd:
+        cmd.fill(item, 0)
+
+
+def another_queue_borrows_a_member_to_read_it(gpu):
+    table = _resting(gpu, item := _word(gpu))
+    with gpu.commands("transfer") as cmd:
+        cmd.copy(item, gpu.buffer(4))
+    with gpu.commands() as cmd:
+        _read(gpu, cmd, table)
+
+
+def a_member_leaves_a_table_that_was_written(gpu):
+    table, copy = _resting(gpu, item := _word(gpu)), gpu.buffer(4, memory="readback")
+    with gpu.commands() as cmd:
+        _write(gpu, cmd, table)
+    del table[0]
+    with gpu.commands() as cmd:
+        cmd.copy(item, copy)
+
+
+def a_table_is_written_after_a_direct_read(gpu):
+    table, copy = _resting(gpu, item := _word(gpu)), gpu.buffer(4, memory="readback")
+    with gpu.commands() as cmd:
+        cmd.copy(item, copy)
+        _write(gpu, cmd, table)
+
+
+def a_direct_read_is_held_back_past_a_restore(gpu):
+    item, copy = _word(gpu), _word(gpu)
+    table = gpu.table([item])
+    with gpu.commands() as cmd:
+        for value in range(4):
+            cmd.fill(copy, value)
+        cmd.copy(item, copy)
+        _read(gpu, cmd, table)
+        _write(gpu, cmd, table)
+
+
+def a_member_is_dropped_in_use(gpu):
+    table = _resting(gpu, gpu.image((1, 1)), SAMPLE)
+    with gpu.commands() as cmd:
+        _read(gpu, cmd, table, SAMPLE)
+    del table[0]
+    gpu.stats()  # which frees all that it can
+
+
+CASES = [
+    another_queue_writes_a_shared_member,
+    another_queue_borrows_a_member_to_read_it,
+    a_member_leaves_a_table_that_was_written,
+    a_table_is_written_after_a_direct_read,
+    a_direct_read_is_held_back_past_a_restore,
+    a_member_is_dropped_in_use,
+]
