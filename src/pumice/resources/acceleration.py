@@ -44,6 +44,7 @@ class AccelerationStructure(Resource):
     contents: str  # for `repr`
     fixed: str | None  # why it can't be built again
     compacts: bool  # when the first TLAS takes it
+    place: int  # among the members of the last TLAS that took it, which spares each instance a lookup
     # Of a TLAS
     instances: Buffer
     transforms: Buffer | None  # if it was made from a buffer of them
@@ -150,21 +151,22 @@ def new_tlas(
 @cython.cfunc
 def _members(submitter: Submitter, blases: list[Any]) -> tuple[Any, Any]:
     """Each BLAS once, and which of those each instance has."""
-    numbered: dict[object, object] = {}
+    members: list[Any] = []
     which = np.empty(len(blases), np.intp)
     at = cast(pointer[cython.Py_ssize_t], cnp.PyArray_DATA(which))
     for index in range(len(blases)):
         given = blases[index]
-        if index and given is blases[index - 1]:
-            at[index] = at[index - 1]
-            continue
-        if type(given) is not AccelerationStructure or (number := numbered.get(given)) is None:
+        place: cython.Py_ssize_t = (
+            cast(AccelerationStructure, given).place if type(given) is AccelerationStructure else 0
+        )
+        if place >= len(members) or members[place] is not given:
             check_resource(submitter, f"blases[{index}]", given, AccelerationStructure, "a BLAS")
             if cast(AccelerationStructure, given).kind != "BLAS":
                 raise UsageError(f"blases[{index}] takes a BLAS, not {given!r}.")
-            number = numbered[given] = len(numbered)
-        at[index] = number
-    return list(numbered), which
+            place = cast(AccelerationStructure, given).place = len(members)
+            members.append(given)
+        at[index] = place
+    return members, which
 
 
 @cython.cfunc
