@@ -5,7 +5,7 @@ A case is a line of code. Its figure is the host time of one call among many, wi
 
 import argparse
 import re
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from time import perf_counter
 
 import numpy as np
@@ -221,8 +221,11 @@ def names(gpu) -> dict:
     textured, fields = graphics("mesh.vert", "textured.frag"), [gpu.image((8, 8), "r32_sfloat") for _ in range(2)]
     item, kept = {"model": matrix, "tint": (1.0, 0.5, 0.0, 1.0), "gain": 1.0}, gpu.commands()
     kept.fill(small.buffer, 0)
-    tabled, table = graphics("push.vert", "table.frag"), gpu.table([gpu.image(small.array) for _ in range(64)])
-    return {
+    tables = {"table": gpu.table([gpu.image(small.array) for _ in range(64)])}
+    with suppress(pumice.UnsupportedError):  # then only their cases fail
+        tables["tabled"] = graphics("push.vert", "table.frag")
+        tables["bound_tabled"] = tables["tabled"].bind(textures=tables["table"])
+    return tables | {
         "np": np,
         "gpu": gpu,
         "small": small,
@@ -251,9 +254,6 @@ def names(gpu) -> dict:
         "bound_add": add.bind(source=small.buffer, target=small.other_buffer),
         "bound_step": step.bind(source=fields[0], target=fields[1]),
         "bound_textured": textured.bind(picture=small.image),
-        "table": table,
-        "tabled": tabled,
-        "bound_tabled": tabled.bind(textures=table),
         "matrix": matrix,
         "rows": rows,
         "word": bytes(4),

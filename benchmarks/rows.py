@@ -94,7 +94,7 @@ PREPARED = {
     "instances": Row("Instance of one draw", draws),
     "mesh_draws": Row("Draw with another texture and mesh", lambda n: work.MeshDraws(n.draws, n.meshes), [lead(1)]),
     "table_draws": Row(
-        "Draw with a table of 10,000 textures", lambda n: work.TableDraws(n.meshes, n.table), [Target(0.5, "bazalt")]
+        "Draw with a table of 1,000 textures", lambda n: work.TableDraws(n.meshes, n.table), [Target(0.5, "bazalt")]
     ),
     "dispatches": Row("Dependent dispatch", chain, [lead(1), Target(1.4, "c")], threads=True),
     "copies": Row("Scattered 64-byte copy", lambda n: work.Copies(n.copies), [lead(1)], threads=True),

@@ -35,7 +35,7 @@ class Sizes:
     texels: int = 50
     photo: tuple[int, int] = (1920, 1080)
     instances: int = 100_000
-    table: int = 10_000
+    table: int = 1_000
 
 
 TINY = Sizes(40, 8, 8, 16, 2, 4, 3, 32, 1 << 20, 10, 3, 100, 4, 5, 140, 4, 3, 3, 3, 3, (48, 20), instances=100, table=6)
