@@ -38,13 +38,14 @@ if sys.platform == "linux":
 FOR_TESTS = ("slang", "imgui", "canvas", "qt", "notebook")  # extras that are large, and that the demo does without
 
 INSTALL = """
-import asyncio, sys
+import asyncio, os, sys
 from rattler import VirtualPackage, install, solve
 
 async def main(prefix, *specs):
     await install(await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect()), prefix)
 
 asyncio.run(main(*sys.argv[1:]))
+os._exit(0)  # rattler's threads can crash an interpreter that is shutting down
 """
 
 
