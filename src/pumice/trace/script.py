@@ -40,13 +40,17 @@ def run(script: Path, arguments: Sequence[str], output: Path) -> None:
         raise UsageError(f"{output} is the script, and would be lost. Give -o another name.")
     trace = Trace(name=script.name).__enter__()
     # A script is over only after its threads and its own exit handlers, however its last line ends.
-    atexit.register(_finish, trace, output.absolute(), os.getpid())
+    ended: list[object] = []  # holds its globals until then, as Python does
+    atexit.register(_finish, trace, output.absolute(), os.getpid(), ended)
     path = str(script.absolute())
     sys.argv = [path, *arguments]
     sys.path.insert(0, str(script.resolve().parent))
     try:
-        runpy.run_path(path, run_name="__main__")
-    except Exception as error:
+        ended.append(runpy.run_path(path, run_name="__main__"))
+    except BaseException as error:
+        ended.append(error)
+        if not isinstance(error, Exception):
+            raise
         frames = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename != path:
             frames = frames.tb_next
@@ -54,7 +58,7 @@ def run(script: Path, arguments: Sequence[str], output: Path) -> None:
         sys.exit(1)
 
 
-def _finish(trace: Trace, output: Path, process: int) -> None:
+def _finish(trace: Trace, output: Path, process: int, _ended: list[object]) -> None:
     if os.getpid() != process:
         return
     try:
