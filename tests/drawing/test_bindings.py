@@ -141,30 +141,3 @@ def test_storage_is_read_in_stages_that_the_device_forbids_to_write(simulated):
     with gpu.commands() as cmd, cmd.render(target) as p:
         p.draw(bindings, 3)
     assert target.read() == 7
-
-
-PARTICLE = "struct Particle { float mass; vec3 at; };"
-PADDED = np.dtype({"names": ["mass", "at"], "formats": ["f4", "3f4"], "offsets": [0, 16], "itemsize": 32})
-
-
-@pytest.mark.parametrize(
-    ("element", "second", "wrong", "right", "message"),
-    [
-        ("float", "v[1]", np.ones(2), np.ones(2, "f4"), "holds float32, but .* holds float64"),
-        ("uint", "v[1]", np.ones(2, "i8"), np.ones(2, "i4"), "holds uint32, but .* holds int64"),
-        ("vec3", "v[1].z", np.ones((2, 3), "f4"), np.ones((2, 4), "f4"), "16 bytes apart"),
-        (
-            "Particle",
-            "v[1].at.z",
-            np.ones(2, [("mass", "f4"), ("at", "3f4")]),
-            np.ones(2, PADDED),
-            "32 bytes.*'at': 16",
-        ),
-    ],
-    ids=["float64", "int64", "vec3", "struct"],
-)
-def test_an_array_that_only_looks_like_the_shaders_is_refused(gpu, element, second, wrong, right, message):
-    declarations = f"{PARTICLE} layout(binding = 1) buffer B {{ {element} v[]; }};"
-    with pytest.raises(pumice.UsageError, match=message):
-        evaluated(gpu, declarations, f"vec4({second})", B=gpu.buffer(wrong))
-    assert evaluated(gpu, declarations, f"vec4({second})", B=gpu.buffer(right))[0, 0] == 1

@@ -110,6 +110,16 @@ class Interface:
             if name in self.targets:
                 yield name, block
 
+    def blocks(self) -> dict[str, Block]:
+        """By each name, the block as that name declares it."""
+        found = {}
+        for name in self.names:
+            binding = self.targets[name][0]
+            own = [alias for _, alias in binding.declared if alias.name == name and alias.aliases]
+            if block := (self.shared.get(name) or next(iter(own), binding.resource)).block:
+                found[name] = block
+        return found
+
     def resources(self) -> dict[str, ShaderResource]:
         records = {}
         for name in self.names:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumice.errors import ShaderError, UnsupportedError, UsageError
+from pumice.errors import ShaderError, UnsupportedError, UsageError, shown, suggest
 from pumice.pipelines.interface import Binding, Interface
 from pumice.pipelines.requirements import check_requirements, stores_feature
 from pumice.pipelines.specialization import Constants, check_known, values_by_id
@@ -101,6 +101,14 @@ class Linked:
         return SetLayout(
             self.context, [_layout(binding) for binding in self.bindings.values() if binding.resource.count]
         )
+
+    def block(self, name: object) -> Block:
+        """The push constants or a buffer's block, by any of its names."""
+        blocks = {self.push.name: self.push} if self.push else {}
+        blocks |= self.interface.blocks()
+        if not isinstance(name, str) or name not in blocks:
+            raise UsageError(f"{self.label} has no block {shown(name)}.{suggest(name, blocks)}")
+        return blocks[name]
 
     def stages_for(self, attachments: int) -> list[pipelines.Stage]:
         """The stages for a pass with that many colour attachments."""

@@ -6,11 +6,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import cython
+import numpy as np
 from cython.cimports.pumice.pipelines import slots
 
+from pumice.arguments import Text
+from pumice.arrays import Array
 from pumice.errors import UnsupportedError, UsageError, shown
 from pumice.pipelines.bindings import Bindings
+from pumice.pipelines.buffer_layout import pack_block
 from pumice.pipelines.program import Program
+from pumice.shaders.dtypes import block_dtype
 from pumice.vulkan.context import Context
 
 if TYPE_CHECKING:
@@ -93,6 +98,23 @@ class Pipeline:
             bindings = follower.bind()
         bindings.follower = follower
         return bindings
+
+    @property
+    def push_dtype(self) -> np.dtype[Any] | None:
+        """The numpy dtype of the push constants, if there are any."""
+        block = self.newest().linked.push
+        return None if block is None else block_dtype(block)
+
+    def dtype(self, name: Text) -> np.dtype[Any]:
+        """The numpy dtype of a block, with the shader's offsets. Of a lone array without a length, the element's.
+
+        Axes come in the order of memory, and padding makes them longer: a `mat3` is 3 columns of 4 numbers.
+        """
+        return block_dtype(self.newest().linked.block(name))
+
+    def pack(self, name: Text, values: Any) -> Array:
+        """An array of that dtype, from the forms that `uniforms` takes. An array without a length takes rows."""
+        return pack_block(self.newest().linked.block(name), values)
 
     def close(self) -> None:
         """Closes its bindings too. Lists that already use them still run."""

@@ -32,6 +32,7 @@ from cython.cimports.pumice.shaders.axes import Axes, Source, pack_half, unpack_
 from pumice.arrays import Array
 from pumice.errors import UsageError, shown, suggest
 from pumice.shaders.blocks import Block, Member
+from pumice.shaders.dtypes import unpadded
 
 DEEPEST = cython.declare(cython.int, 64)
 ANY_MEMBER = -1
@@ -108,7 +109,7 @@ class Field:
             for field, item in zip(self.fields, value, strict=True):
                 field.put(item, at, axes, first)
         elif (names := _names(value)) is not None:
-            named = dict(zip(names, value, strict=True)) if isinstance(value, tuple) else value
+            named = dict(zip(names, value, strict=True)) if isinstance(value, tuple) else unpadded(value)
             self._put_structs({name: named[name] for name in names}, at, axes, first)
         else:
             members = _quoted([field.name for field in self.fields])
@@ -267,11 +268,13 @@ class Packer:
 
     def pack_rows(self, rows: Any, found: list[object] | None = None) -> Array:
         """A contiguous array of bytes with a row for each block, padded to whole words."""
-        if not isinstance(rows, (list, tuple, Mapping)):
+        if not isinstance(rows, (dict, list, tuple, cnp.ndarray, Mapping)):
             rows = _array(rows, self.root.path)
         column = rows
         for _ in range(DEEPEST):
-            column = next(iter(column.values()), ()) if isinstance(column, Mapping) else column
+            if cnp.PyArray_Check(column) or not isinstance(column, Mapping):
+                break
+            column = next(iter(column.values()), ())
         if not isinstance(column, (list, tuple)) and not (column := _array(column, self.root.path)).ndim:
             raise UsageError(f"Block `{self.root.path}` needs one row for each draw, but was given a single value.")
 
