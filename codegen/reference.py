@@ -1,10 +1,11 @@
 """Writes docs/api.md from the signatures and docstrings in the source. A test fails while that page is stale.
 
-It shows every method and property with a public name, but for those in `INTERNAL`. It shows each field of a record, and
-any other attribute that has a docstring.
+It shows every method and property with a public name, but for those that are C's alone. It shows each field of a
+record, and any other attribute that has a docstring.
 """
 
 import ast
+import functools
 import itertools
 import re
 import textwrap
@@ -22,8 +23,8 @@ INTRODUCTION = f"""# API reference
 Every public name, with its parameters and defaults. The [other pages](../README.md#the-manual) have the rules and
 examples, and editors show the parameters' types.
 
-A `name=` shows in errors, traces and RenderDoc. An object that has `close()` is a context manager. An argument of the
-wrong type raises `TypeError`.
+A `name=` shows in errors, traces and RenderDoc, and is the object's `name`. An object that has `close()` is a context
+manager. An argument of the wrong type raises `TypeError`.
 
 | Environment variable | Meaning |
 |---|---|
@@ -58,19 +59,6 @@ SECTIONS = {
 }
 IMPORTED = ("pumice", "pumice.files", "pumice.formats")
 
-# Members that only Pumice's other modules call.
-INTERNAL = {
-    "*": "ensure fitted label need",
-    "Barrier": "lane subject",
-    "Bindings": "fed_blocks",
-    "Buffer": "name of_whole",
-    "Pipeline": "unbound",
-    "Sampler": "home linear",
-    "Texels": "aspect box ensure_single_sampled grid levels pitched plane read_stored texture",
-    "Texture": "blocks grid with_planes",
-    "Use": "lane",
-    "View": "check_kind levels ranges vulkan_view",
-}
 CONSTRUCTED = ("Blend", "Device", "ImGui", "Shader", "Stencil", "Texture", "Trace", "Window")
 PROTOCOLS = ("__array__", "__cuda_array_interface__", "__dlpack__", "__getitem__")
 
@@ -88,6 +76,14 @@ def find(module: str, name: str) -> Definition:
         if isinstance(node, ast.ImportFrom) and node.module and name in [alias.name for alias in node.names]:
             return find(node.module, name)
     raise LookupError(f"{module} has no {name}.")
+
+
+@functools.cache
+def c_methods() -> dict[str, list[str]]:
+    """For each compiled class, the methods that Python can't see."""
+    text = "\n".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.pxd"))
+    classes = re.findall(r"^cdef class (\w+).*\n((?: .*\n|\n)*)", text, re.MULTILINE)
+    return {name: re.findall(r"^ +cdef [^(\n]*?(\w+)\(", body, re.MULTILINE) for name, body in classes}
 
 
 def source(node: ast.AST) -> str:
@@ -135,7 +131,7 @@ def attributes(body: list[ast.stmt]) -> Iterator[tuple[str, ast.AnnAssign | ast.
 def members(kind: ast.ClassDef) -> Iterator[str]:
     marks = " ".join(map(source, kind.bases + kind.decorator_list))
     record = re.search("dataclass|NamedTuple|Protocol|Flag", marks)
-    hidden = f"{INTERNAL.get(kind.name, '')} {INTERNAL['*']}".split()
+    hidden = c_methods().get(kind.name, ())
 
     def public(name: str) -> bool:
         return name in PROTOCOLS or not (name.startswith("_") or name in hidden)

@@ -31,6 +31,15 @@ def test_a_shader_sets_the_count(gpu, count, indexed):
     assert lit(gpu, cmd, records, count=counts[4:], indices=indices) == [1, 3, 4][:count]
 
 
+def test_a_count_limits_no_later_draw(gpu):
+    target, records = gpu.image((8, 1), "r8_unorm"), gpu.buffer(np.uint32([[1, 1, first, 0] for first in range(6)]))
+    pipeline = gpu.graphics(POINTS, glsl.fragment("", "vec4(1)"), topology="point_list")
+    with gpu.commands() as cmd, cmd.render(target) as p:
+        p.draw_indirect(pipeline, records[:48], count=gpu.buffer(np.uint32([1])))
+        p.draw_indirect(pipeline, records[48:])
+    assert np.flatnonzero(target.read()).tolist() == [0, 3, 4, 5]
+
+
 def test_a_range_of_indices_counts_from_its_start(gpu):
     indices = gpu.buffer(np.uint32([0, 1, 5, 6, 7]))[8:]
     if gpu.adapter.driver.startswith(("llvmpipe Mesa 22.", "llvmpipe Mesa 23.")):

@@ -68,6 +68,16 @@ def test_indirect_groups(gpu):
     assert drawn(gpu, pipeline, records, gpu.buffer(np.uint32([1]))) == [1, 0, 0, 0]
 
 
+@pytest.mark.parametrize("indirect", [False, True])
+def test_a_count_limits_no_later_draw(gpu, indirect):
+    pipeline, records = gpu.graphics(mesh=mesh(), fragment=SHADED), gpu.buffer(np.uint32([[3, 1, 1]]))
+    target = gpu.image((4, 1), "r8_unorm")
+    with gpu.commands() as cmd, cmd.render(target) as p:
+        p.draw_mesh(pipeline, records, gpu.buffer(np.uint32([0])))
+        p.draw_mesh(pipeline, records if indirect else 3)
+    assert target.read().ravel().tolist() == [1, 2, 3, 0]
+
+
 def test_each_kind_of_pipeline_has_its_own_draws(gpu):
     meshes, plain = gpu.graphics(mesh=mesh(), fragment=SHADED), gpu.graphics(glsl.FULL_SCREEN)
     target, records = gpu.image((4, 1), "r8_unorm"), gpu.buffer(48)

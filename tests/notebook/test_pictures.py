@@ -88,7 +88,7 @@ def test_what_cannot_be_read_is_shown_as_text(make_gpu):
     with gpu.commands() as cmd:
         cmd.clear(busy, (1, 1, 1, 1))
         assert busy._repr_png_() is None
-    assert gpu.image((4, 4), "d32_sfloat", samples=4)._repr_png_() is None
+    assert gpu.image((4, 4), "d32_sfloat", samples=4)._repr_png_().startswith(b"\x89PNG")  # it is resolved
     gpu.close()
     assert last._repr_png_() is None
 

@@ -105,6 +105,19 @@ MUTANTS = {
         ("a TLAS is updated once in a batch", "elif {structure.holders}:", "False"),
         ("builds of BLASes conflict", "holders[target] = {byte}", "0"),
     ],
+    "sync/table_checks": [
+        ("a replay may write its table's member", "if {(use.access | other.access) & WRITES} or table.layout", "0"),
+        ("a replay's tables may share members", "and {table.elsewhere > 0} and", "False"),
+    ],
+    "submission/replay": [
+        ("a replay keeps its table's old set", "replay.encodings.get({versions})", "next(iter(replay.encodings), ())"),
+    ],
+    "sync/summary": [
+        ("a replay's later accesses are left out", "cell.read |= {use.access}\n", "0 if cell.read else use.access"),
+        ("a replay's change of layout is no write", "cell.read |= {ANY_WRITE}", "0"),
+        ("a replay discards what it reads", "cell.written_at == step and {use.kind == PLAIN}", "False"),
+        ("a replay's last layout is forgotten", "if {cell.layout != cell.wanted_layout}:", "False"),
+    ],
     "vulkan/write_groups": [
         ("overlapping regions share a barrier", "if {_meet(address(new), self.members.at + index)}:", "False"),
     ],

@@ -27,14 +27,16 @@ class Program(Scene):
         self.kernels, self.seed, self.plain, self.compares = kernels, seed, plain, compares
         self.queues = QUEUES[:1] if plain else QUEUES
         self.lists, self.unsubmitted, self.tickets, self.readings = [], [], [], []
-        self.recorded = Counter()
+        self.recorded, self.submitted = Counter(), []
         self.tables = [] if tabled else None
         self.occlusion = {}  # what each query that has run should count
         self.rays = Rays(self) if rays else None
+        # These lists are too short to be worth a replay. A replay's first barrier is hoisted, so it isn't tight.
+        kernels.gpu._submitter.replays.least_weight = 1 << 40 if plain else 0
 
     def run(self):
-        actions = [*[self.record] * 4, *[self.submit] * 4, *[self.block] * 3, self.write, self.write]
-        actions += [self.read, self.read_later, self.map, self.wait, self.replace, self.forget]
+        actions = [*[self.record] * 4, *[self.submit] * 4, *[self.submit_again] * 2, *[self.block] * 3]
+        actions += [self.write, self.write, self.read, self.read_later, self.map, self.wait, self.replace, self.forget]
         actions += self.rays.actions if self.rays else []
         actions += [] if self.tables is None else [*[self.change_table] * 4, self.drop_table]
         with self.explained():
@@ -83,8 +85,14 @@ class Program(Scene):
     def submit(self):
         self._submit([self.one_of(self.lists) for _ in range(self.random.randint(1, 3))])
 
+    def submit_again(self):
+        lists = self.one_of(self.submitted)
+        for _ in range(self.random.randint(1, 2)):
+            self._submit(lists)
+
     def _submit(self, lists):
         if lists:
+            self.submitted.append(lists)
             self.tickets.append(self.call(self.gpu, "submit", *(cmd for cmd, _ in lists), into="ticket"))
         for _, effect in lists:
             effect()
@@ -92,7 +100,7 @@ class Program(Scene):
 
     def forget(self):
         """Drops the lists that have run, so that what only they hold is recycled while the GPU may still use it."""
-        self.lists = list(self.unsubmitted)
+        self.lists, self.submitted = list(self.unsubmitted), []
         self.lines.append("# the lists submitted so far are dropped")
 
     def wait(self):

@@ -120,6 +120,11 @@ def test_one_name_and_type_at_two_numbers_is_bound_together_or_apart(gpu):
     pipeline = two_stages(gpu, block.format(0), "ubo.a", block.format(1), "ubo.a")
     a, b = gpu.buffer(np.float32([3])), gpu.buffer(np.float32([4]))
     assert drawn(gpu, pipeline, ubo=2)[:2] == [2, 2]
+    assert drawn(gpu, pipeline, ubo=2, **{"fragment.ubo": 5})[:2] == [2, 5]
+    image = gpu.image((1, 1), "r32g32b32a32_sfloat")
+    with gpu.commands() as cmd, cmd.render(image) as p:
+        p.draw_each(pipeline, 3, uniforms={"vertex.ubo": [{"a": 6}], "fragment.ubo": [{"a": 7}]})
+    assert image.read().ravel().tolist()[:2] == [6, 7]
     assert drawn(gpu, pipeline.bind(ubo=a))[:2] == [3, 3]
     for bindings in pipeline.bind({(0, 0): a, (0, 1): b}), pipeline.bind({"fragment.ubo": b}, ubo=a):
         assert drawn(gpu, bindings)[:2] == [3, 4]

@@ -116,3 +116,13 @@ def test_reloading_keeps_nothing_alive(gpu, path, result, run):
         )
     finally:
         gc.enable()
+
+
+def test_a_member_that_a_uniform_block_has_lost_is_ignored(gpu, path, result):
+    path.write_text(compute(OUT + "uniform Job { uint a, b; } job;", "result.word = job.a + job.b;"))
+    bindings = gpu.compute(path, reload=True).bind(result=result)
+    path.write_text(compute(OUT + "uniform Job { uint b; } job;", "result.word = job.b;"))
+    with gpu.commands() as cmd:
+        cmd.uniforms(job={"a": 1, "b": 2})
+        cmd.dispatch(bindings, 1)
+    assert result.read()[0] == 2

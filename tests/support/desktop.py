@@ -64,7 +64,8 @@ class App:
         return self.errors.read()
 
     def ends_cleanly(self):
-        assert (self.process.wait(60), self.complaints()) == (0, "")
+        ending = self.process.wait(60), self.complaints()
+        assert ending == (0, ""), ending
 
 
 @contextlib.contextmanager

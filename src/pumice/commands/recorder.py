@@ -173,6 +173,7 @@ class Recorder:
         return 0
 
     def _feed(self, program: Program, feed: Feed) -> uint32_t:
+        feed = feed.chosen(self.uniforms)
         uniform: Uniform | None = self.uniforms.get(feed.name)
         if uniform is None:
             given = f" The list has values for {', '.join(map(repr, self.uniforms))}." if self.uniforms else ""
@@ -183,7 +184,7 @@ class Recorder:
         if uniform.stream != self.stream.serial or uniform.signature is not feed.packer.signature:
             uniform.stream, uniform.offset = 0, self.stream.uniform_size
             uniform.found = [] if feed.packer.root.has_pointers else None
-            feed.packer.pack_into(uniform.value, self.stream.add_uniform(max(feed.packer.size, 1)), uniform.found)
+            feed.pack_into(uniform.value, self.stream.add_uniform(max(feed.packer.size, 1)), uniform.found)
             uniform.stream, uniform.signature = self.stream.serial, feed.packer.signature
         return uniform.offset
 

@@ -61,6 +61,7 @@ class Texture:
         return depth * self.layers, rows, columns
 
     def blocks(self, mip: int) -> int:
+        """How many blocks or texels a level has."""
         return math.prod(self.grid(mip))
 
     def with_planes(self, change: Callable[[Array], Array]) -> Texture:

@@ -20,7 +20,8 @@ COMPILER = tools.Compiler(
     patterns=("libshaderc_shared.so*", "libshaderc.so*", "libshaderc*.dylib", "shaderc*.dll"),
     seconds=30,
     missing="""Compiling GLSL needs shaderc. This Pumice was built without it, and the system has none. Install it:
-    Linux:    apt install libshaderc1, dnf install libshaderc, or pacman -S shaderc
+    Linux:    dnf install libshaderc, pacman -S shaderc, or apt install libshaderc1 (Debian 12's doesn't load)
+    conda:    conda install -c conda-forge shaderc
     macOS:    brew install shaderc
     Windows:  winget install KhronosGroup.VulkanSDK
 SPIR-V needs no compiler.""",

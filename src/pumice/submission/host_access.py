@@ -45,8 +45,7 @@ def write(submitter: Submitter, box: Box, array: Array, new: cython.bint) -> Non
     submitter.check_order("write", box, ANY_WRITE)
     if box.backing.ledger.host_visible and _write_mapped(submitter, box, array):
         return
-    if box.nbytes() <= submitter.piece:
-        _write_later(submitter, box, array)
+    if box.nbytes() <= submitter.piece and _write_later(submitter, box, array):
         return
     claimed: cython.bint = submitter.claim(box.backing)
     try:
@@ -62,22 +61,21 @@ def write(submitter: Submitter, box: Box, array: Array, new: cython.bint) -> Non
 
 
 @cython.cfunc
-def _write_later(submitter: Submitter, box: Box, array: Array) -> None:
+def _write_later(submitter: Submitter, box: Box, array: Array) -> cython.bint:
+    """Adds it to the pending writes, unless another thread has the claim."""
     resource: Backing = box.backing
-    while True:
-        span: Span = submitter.take_staging(submitter.staging, box.nbytes())
-        store(span, 0, box, array)
-        with submitter.lock:
-            submitter.check_not_busy()
-            if resource.unavailable is not None:
-                raise UsageError(f"{resource.label} {resource.unavailable}")
-            if not resource.is_claimed_elsewhere():
-                submitter.pending.add(box, span)
-                break
-            span = cast(Span, None)  # the thread with the claim may need that room
-            submitter.wait_for_claim(resource)
+    span: Span = submitter.take_staging(submitter.staging, box.nbytes())
+    store(span, 0, box, array)
+    with submitter.lock:
+        submitter.check_not_busy()
+        if resource.unavailable is not None:
+            raise UsageError(f"{resource.label} {resource.unavailable}")
+        if resource.is_claimed_elsewhere():
+            return False
+        submitter.pending.add(box, span)
     if submitter.pending.is_due(submitter.piece):
         submitter.flush()
+    return True
 
 
 @cython.cfunc

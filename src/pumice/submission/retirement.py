@@ -10,7 +10,7 @@ import cython
 from cython import cast
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.sync.resource_state import ResourceState
-from cython.cimports.pumice.vulkan.structs import MOST_SETS
+from cython.cimports.pumice.vulkan.structs import MOST_IN_FLIGHT, MOST_SETS
 
 from pumice.arguments import check_timeout
 from pumice.submission.staging import UniformRing
@@ -19,7 +19,6 @@ from pumice.sync.table_state import Addresses, TableState
 from pumice.vulkan.allocator import LARGEST_SPARE, Allocator
 from pumice.vulkan.queue import CommandBuffer, Queue
 
-MOST_IN_FLIGHT = cython.declare(cython.Py_ssize_t, 256)  # a loop that never waits is held back here
 MOST_BEHIND_PRESENT = cython.declare(cython.Py_ssize_t, 2048)  # while a hidden window blocks the queue
 
 

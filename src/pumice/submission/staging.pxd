@@ -3,6 +3,7 @@ from libc.stdint cimport uint64_t
 
 from pumice.vulkan.allocator cimport Allocator
 from pumice.vulkan.box cimport Box
+from pumice.vulkan.command_stream cimport CommandStream
 from pumice.vulkan.memory cimport Pool, Span
 
 
@@ -25,3 +26,6 @@ cdef class UniformRing:
     cdef trim(self)
 
 cdef store(Span span, uint64_t offset, Box box, array)
+cdef Span store_all(Span span, list[CommandStream] streams)
+cdef uint64_t count_staged(list[CommandStream] streams) noexcept
+cdef uint64_t count_uniforms(list[CommandStream] streams) noexcept

@@ -18,6 +18,7 @@ from pumice.arrays import Array
 from pumice.errors import OutOfMemoryError
 from pumice.vulkan.allocator import SMALLEST_BLOCK, Allocator
 from pumice.vulkan.box import Box
+from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.memory import ALIGNMENT, Pool, Span
 
 SMALLEST_BUDGET, LARGEST_BUDGET = 1 << 16, 4 << 30
@@ -80,6 +81,29 @@ def store(span: Span, offset: uint64_t, box: Box, array: Array) -> None:
     """Stages the new contents of a box. An array of RGB gains opaque alpha."""
     lacks_alpha: cython.bint = box.format is not None and count_bytes(array) < box.nbytes()
     span.store(span.padding() + offset, array, box.format.opaque if lacks_alpha else 0)
+
+
+def store_all(span: Span, streams: list[CommandStream]) -> Span:
+    start: uint64_t = 0
+    for stream in streams:
+        for offset, box, array in stream.staged:
+            store(span, start + offset, box, array)
+        start += stream.staged_size
+    return span
+
+
+def count_staged(streams: list[CommandStream]) -> uint64_t:
+    size: uint64_t = 0
+    for stream in streams:
+        size += stream.staged_size
+    return size
+
+
+def count_uniforms(streams: list[CommandStream]) -> uint64_t:
+    size: uint64_t = 0
+    for stream in streams:
+        size += stream.uniform_size
+    return size
 
 
 def _power_above(size: int) -> int:

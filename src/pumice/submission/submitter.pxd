@@ -4,6 +4,7 @@ from libc.stdint cimport uint64_t
 from pumice.submission.downloads cimport Downloads
 from pumice.submission.implicit cimport ImplicitWork
 from pumice.submission.pending_writes cimport PendingWrites
+from pumice.submission.replay cimport Replays
 from pumice.submission.retirement cimport Retirement, Submission, Ticket
 from pumice.submission.staging cimport Staging, UniformRing
 from pumice.sync.planner cimport Planner
@@ -29,6 +30,7 @@ cdef class Submitter:
     cdef readonly Downloads downloads
     cdef readonly Planner planner
     cdef readonly Staging staging
+    cdef readonly Replays replays
     cdef Staging readback
     cdef UniformRing ring
     cdef PendingWrites pending
@@ -42,7 +44,7 @@ cdef class Submitter:
     cdef dict open_lists
     cdef readonly uint64_t submits, barriers, piece
     cdef uint64_t batches
-    cdef int waiting
+    cdef dict waiting
     cdef bint busy
     cdef object __weakref__
 
@@ -60,10 +62,12 @@ cdef class Submitter:
     cpdef flush(self)
     cpdef Ticket everything(self, Queue but=*)
     cdef _send(self, list[CommandStream] batch, waits, signals, Ticket ticket)
+    cdef list[CommandStream] _with_replays(self, list[CommandStream] batch)
     cdef Span _stage(self, list[CommandStream] batch)
     cdef ResourceState _run_with_pending(self, Queue queue, list[CommandStream] batch, Span staged, waits, signals)
     cdef ResourceState _run(self, Queue queue, list[CommandStream] streams, Span staged, waits, signals)
     cdef _execute(self, Queue queue, Span staged, waits, signals)
-    cdef Span _write_descriptors(self, Queue queue, list[CommandStream] streams, Submission submission)
+    cdef _use_tables(self, Queue queue, list[CommandStream] streams, list[object] keep)
+    cdef Py_ssize_t _write_descriptors(self, list[CommandStream] streams, Span uniforms, list[object] keep) except -1
     cdef _wait_for_queues(self, Queue queue, waits)
     cdef _commit(self, list[CommandStream] streams)

@@ -20,8 +20,9 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.submission.replay import Replay, are_sound
 from cython.cimports.pumice.submission.retirement import new_ticket
-from cython.cimports.pumice.submission.staging import store
+from cython.cimports.pumice.submission.staging import count_staged, count_uniforms, store_all
 from cython.cimports.pumice.sync import members, table_checks
 from cython.cimports.pumice.sync.planner import Survey
 from cython.cimports.pumice.sync.records import QUEUES, Run, Use
@@ -34,6 +35,7 @@ from pumice.errors import Error, UsageError
 from pumice.submission.downloads import Downloads
 from pumice.submission.implicit import ImplicitWork
 from pumice.submission.pending_writes import PendingWrites
+from pumice.submission.replay import Replays
 from pumice.submission.retirement import Retirement, Submission, Ticket
 from pumice.submission.staging import Staging, UniformRing
 from pumice.sync import access as accesses
@@ -76,7 +78,6 @@ class Submitter:
     barriers: int  # calls of vkCmdPipelineBarrier2
     batches: int  # counting those that failed
     busy: bool  # a batch is being planned or encoded
-    waiting: int  # threads that wait for a claim to end
     waiter: Waiter | None
     builds: Any  # a `builds.Builds`, from the first acceleration structure on
 
@@ -88,6 +89,7 @@ class Submitter:
         self.roles["transfer"] = own.get("transfer", self.roles["compute"])
         self.lock = threading.RLock()
         self.unclaimed = threading.Condition(self.lock)
+        self.waiting: dict[ResourceState, list[object]] = {}  # for a claim to end, in the order that they came
 
         self.staging, self.readback = (
             Staging(self.allocator, "upload", budget),
@@ -98,7 +100,7 @@ class Submitter:
         self.ring = UniformRing(self.allocator)
         self.pending, self.downloads = PendingWrites(self.queues[0]), Downloads()
         self.planner, self.implicit = Planner(reorder), ImplicitWork(self.allocator, self.support, self.queues)
-        self.encoder = BatchEncoder(context)
+        self.encoder, self.replays = BatchEncoder(context), Replays(self.allocator, self.queues)
         self.retirement = Retirement(self.allocator, self.ring, self.planner, self.queues, self.lock)
         self.allocator.reclaim = _Reclaimer(self)
 
@@ -170,13 +172,19 @@ class Submitter:
                 self.unclaimed.notify_all()
 
     def wait_for_claim(self, resource: ResourceState) -> None:
-        """The caller holds the lock, which is given up meanwhile."""
-        while resource.is_claimed_elsewhere():
-            self.waiting += 1
-            try:
+        """The caller holds the lock, which is given up meanwhile. Threads take turns, so none is starved."""
+        if not resource.is_claimed_elsewhere() and (resource.claimed_by or resource not in self.waiting):
+            return
+        turn, turns = object(), self.waiting.setdefault(resource, [])
+        turns.append(turn)
+        try:
+            while resource.is_claimed_elsewhere() or turns[0] is not turn:
                 self.unclaimed.wait(WAIT_SLICE)
-            finally:
-                self.waiting -= 1
+        finally:
+            turns.remove(turn)
+            if not turns:
+                del self.waiting[resource]
+            self.unclaimed.notify_all()
 
     # Submitting
 
@@ -233,38 +241,58 @@ class Submitter:
         self, batch: list[CommandStream], waits: Sequence[Signal], signals: Sequence[Signal], ticket: Ticket | None
     ) -> None:
         queue: Queue = batch[0].queue if batch else self.queues[0]
+        held: Backing | None = None
         stream: CommandStream
         for stream in batch:
             stream.submits += 1  # from here on, nothing can be added to it
         try:
+            sent: list[CommandStream] = self._with_replays(batch)
             while True:
-                staged = self._stage(batch)
+                staged = self._stage(sent)
                 self.retirement.throttle(queue)
                 with self.lock:
-                    if (claimed := self._run_with_pending(queue, batch, staged, waits, signals)) is None:
+                    if sent is not batch and not are_sound(sent):
+                        sent, staged = batch, None
+                        continue
+                    if (claimed := self._run_with_pending(queue, sent, staged, waits, signals)) is None:
                         if ticket is not None:
                             ticket.values[queue.index] = queue.submitted
                         return
                     staged = None  # the thread with the claim may need that room
-                    self.wait_for_claim(claimed)
+                    if held is not None:
+                        self.unclaim(held)
+                        held = None
+                    # Without a claim of its own, it would lose its turn while it stages again.
+                    held = cast(Backing, claimed) if self.claim(cast(Backing, claimed)) else None
         finally:
+            if held is not None:
+                self.unclaim(held)
             for stream in batch:
                 stream.submits -= 1
 
+    def _with_replays(self, batch: list[CommandStream]) -> list[CommandStream]:
+        """A trace explains each command, so under one, all is planned anew."""
+        for stream in batch:
+            if stream.submitted_steps and not self.observers:
+                with self.lock:
+                    return self.replays.substitute(batch, self._encode_replay)
+        return batch
+
+    def _encode_replay(self, replay: Replay, streams: list[CommandStream]) -> CommandStream:
+        self.check_not_busy()
+        keep: list[object] = []
+        self._write_descriptors(streams, replay.uniforms, keep)
+        self.busy = True
+        try:
+            with self.context:
+                return replay.encode(streams, keep, self.planner, self.encoder)
+        finally:
+            self.busy = False
+            self.planner.unload()
+
     def _stage(self, batch: list[CommandStream]) -> Span | None:
-        size: uint64_t = 0
-        stream: CommandStream
-        for stream in batch:
-            size += stream.staged_size
-        if not size:
-            return None
-        span: Span = self.take_staging(self.staging, size)
-        start: uint64_t = 0
-        for stream in batch:
-            for offset, box, array in stream.staged:
-                store(span, start + offset, box, array)
-            start += stream.staged_size
-        return span
+        size: uint64_t = count_staged(batch)
+        return store_all(self.take_staging(self.staging, size), batch) if size else None
 
     def _run_with_pending(
         self,
@@ -340,8 +368,10 @@ class Submitter:
         levels = planner.count_levels() if self.observers else 0
         times = query_pool(self.context, TIMESTAMP, levels) if levels and queue.timestamp_bits else None
         submission: Submission = Submission.__new__(Submission)
-        submission.keep, submission.buffers = [streams, staged, times, waits, signals], []
-        uniforms = self._write_descriptors(queue, streams, submission)
+        uniforms: Span | None = self.ring.take(size) if (size := count_uniforms(streams)) else None
+        submission.keep, submission.buffers = [streams, staged, uniforms, times, waits, signals], []
+        self._use_tables(queue, streams, submission.keep)
+        submission.sets = self._write_descriptors(streams, uniforms, submission.keep)
         try:
             encoder.prepare(planner, queue, submission.buffers, uniforms, staged, times)
             with cython.nogil:
@@ -374,32 +404,30 @@ class Submitter:
             for observer in self.observers:
                 observer(Batch(queue, submission.value, waited, opened, bool(waits), *explained, calls, levels, times))
 
-    def _write_descriptors(self, queue: Queue, streams: list[CommandStream], submission: Submission) -> Span | None:
-        """Gives each set its VkDescriptorSet, and returns the room in the uniform ring that some of them point at."""
-        size: uint64_t = 0
-        stream: CommandStream
-        for stream in streams:
-            size += stream.uniform_size
-        uniforms: Span | None = self.ring.take(size) if size else None
-        ring: Handle | None = None if uniforms is None else uniforms.block.buffer
-        submission.keep.append(uniforms)
-        self.batches += 1
-        descriptors: DescriptorSet
+    def _use_tables(self, queue: Queue, streams: list[CommandStream], keep: list[object]) -> None:
         table: TableSet
         for stream in streams:
-            if stream.table_sets is not None:
-                for table in stream.table_sets:
-                    if table.state.ledger.plan_serial == self.planner.plan.serial:  # or its commands were undone
-                        submission.keep.append(table.use_on(queue, self.queues))
+            for table in stream.table_sets or ():
+                if table.state.ledger.plan_serial == self.planner.plan.serial:  # or its commands were undone
+                    keep.append(table.use_on(queue, self.queues))
+
+    def _write_descriptors(
+        self, streams: list[CommandStream], uniforms: Span | None, keep: list[object]
+    ) -> cython.Py_ssize_t:
+        """Gives each set its VkDescriptorSet, and adds those to `keep`. Returns how many there are."""
+        ring: Handle | None = None if uniforms is None else uniforms.block.buffer
+        before: cython.Py_ssize_t = len(keep)
+        self.batches += 1
+        descriptors: DescriptorSet
+        for stream in streams:
             for descriptors in stream.sets:
                 found: Allocation | None = descriptors.layout.find(descriptors, ring, self.batches)
                 if found is not None:
                     descriptors.handle = found.handle
                     if found.batch != self.batches:
                         found.batch = self.batches
-                        submission.keep.append(found)
-                        submission.sets += 1
-        return uniforms
+                        keep.append(found)
+        return len(keep) - before
 
     def _wait_for_queues(self, queue: Queue, waits: Sequence[Signal]) -> Sequence[Signal]:
         for index in range(QUEUES):

@@ -36,6 +36,7 @@ def add_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, e
     if not member:
         member = cast(pointer[Member], _zeros(sizeof(Member)))
         member.ledger, member.table, member.begin, member.end = ledger, table, begin, end
+        _count_elsewhere(member, 1)
         member.next_membership, ledger.memberships = ledger.memberships, member
         _link(member, AWAKE)
         table.unshared += not ledger.shared
@@ -69,6 +70,7 @@ def discard(member: pointer[Member]) -> None:
     while link[0] != member:
         link = address(link[0].next_membership)
     link[0] = member.next_membership
+    _count_elsewhere(member, -1)
     _unlink(member)
     member.table.unshared -= not member.ledger.shared
     free(member.counts)
@@ -169,6 +171,17 @@ def _count(member: pointer[Member], begin: uint64_t, end: uint64_t, change: cyth
     if member.counts:
         for index in range(begin, end):
             member.counts[index] += change
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _count_elsewhere(member: pointer[Member], change: cython.Py_ssize_t) -> cython.void:
+    """For a member that is not among its resource's memberships at the moment."""
+    other: pointer[Member] = member.ledger.memberships
+    while other:
+        other.table.elsewhere += change
+        member.table.elsewhere += change
+        other = other.next_membership
 
 
 @cython.cfunc

@@ -18,6 +18,8 @@ cdef class Planner:
     cdef readonly double seconds
 
     cdef Survey load(self, list[StepList] lists, uint8_t queue, uint64_t allowed, uint64_t value, bint explain)
+    cdef load_alone(self, list[StepList] lists, uint8_t queue, uint64_t allowed)
+    cdef _enter(self, list[StepList] lists, uint8_t queue, uint64_t allowed, uint64_t value)
     cdef unload(self)
     cdef commit(self, uint64_t *completed)
     cdef Survey _survey_lanes(self)

@@ -83,8 +83,24 @@ class Planner:
     ) -> Survey | None:
         start: cython.double = perf_counter()
         plan: pointer[Plan] = address(self.plan)
-        plan.queue, plan.allowed, plan.value, plan.explain = queue, allowed, value, explain
-        plan.settled = value
+        self._enter(lists, queue, allowed, value)
+        plan.explain = explain
+        if plan.has_tables:
+            table_plan.expand(plan)
+        grid.build(plan)
+        survey = self._survey_lanes()
+        self.seconds += perf_counter() - start
+        return survey
+
+    def load_alone(self, lists: list[StepList], queue: uint8_t, allowed: uint64_t) -> None:
+        """Lays a batch on the grid with no implicit work, and with its tables as plain resources: for a summary."""
+        self._enter(lists, queue, allowed, 1)
+        self.plan.has_tables = self.plan.explain = False
+        grid.build(address(self.plan))
+
+    def _enter(self, lists: list[StepList], queue: uint8_t, allowed: uint64_t, value: uint64_t) -> None:
+        plan: pointer[Plan] = address(self.plan)
+        plan.queue, plan.allowed, plan.value, plan.settled = queue, allowed, value, value
         plan.entries.count = plan.claims.count = plan.host_reads = plan.has_tables = 0
         table_plan.roll_back(plan)
         self.lists = lists
@@ -92,14 +108,8 @@ class Planner:
         source: uint32_t
         steps: StepList
         for source, steps in enumerate(lists):
-            _enter(plan, steps, source, groups)
+            _enter_steps(plan, steps, source, groups)
             groups += steps.groups
-        if plan.has_tables:
-            table_plan.expand(plan)
-        grid.build(plan)
-        survey = self._survey_lanes()
-        self.seconds += perf_counter() - start
-        return survey
 
     def unload(self) -> None:
         """Forgets the batch, whether or not it was committed."""
@@ -221,7 +231,7 @@ class Planner:
 
 
 @cython.cfunc
-def _enter(plan: pointer[Plan], steps: StepList, source: uint32_t, groups: uint32_t) -> None:
+def _enter_steps(plan: pointer[Plan], steps: StepList, source: uint32_t, groups: uint32_t) -> None:
     first: cython.Py_ssize_t = extend(address(plan.entries), steps.steps.count)
     claims: cython.Py_ssize_t = extend(address(plan.claims), steps.uses.count)
     use: cython.Py_ssize_t = 0

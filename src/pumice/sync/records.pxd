@@ -97,6 +97,7 @@ ctypedef struct Members:
     uint8_t queue  # of its last use, which owns the resting members that aren't shared
     uint64_t writes
     Py_ssize_t unshared, closed  # how many members are
+    Py_ssize_t elsewhere  # the pairs of a member and another table that holds it
     uint64_t step, access  # the last step that was planned with it, and all that it does there
 
 # What planning has changed of a member or else of a table, so that a submit that fails can change it back.

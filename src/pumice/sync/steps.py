@@ -117,7 +117,8 @@ class StepList:
         return use
 
     def _note_table(self, ledger: pointer[Ledger]) -> cython.int:
-        cast(TableState, ledger.track).check_members()
+        if not self.implied:
+            cast(TableState, ledger.track).check_members()
         index: cython.Py_ssize_t = extend(address(self.table_uses), 1)
         self.table_uses.at[index] = self.uses.count
         return 0

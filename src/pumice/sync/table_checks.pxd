@@ -7,3 +7,4 @@ cdef int check_beside(Use *use, Members *table, uint64_t access, bint same_comma
 cdef int check_command(StepList steps, Py_ssize_t first) except -1
 cdef int check_use(StepList steps, Use *use) except -1
 cdef conflict(StepList steps, Use *use)
+cdef bint has_aliases(StepList steps) noexcept

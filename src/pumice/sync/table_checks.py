@@ -76,6 +76,22 @@ def conflict(steps: StepList, use: pointer[Use]) -> UseRecord | None:
     return None
 
 
+def has_aliases(steps: StepList) -> cython.bint:
+    """Whether it may reach a member both through its table and in another way, with a need for a barrier in between."""
+    for number in range(steps.table_uses.count):
+        use: pointer[Use] = steps.uses.at + steps.table_uses.at[number]
+        table: pointer[Members] = use.ledger.members
+        for index in range(steps.uses.count):
+            other: pointer[Use] = steps.uses.at + index
+            second: pointer[Members] = other.ledger.members
+            if (use.access | other.access) & WRITES or table.layout != (second.layout if second else other.layout):
+                if _holds(table, other):
+                    return True
+                if second != NULL and second != table and table.elsewhere > 0 and second.elsewhere > 0:
+                    return True
+    return False
+
+
 @cython.cfunc
 @cython.exceptval(check=False)
 def _holds(table: pointer[Members], use: pointer[Use]) -> cython.bint:

@@ -108,6 +108,7 @@ def _want(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython
             cell.visible, cell.owner = use.access, sync.NOBODY if use.ledger.shared else plan.queue
         elif use.kind == sync.ASSUME:
             _assume(plan, cell, use.access)
+            cell.layout = cell.layout if use.layout == SAME_LAYOUT else use.layout
         slot = following
     return 0
 

@@ -43,7 +43,8 @@ class Use:
     stage: frozenset[str]
     access: frozenset[str]
     layout: str | None
-    lane: int = field(repr=False)  # which of the report's resources, since names may repeat
+    lane: int = field(repr=False)
+    """A number for the resource, since names may repeat."""
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -97,8 +98,10 @@ class Barrier:
     after: Command | None
     all_before: tuple[Command, ...]
     all_after: tuple[Command, ...]
-    subject: str  # the resource and its range, in words
+    subject: str
+    """The resource and its range, in words."""
     lane: int | None
+    """As in `Use`."""
 
     @property
     def why(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -48,6 +49,12 @@ class Adapter:
     limits: Mapping[str, Any] = field(repr=False)
     """Vulkan's limits and properties, by their Vulkan names."""
     uuid: bytes = field(repr=False)
+
+
+def lavapipe_version(adapter: Adapter) -> int | None:
+    """Mesa's major version, if the driver is lavapipe."""
+    found = re.match(r"llvmpipe Mesa (\d+)", adapter.driver)
+    return int(found[1]) if found else None
 
 
 def pick_families(families: Sequence[Family]) -> dict[str, int]:

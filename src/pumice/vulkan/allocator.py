@@ -8,7 +8,6 @@ If all that fails, it waits for the GPU, frees what it can, and tries once more.
 from __future__ import annotations
 
 import gc
-import re
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -23,6 +22,7 @@ from cython.cimports.pumice.vulkan.chunks import Needs
 from pumice._flag_table import MEMORY_PROPERTIES
 from pumice.arguments import Integer, Number, Text
 from pumice.errors import OutOfMemoryError, UnsupportedError
+from pumice.vulkan.adapter import lavapipe_version
 from pumice.vulkan.context import Context
 from pumice.vulkan.memory import Pool, Span, buffer_memory_types
 
@@ -234,5 +234,5 @@ def _heap_size(pool: Pool) -> int:
 def _keeps_ranges_apart(context: Context) -> bool:
     """Under core robustness, a stray write may land anywhere in a VkBuffer, so buffers can't share one."""
     # Lavapipe 22 has the feature, yet fetches vertices past the end of a bound range. 26 is known to be right.
-    mesa = re.match(r"llvmpipe Mesa (\d+)", context.adapter.driver)
-    return "robustBufferAccess2" in context.features and not (mesa and int(mesa[1]) < 26)
+    mesa = lavapipe_version(context.adapter)
+    return "robustBufferAccess2" in context.features and not (mesa and mesa < 26)

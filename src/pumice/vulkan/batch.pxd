@@ -23,3 +23,5 @@ cdef class BatchEncoder:
     cdef int finish(self) except -1
     cdef Py_ssize_t _locate(self, list[CommandStream] lists, Span uniforms, Span staged) except -1
     cdef void _divide(self, Plan *plan, long parts, Py_ssize_t weight) noexcept nogil
+
+cdef Py_ssize_t weigh(CommandStream stream) noexcept

@@ -4,6 +4,8 @@ threads write to a command buffer each. One queue submit takes them in order.
 
 from __future__ import annotations
 
+from functools import partial
+
 import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import uint64_t
@@ -50,20 +52,23 @@ class BatchEncoder:
         staged: Span | None,
         times: Handle | None,
     ) -> None:
-        """Gets ready for the loaded plan, and adds the command buffers that it will fill to `buffers`.
+        """Gets ready for the loaded plan, and adds command buffers for it to `buffers` if that is empty.
 
         `uniforms` has room for those of all the lists, `staged` holds their staged bytes one after another, and
         `times`, if given, gets a timestamp before each level.
         """
         self.plan = address(planner.plan)
         self.weight = self._locate(cast(list, planner.lists), uniforms, staged)
-        self.parts = team.hire(max(1, min(self.weight // PART_WEIGHT, self.plan.entries.count, len(self.encoders))))
+        wanted = len(buffers) or min(self.weight // PART_WEIGHT, self.plan.entries.count, len(self.encoders))
+        self.parts = team.hire(max(1, wanted))
         for part in range(self.parts):
-            commands: CommandBuffer = queue.command_buffer()
-            buffers.append(commands)
+            if part == len(buffers):
+                buffers.append(queue.command_buffer())
+            commands: CommandBuffer = buffers[part]
             encoder: Encoder = self.encoders[part]
             encoder.plan, encoder.sources, encoder.commands = self.plan, self.sources.at, commands.handle
-            encoder.queries = 0 if times is None else times.value
+            encoder.queries, encoder.reusable = 0 if times is None else times.value, commands.reusable
+            encoder.splice = None if self.weight else partial(_splice, queue, buffers)
 
     def encode(self) -> cython.int:
         self._divide(self.plan, self.parts, self.weight)
@@ -79,6 +84,7 @@ class BatchEncoder:
             encoder: Encoder = self.encoders[part]
             self.context.check(encoder.result, "record a command buffer")
             calls += encoder.barrier_calls
+            encoder.splice = None
         return calls
 
     def _locate(self, lists: list[CommandStream], uniforms: Span | None, staged: Span | None) -> cython.Py_ssize_t:
@@ -101,7 +107,7 @@ class BatchEncoder:
             if stream.uniform_size and uniforms is not None:
                 stream.place_uniforms(uniforms.block.mapped + place)
                 place += stream.uniform_size
-            weight += STEP_WEIGHT * stream.steps.count + stream.ops.count
+            weight += weigh(stream)
             calls_back |= stream.calls_back
         return 0 if calls_back else weight
 
@@ -118,6 +124,16 @@ class BatchEncoder:
                 if given * parts >= weight * (part + 1):
                     break
             cast(Encoder, self.workers[part]).last = place if part < parts - 1 else plan.order.count
+
+
+def _splice(queue: Queue, buffers: list[CommandBuffer], kept: CommandBuffer) -> int:
+    following: CommandBuffer = queue.command_buffer()
+    buffers += [kept, following]
+    return int(following.handle)
+
+
+def weigh(stream: CommandStream) -> cython.Py_ssize_t:
+    return STEP_WEIGHT * stream.steps.count + stream.ops.count
 
 
 @cython.cfunc

@@ -17,7 +17,8 @@ cdef class CommandStream(StepList):
     cdef readonly Context context
     cdef readonly Queue queue
     cdef readonly list staged
-    cdef list keep, sets, table_sets
+    cdef list keep, sets, table_sets, leases
+    cdef tuple table_versions
     cdef dict write_groups
     cdef Bytes uniforms
     cdef bytes label

@@ -50,6 +50,8 @@ class CommandStream(StepList):
     claims: Backing | None  # the resource that it writes a piece of, which other threads must wait for
     build: tuple[Backing, bool] | None  # it stands for one build, or refit, which each submit records anew
     table_sets: list[TableSet] | None
+    table_versions: tuple[object, ...] | None  # of a replay, the versions of those that it was encoded with
+    leases: list[object] | None  # on the replays that stand for it
     calls_back: bool
     ends_batch: bool  # it hands a resource to another queue
 

@@ -10,6 +10,8 @@ cdef class Encoder:
     cdef Context context
     cdef vk.Api *api
     cdef uintptr_t commands
+    cdef bint reusable
+    cdef object splice
     cdef ops.Pipeline pipeline
     cdef uint64_t bound_sets[8]
     cdef vk.Viewport viewport
@@ -30,6 +32,8 @@ cdef class Encoder:
     cdef Py_ssize_t barrier_calls
 
     cdef int write(self) except -1 nogil
+    cdef int _begin(self) noexcept nogil
+    cdef int _execute(self, ops.Execute *op) except -1 nogil
     cdef int _levels(self, Plan *plan) except -1 nogil
     cdef void _relabel(self, char *old, char *new) noexcept nogil
     cdef int _gather_barriers(self, Plan *plan, Py_ssize_t level) except -1 nogil

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import cython
 from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t, uintptr_t
@@ -21,6 +23,8 @@ MOST_REGIONS = cython.declare(cython.Py_ssize_t, 256)  # in one command
 class Encoder:
     api: pointer[vk.Api]
     commands: uintptr_t
+    reusable: bool  # it will be submitted many times, even at once
+    splice: Callable[[object], int] | None  # adds a kept command buffer to the batch, and gives a new one to follow it
     # What the command buffer has, so that it isn't set again
     pipeline: ops.Pipeline
     bound_sets: pointer[uint64_t]
@@ -56,14 +60,29 @@ class Encoder:
     def write(self) -> cython.int:
         """Fills the command buffer, and leaves how that went in `result`."""
         self.barrier_calls = self.uploads.count = self.builds.count = self.build_ranges.count = 0
-        self._forget_state()
-        begin = vk.new_CommandBufferBeginInfo()
-        begin.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
-        self.result = self.api.BeginCommandBuffer(self.commands, address(begin))
+        self.result = self._begin()
         if self.result == vk.SUCCESS:
             self.result = vk.ERROR_OUT_OF_HOST_MEMORY  # stands if this raises on a worker's thread
             self._levels(self.plan)
             self.result = self.api.EndCommandBuffer(self.commands)
+        return 0
+
+    def _begin(self) -> cython.int:
+        self._forget_state()
+        begin = vk.new_CommandBufferBeginInfo()
+        begin.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
+        if self.reusable:
+            begin.flags = vk.COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
+        return self.api.BeginCommandBuffer(self.commands, address(begin))
+
+    def _execute(self, op: pointer[ops.Execute]) -> cython.int:
+        """A kept command buffer goes between two of the batch's own. Drivers copy a secondary one at each use."""
+        self.barrier_calls += op.barrier_calls
+        with cython.gil:
+            self.context.check(self.api.EndCommandBuffer(self.commands), "record a command buffer")
+            assert self.splice is not None
+            self.commands = self.splice(cast(object, op.commands))
+            self.context.check(self._begin(), "record a command buffer")
         return 0
 
     def _levels(self, plan: pointer[Plan]) -> cython.int:
@@ -367,6 +386,8 @@ class Encoder:
             self._relabel(NULL, cast(cython.p_char, op + 1))
         elif op.code == ops.END_LABEL:
             self.api.CmdEndDebugUtilsLabelEXT(self.commands)
+        elif op.code == ops.EXECUTE:
+            self._execute(cast(pointer[ops.Execute], op))
         elif op.code == ops.CALLBACK:
             self._forget_state()
             with cython.gil:

@@ -16,6 +16,7 @@ from pumice._flag_table import FORMAT_FEATURES, IMAGE_CREATE, IMAGE_USAGE
 from pumice.arguments import Integer
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import FormatInfo
+from pumice.vulkan.adapter import lavapipe_version
 from pumice.vulkan.context import Context
 
 TRANSFER = IMAGE_USAGE["TRANSFER_SRC"] | IMAGE_USAGE["TRANSFER_DST"]
@@ -118,6 +119,10 @@ class FormatSupport:
         for channel in range(4):
             if 0 < format.bits[channel] < 8:
                 return False
+        # Lavapipe's blits gain up to half a code a mip: in dark sRGB, and in older versions in UNORM too.
+        mesa = lavapipe_version(self.context.adapter) if format.bits[0] == 8 else None
+        if mesa and (format.numeric == "srgb" or (format.numeric == "unorm" and mesa < 26)):
+            return False
         fine: cython.bint = format.is_color and not format.is_integer and format.numeric != "ufloat"
         blits: uint64_t = vk.FORMAT_FEATURE_2_BLIT_SRC_BIT | vk.FORMAT_FEATURE_2_BLIT_DST_BIT
         return bool(fine and self.has(format, blits | vk.FORMAT_FEATURE_2_SAMPLED_IMAGE_FILTER_LINEAR_BIT))

@@ -8,7 +8,7 @@ cdef enum:
     PIPELINE, BIND, PUSH, VERTICES, INDICES, DRAW, DRAW_MESH, DRAW_INDIRECT
     DISPATCH, DISPATCH_INDIRECT, BEGIN_PASS, END_PASS, VIEWPORT, SCISSOR
     COPY_BUFFER, COPY_TO_IMAGE, COPY_FROM_IMAGE, COPY_IMAGE, BLIT, RESOLVE, FILL, UPDATE, CLEAR
-    BARRIER, TIMESTAMP, BEGIN_QUERY, END_QUERY, BEGIN_LABEL, END_LABEL, CALLBACK
+    BARRIER, TIMESTAMP, BEGIN_QUERY, END_QUERY, BEGIN_LABEL, END_LABEL, CALLBACK, EXECUTE
     BUILD, MEASURE, COMPACT, TRACE_RAYS
 
 ctypedef struct Op:
@@ -133,6 +133,11 @@ ctypedef struct TraceRays:
     Op op
     vk.StridedDeviceAddressRegionKHR regions[4]  # of the binding table: raygen, miss, hit and callable
     uint32_t size[3]
+
+ctypedef struct Execute:
+    Op op
+    PyObject *commands  # a reusable CommandBuffer
+    uint32_t barrier_calls  # that it makes
 
 # Where one submitted list's bytes are, this time.
 ctypedef struct Source:

@@ -9,6 +9,7 @@ from pumice.vulkan.structs cimport SemaphoreInfos
 cdef class CommandBuffer:
     cdef Handle pool
     cdef readonly uintptr_t handle
+    cdef bint reusable
 
 @cython.final
 cdef class Queue:

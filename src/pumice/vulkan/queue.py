@@ -22,7 +22,7 @@ from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.sync.support import extend, free_all
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
-from cython.cimports.pumice.vulkan.structs import SemaphoreInfos
+from cython.cimports.pumice.vulkan.structs import MOST_IN_FLIGHT, SemaphoreInfos
 
 from pumice.arguments import Number
 from pumice.errors import DeviceLostError, Error
@@ -57,9 +57,10 @@ class CommandBuffer:
     pool: Handle
     handle: int
 
-    def __init__(self, context: Context, family: uint32_t) -> None:
+    def __init__(self, context: Context, family: uint32_t, reusable: cython.bint = False) -> None:
+        self.reusable = reusable
         pool = vk.new_CommandPoolCreateInfo()
-        pool.flags, pool.queueFamilyIndex = vk.COMMAND_POOL_CREATE_TRANSIENT_BIT, family
+        pool.flags, pool.queueFamilyIndex = 0 if reusable else vk.COMMAND_POOL_CREATE_TRANSIENT_BIT, family
         buffer = vk.new_CommandBufferAllocateInfo()
         buffer.commandBufferCount = 1
         context.ensure()
@@ -109,7 +110,8 @@ class Queue:
 
     def recycle(self, commands: CommandBuffer) -> None:
         """Takes back a command buffer that the GPU has finished with. Resetting it is left for the next wait."""
-        if len(self.idle) + len(self.spent) < 32:
+        # All that can be in flight are kept, since a driver's memory fragments as pools come and go.
+        if not commands.reusable and len(self.idle) + len(self.spent) < MOST_IN_FLIGHT:
             self.spent.append(commands)
 
     def _reset_spent(self) -> None:
@@ -130,7 +132,8 @@ class Queue:
     def _send(
         self, buffers: list[CommandBuffer], waits: Sequence[Signal], signals: Sequence[Signal], value: uint64_t
     ) -> None:
-        infos = cython.declare(vk.CommandBufferSubmitInfo[8])
+        storage: bytearray = bytearray(len(buffers) * cython.sizeof(vk.CommandBufferSubmitInfo))
+        infos = cython.cast(pointer[vk.CommandBufferSubmitInfo], cython.cast(cython.p_char, storage))
         info = vk.new_SubmitInfo2()
         info.pCommandBufferInfos = infos
         commands: CommandBuffer

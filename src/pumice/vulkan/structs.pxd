@@ -9,6 +9,7 @@ cdef enum:
     # Lavapipe maps memory for each set and for each bind with an offset, and a process can have 65,530 mappings.
     MOST_SETS = 16384  # in one batch
     MOST_UNIFORMS = 1 << 28  # bytes in one batch
+    MOST_IN_FLIGHT = 256  # batches on one queue: a loop that never waits is held back here
 
 ctypedef union DescriptorInfo:
     vk.DescriptorBufferInfo buffer

@@ -42,6 +42,8 @@ cdef class TableSet:
 
     cdef grow(self, Py_ssize_t count)
     cdef put(self, Py_ssize_t index, DescriptorInfo *info)
+    cdef bint is_newest(self, Version version) except -1
+    cdef Version newest(self, list[Queue] queues)
     cdef Version use_on(self, Queue queue, list[Queue] queues)
     cdef Version _spare(self, list[Queue] queues)
     cdef Version _allocate(self)

@@ -8,7 +8,7 @@ newest, or else brings an idle one up to date from the log. Callers hold the sub
 from __future__ import annotations
 
 import cython
-from cython import NULL, address, cast, pointer
+from cython import NULL, address, pointer
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.pumice.sync.support import Words, extend, free_all
 from cython.cimports.pumice.vulkan import vk
@@ -119,16 +119,25 @@ class TableSet:
             last: cython.Py_ssize_t = extend(address(self.changes), 1)
             self.changes.at[last] = index
 
-    def use_on(self, queue: Queue, queues: list[Queue]) -> Version:
-        """Sets `handle` for the queue's next batch, which must hold the result."""
+    def is_newest(self, version: Version) -> cython.bint:
+        return bool(self.versions and version is self.versions[-1] and version.applied == self.changes.count)
+
+    def newest(self, queues: list[Queue]) -> Version:
+        """The version that is up to date. It sets `handle`."""
         version: Version
-        if self.versions and cast(Version, self.versions[-1]).applied == self.changes.count:
+        if self.versions and self.is_newest(self.versions[-1]):
             version = self.versions[-1]
         else:
             version = self._spare(queues)
             self._update(version)
             self.versions.append(version)
-        version.used_at[queue.index], self.handle = queue.submitted + 1, version.handle
+        self.handle = version.handle
+        return version
+
+    def use_on(self, queue: Queue, queues: list[Queue]) -> Version:
+        """For the queue's next batch, which must hold the result."""
+        version: Version = self.newest(queues)
+        version.used_at[queue.index] = queue.submitted + 1
         return version
 
     def _spare(self, queues: list[Queue]) -> Version:

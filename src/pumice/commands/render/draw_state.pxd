@@ -38,6 +38,7 @@ cdef class DrawState:
     cdef _use_vertices(self, vertices, per_instance)
     cdef uint64_t _use_vertex_buffer(self, uint16_t binding, Buffer buffer) except? 0
     cdef _use_indices(self, indices)
+    cdef _add_indirect(self, Buffer buffer, uint16_t size, uint32_t records, Buffer counter)
     cdef _bind_indices_alone(self)
     cdef int _use_buffer(self, Buffer buffer, uint64_t size, uint64_t pairs, str role) except -1
     cdef char *_add_draws(self, uint16_t repeats) except NULL

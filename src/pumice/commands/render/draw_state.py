@@ -159,11 +159,17 @@ class DrawState:
         self.recorder.push(self.program, push)
         if self.indices is not None:
             self._bind_indices_alone()
+        self._add_indirect(buffer, size, records, counter)
+        if counter is not None and (no_limit := self.recorder.builtins.no_limit()) is not None:
+            self._use_buffer(no_limit, 4, access.INDIRECT_READ, "the count")
+            self._add_indirect(buffer, size, 0, no_limit)
+        self._finish()
+
+    def _add_indirect(self, buffer: Buffer, size: uint16_t, records: uint32_t, counter: Buffer | None) -> None:
         op = cast(pointer[ops.DrawIndirect], self.stream.op(ops.DRAW_INDIRECT, size, sizeof(ops.DrawIndirect)))
         op.buffer, op.offset = buffer.backing.ledger.handle, buffer.backing.ledger.offset + buffer.offset
         op.records, op.count_buffer = records, 0 if counter is None else counter.backing.ledger.handle
         op.count_offset = 0 if counter is None else counter.backing.ledger.offset + counter.offset
-        self._finish()
 
     def draw_mesh(self, groups: Any, count: Any, push: Any) -> None:
         if (most := self.variant.most_groups) is None:
@@ -334,7 +340,7 @@ class DrawState:
         recorder.uniforms = {name: value for name, value in kept.items() if name not in fed}
         feed: Feed
         columns = [
-            (feed, recorder.uniform(feed.name), fed[feed.name]) for feed in self.program.feeds if feed.name in fed
+            (feed, recorder.uniform(name), fed[name]) for name, feed in _fed(self.bindings).items() if name in fed
         ]
         uniform: Uniform
         try:
@@ -365,13 +371,20 @@ def _pack_uniform_rows(bindings: Bindings, uniforms: Any, found: list[object] | 
         return {}
     if not isinstance(uniforms, dict):
         raise TypeError(f'uniforms takes a dict such as {{"block": rows}}, not {shown(uniforms)}.')
-    packers = {feed.name: feed.packer for index, feed in enumerate(bindings.program.feeds) if bindings.fed >> index & 1}
+    feeds = _fed(bindings)
     for name in uniforms:
-        if name not in packers:
+        if name not in feeds:
             raise UsageError(
-                f"{bindings.program.label} has no uniform block {shown(name)} to feed.{suggest(name, packers)}"
+                f"{bindings.program.label} has no uniform block {shown(name)} to feed.{suggest(name, feeds)}"
             )
-    return {name: packers[name].pack_rows(rows, found) for name, rows in uniforms.items()}
+    return {name: cast(Feed, feeds[name]).packer.pack_rows(rows, found) for name, rows in uniforms.items()}
+
+
+@cython.cfunc
+def _fed(bindings: Bindings) -> dict[str, Feed]:
+    """The blocks that have no buffer, by each of their names."""
+    feeds = [feed for index, feed in enumerate(bindings.program.feeds) if bindings.fed >> index & 1]
+    return {each.name: each for feed in feeds for each in (feed, *cast(Feed, feed).overrides)}
 
 
 @cython.cfunc

@@ -13,6 +13,8 @@ cdef class Builtins:
     cdef object factory
     cdef set uniform_names
     cdef dict pipelines
+    cdef Buffer greatest_count
 
     cpdef Buffer buffer(self, size)
+    cdef Buffer no_limit(self)
     cdef View image_like(self, Texels texels, uint32_t aspects, format=*, size=*, bint render=*)

@@ -13,9 +13,12 @@ from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
 from pumice.resources.image import View
 from pumice.resources.texels import Texels
+from pumice.vulkan.adapter import lavapipe_version
 
 
 class Builtins:
+    greatest_count: Buffer | None
+
     def __init__(self, factory: PipelineFactory) -> None:
         self.factory, self.submitter, self.uniform_names = factory, factory.submitter, factory.uniform_names
         self.pipelines: dict[tuple[str, tuple[int, ...]], Pipeline] = {}
@@ -31,6 +34,12 @@ class Builtins:
 
     def buffer(self, size: Integer) -> Buffer:
         return new_buffer(self.submitter, size, None, "device", None, False, False, "scratch")
+
+    def no_limit(self) -> Buffer | None:
+        """The greatest draw count, on lavapipe, which applies a draw's count to later indirect draws too."""
+        if self.greatest_count is None and lavapipe_version(self.submitter.context.adapter):
+            self.greatest_count = new_buffer(self.submitter, b"\xff" * 4, None, "upload", None, True, False, "no limit")
+        return self.greatest_count
 
     def image_like(
         self,

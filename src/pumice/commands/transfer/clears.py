@@ -116,8 +116,14 @@ def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: 
         level: Texels = cast(View, texels).at_mip(mip) if texels.part.mips > 1 else texels
         scratch: View = recorder.builtins.image_like(level, aspects)
         box: Box = scratch.box().of_aspect(scratch.backing.shape.aspects)
-        transfers.clear(recorder.stream, box, value, "clear")
-        copy_image(recorder, scratch, level)
+        if aspects == box.part.aspects or level.samples == 1:
+            transfers.clear(recorder.stream, box, value, "clear")
+            copy_image(recorder, scratch, level)
+        else:  # lavapipe copies both aspects, so the other one goes there and back
+            both: Box = level.box().of_aspect(box.part.aspects)
+            transfers.copy_image(recorder.stream, both, box)
+            transfers.clear(recorder.stream, box.of_aspect(aspects), value, "clear")
+            transfers.copy_image(recorder.stream, box, both)
 
 
 @cython.cfunc

@@ -19,9 +19,10 @@ from cython.cimports.pumice.vulkan.box import Box, buffer_box
 from cython.cimports.pumice.vulkan.structs import Pitch
 
 from pumice.commands.recorder import Recorder
-from pumice.errors import UsageError
+from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import COLOR, DEPTH, STENCIL
 from pumice.resources.texels import Texels
+from pumice.vulkan.adapter import lavapipe_version
 
 
 def copy(recorder: Recorder, src: Any, dst: Any, row_pitch: Any, rows: Any) -> None:
@@ -127,6 +128,10 @@ def copy_image(recorder: Recorder, source: Texels, target: Texels) -> None:
     )
     # Lavapipe copies depth and stencil together, when it is asked for one.
     one_of_two: cython.bint = aspects != a.aspects and a.samples == 1
+    if aspects != a.aspects and a.samples > 1 and lavapipe_version(recorder.context.adapter):
+        raise UnsupportedError(
+            f"Lavapipe can't copy one aspect of the multisampled {source.label()} without the other. Copy both."
+        )
     if unmeasurable or one_of_two or (a.dimensions == 1) != (b.dimensions == 1):
         for aspect in (COLOR, DEPTH, STENCIL):
             if aspects & aspect:
