@@ -15,7 +15,8 @@ corpus       The folder given as `--corpus=FOLDER`. Without it, the tests that n
 `--adapter NAME` runs the `gpu` tests on that adapter only, and `-m gpu` selects just those. Tests that need the
 simulated GPU are deselected where it can't be built, or where `VK_DRIVER_FILES` pins other drivers. `PUMICE_CACHE` is
 private to the run. `--profile NAME` runs the `gpu` tests on the simulated GPU as it reports like another, and with
-`--skip-unsupported` a test that is refused with an `UnsupportedError` counts as skipped.
+`--skip-unsupported` a test that is refused with an `UnsupportedError` counts as skipped. `--lacks=FEATURE` does that
+only where the error names that feature.
 """
 
 import contextlib
@@ -46,6 +47,7 @@ def pytest_addoption(parser):
     parser.addoption("--adapter", metavar="NAME", help="run the GPU tests on this adapter only")
     parser.addoption("--profile", choices=discrete.PROFILES, help="run the GPU tests on the likeness of this GPU only")
     parser.addoption("--skip-unsupported", action="store_true", help="skip a test that asks for what the GPU lacks")
+    parser.addoption("--lacks", action="append", default=[], metavar="FEATURE", help="skip a test that asks for this")
     parser.addoption("--corpus", metavar="FOLDER", type=Path, help="also test with the public files in this folder")
 
 
@@ -100,10 +102,11 @@ def pytest_runtest_makereport(item, call):
     """On a GPU that lacks what a test asks for, a refusal is right. Some tests must pass on every GPU all the same."""
     report = yield
     must_pass = item.path.parent.name in ("drivers", "viewer")
-    if report.failed and item.config.getoption("--skip-unsupported") and not must_pass:
+    lacks = [""] if item.config.getoption("--skip-unsupported") else item.config.getoption("--lacks")
+    if report.failed and lacks and not must_pass:
         error = call.excinfo.value
         refusal = error.__context__ if isinstance(error, AssertionError) else error  # in place of the one expected
-        if isinstance(refusal, sys.modules["pumice"].UnsupportedError):
+        if isinstance(refusal, sys.modules["pumice"].UnsupportedError) and any(name in str(refusal) for name in lacks):
             report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1], str(refusal))
     return report
 

@@ -31,11 +31,14 @@ SHOW = glsl.stage(
 
 
 def _pipeline(w, name):
+    """None on a device that has no tables."""
     if name not in w.pipelines:
         if name == "show":
-            w.pipelines[name] = w.gpu.graphics(glsl.FULL_SCREEN, SHOW)
+            w.pipelines[name] = w.call(w.gpu, "graphics", glsl.FULL_SCREEN, SHOW, spoil=False)
         else:
-            w.pipelines[name] = w.gpu.compute(glsl.compute(_HEAD + SHADERS[name][0], SHADERS[name][1]))
+            source = glsl.compute(_HEAD + SHADERS[name][0], SHADERS[name][1])
+            w.pipelines[name] = w.call(w.gpu, "compute", source, spoil=False)
+        assert w.pipelines[name] or "runtimeDescriptorArray" not in w.gpu.handles.features
     return w.pipelines[name]
 
 

@@ -24,11 +24,11 @@ def test_a_second_run_compiles_nothing_and_gives_the_driver_its_data_back(make_g
     given, make = [], pipelines.pipeline_cache
     monkeypatch.setattr(pipelines, "pipeline_cache", lambda context, data: given.append(data) or make(context, data))
     Workload(make_gpu()).check()
-    assert not any(given)
-    before, given[:] = contents(cache), []
+    assert len(given) >= 2 and not any(given)
+    before, count, given[:] = contents(cache), len(given), []
     monkeypatch.setattr(tools, "run", None)
     Workload(make_gpu()).check()
-    assert len(given) == 2 and all(given) and contents(cache) == before
+    assert len(given) == count and all(given) and contents(cache) == before
 
 
 def test_damaged_entries_are_replaced(make_gpu, cache):

@@ -217,7 +217,7 @@ def test_an_image_too_large_to_bind_goes_in_bands(gpu, monkeypatch):
 
 
 def test_many_chains_share_their_barriers(gpu):
-    images = [gpu.image((1024, 2), mips=True) for _ in range(200)]
+    images = [gpu.image((1024, 2), "r16g16_sfloat", mips=True) for _ in range(200)]  # every driver blits those
     gpu.wait()
     before = gpu.stats().barriers
     with gpu.commands() as cmd:
