@@ -13,6 +13,7 @@ import numpy as np
 import pumice
 
 from .frame.scene import INDICES, VERTEX
+from .rays import TRIANGLE, grid
 from .report import table
 from .scores import number
 from .work import SHADERS
@@ -23,14 +24,21 @@ NOT_IN_A_FRAME = {
     "frames",
     "compute",
     "graphics",
+    "ray_tracing",
     "load",
     "stream",
     "save",
+    "save_async",
     "show",
     "trace",
     "cuda",
     "present",
 }
+
+POINT_MESH = """#version 460
+#extension GL_EXT_mesh_shader : require
+layout(points, max_vertices = 1, max_primitives = 1) out;
+void main() { SetMeshOutputsEXT(0, 0); }"""
 
 # `{}` stands for "small" (16×16 texels or 1 KiB) and for "large" (1024×1024 or 4 MiB). `i` counts the calls.
 SIZED = """
@@ -124,6 +132,9 @@ small.buffer[256:512]
 large.buffer[4 * i : 4 * i + 256]
 large.buffer[4 * i : 4 * i + 4].write(word)
 small.buffer.view("r32_uint")
+small.buffer.reinterpret(np.float32)
+blocked.dtype("Item")
+blocked.pack("Item", item)
 small.mipped.view(mip=2)
 small.mipped.view(mip=slice(1, 3))
 layers.view(layer=i % 64)
@@ -149,6 +160,12 @@ cmd.dispatch(bound_add, groups)
 cmd.dispatch(add.bind(source=small.buffer, target=small.other_buffer), 1)
 cmd.dispatch(bound_step, 1, push=two_floats)
 cmd.dispatch(bound_step, threads=(8, 8), push={"dt": 1.0, "keep": 0.5})
+cmd.trace_rays(tracer, (1, 1), push=(1,))
+cmd.build(triangle, refit=True)
+cmd.build(scene)
+cmd.build(scene, transforms=places)
+gpu.blas(triangle_corners)
+gpu.tlas(triangle, places)
 cmd.uniforms(Item=item)
 cmd.copy(large.buffer[64 * i : 64 * i + 64], large.other_buffer[64 * i : 64 * i + 64])
 cmd.write(large.buffer[4 * i : 4 * i + 4], word)
@@ -186,6 +203,8 @@ p.draw_each(blocked, 3, uniforms={"Item": two_items})
 p.draw_indirect(pushed, arguments, 1, push=packed)
 p.draw_indirect(pushed, arguments, push=packed)
 p.draw_indirect(pushed, arguments, groups, push=packed)
+p.draw_mesh(point, 1)
+p.draw_mesh(point, groups)
 p.query("occlusion").__enter__().close()
 p.timer().__enter__().close()
 """
@@ -221,11 +240,19 @@ def names(gpu) -> dict:
     textured, fields = graphics("mesh.vert", "textured.frag"), [gpu.image((8, 8), "r32_sfloat") for _ in range(2)]
     item, kept = {"model": matrix, "tint": (1.0, 0.5, 0.0, 1.0), "gain": 1.0}, gpu.commands()
     kept.fill(small.buffer, 0)
-    tables = {"table": gpu.table([gpu.image(small.array) for _ in range(64)])}
+    optional = {"table": gpu.table([gpu.image(small.array) for _ in range(64)])}
     with suppress(pumice.UnsupportedError):  # then only their cases fail
-        tables["tabled"] = graphics("push.vert", "table.frag")
-        tables["bound_tabled"] = tables["tabled"].bind(textures=tables["table"])
-    return tables | {
+        optional["tabled"] = graphics("push.vert", "table.frag")
+        optional["bound_tabled"] = optional["tabled"].bind(textures=optional["table"])
+    with suppress(pumice.UnsupportedError):
+        optional["point"] = gpu.graphics(mesh=POINT_MESH)
+    with suppress(pumice.UnsupportedError):
+        triangle = gpu.blas(corners := gpu.buffer(TRIANGLE))
+        scene = gpu.tlas(triangle, places := grid(4, 1))
+        raygen, miss, hit = (SHADERS / f"probe.{stage}.spv" for stage in ("rgen", "rmiss", "rchit"))
+        tracer = gpu.ray_tracing(raygen, miss=miss, hit=hit).bind(scene=scene, target=small.buffer)
+        optional.update(triangle=triangle, triangle_corners=corners, scene=scene, places=places, tracer=tracer)
+    return optional | {
         "np": np,
         "gpu": gpu,
         "small": small,

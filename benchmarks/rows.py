@@ -87,16 +87,16 @@ EVERYDAY = {
 
 PREPARED = {
     "draws": Row("Draw with packed push constants", draws, [Target(2, "zengl")]),
-    "uniform_draws": Row("Draw with a packed uniform block", draws, [lead(1)]),
+    "uniform_draws": Row("Draw with a packed uniform block", draws, [lead(2)]),
     "draw_each": Row(
         "Draw in draw_each; the others draw instances", draws, [Target(1.5, "c", "draws")], peers_row="instances"
     ),
     "instances": Row("Instance of one draw", draws),
-    "mesh_draws": Row("Draw with another texture and mesh", lambda n: work.MeshDraws(n.draws, n.meshes), [lead(1)]),
+    "mesh_draws": Row("Draw with another texture and mesh", lambda n: work.MeshDraws(n.draws, n.meshes), [lead(2)]),
     "table_draws": Row(
         "Draw with a table of 1,000 textures", lambda n: work.TableDraws(n.meshes, n.table), [Target(0.5, "bazalt")]
     ),
-    "dispatches": Row("Dependent dispatch", chain, [lead(1), Target(1.4, "c")], threads=True),
+    "dispatches": Row("Dependent dispatch", chain, [lead(2), Target(1.4, "c")], threads=True),
     "copies": Row("Scattered 64-byte copy", lambda n: work.Copies(n.copies), [lead(1)], threads=True),
     "chains": Row(
         "Dispatch in 64 chains, unsorted, until idle",
@@ -113,8 +113,8 @@ PREPARED = {
         method="dispatches",
         threads=True,
     ),
-    "kept_draws": Row("Submit 10,000 kept draws again", draws, whole=True),
-    "kept_dispatches": Row("Submit 2,000 kept dispatches again", chain, whole=True, threads=True),
+    "kept_draws": Row("Submit 10,000 kept draws again", draws, [Target(3, "c")], whole=True),
+    "kept_dispatches": Row("Submit 2,000 kept dispatches again", chain, [Target(3, "c")], whole=True),
 }
 
 RESOURCES = {

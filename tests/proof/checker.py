@@ -18,6 +18,7 @@ Cells also hold their layout, their owner and whether they have contents, which 
 of family without a transfer takes away. Lavapipe keeps the data in both cases, so only this check sees a wrong discard.
 """
 
+import itertools
 from bisect import bisect_right
 from functools import cache
 from typing import NamedTuple
@@ -40,6 +41,8 @@ from proof.stream import (
     second_scope,
     stages,
 )
+
+TRANSFERS = ("copy", "blit", "resolve")  # the commands that have regions
 
 
 class Fault(NamedTuple):
@@ -246,12 +249,17 @@ class Checker:
                 self._report("contents", resource, index, "read while its contents are undefined")
             if writes and len({_ordered_group(use.access) for use in uses}) > 1:
                 self._report("hazard", resource, index, f"{command.name} both writes it and uses it in another way")
-            if self.boxes and len(uses) == 1 and self._beside_last_writes(cell, operation):
-                self._after_everything(cell.before, resource, index, operation)
-                cell.writes += (operation,)
+            regions = [use.box for use in uses if use.access & WRITES] if command.name in TRANSFERS else []
+            if not all(itertools.starmap(_apart, itertools.combinations(regions, 2))):
+                self._report("hazard", resource, index, f"two regions of one {command.name} write it")
+            boxed = not reads and all(write.box for write in writes)
+            if self.boxes and boxed and all(self._beside_last_writes(cell, write) for write in writes):
+                for write in writes:
+                    self._after_everything(cell.before, resource, index, write)
+                cell.writes += tuple(writes)
                 continue
             if writes:
-                cell.before = Cell(cell.writes, cell.reads) if len(uses) == 1 and operation.box else None
+                cell.before = Cell(cell.writes, cell.reads) if boxed else None
             edges = {use.edge: Operation(position, queue, use.stage, use.access) for use in uses if use.edge}
             if "first" in edges:
                 self._after_everything(cell, resource, index, edges["first"])
@@ -283,14 +291,10 @@ class Checker:
 
     def _beside_last_writes(self, cell, operation):
         return (
-            operation.box
-            and cell.before
+            cell.before
             and not cell.reads
             and all(
-                write.position > self.last_sync
-                and write.box
-                and write.queue == operation.queue
-                and any(a.stop <= b.start or b.stop <= a.start for a, b in zip(write.box, operation.box, strict=True))
+                write.position > self.last_sync and write.queue == operation.queue and _apart(write.box, operation.box)
                 for write in cell.writes
             )
         )
@@ -435,6 +439,10 @@ def _ordered_group(access):
     """Accesses of one group may meet in one command: rasterization order, a shader's own care, or separate regions."""
     groups = ("ATTACHMENT", "STORAGE", "TRANSFER", "ACCELERATION")
     return next((group for group in groups if group in names(Access, access)), access)
+
+
+def _apart(first, second):
+    return first and second and any(a.stop <= b.start or b.stop <= a.start for a, b in zip(first, second, strict=True))
 
 
 def faults(events, boxes=True):

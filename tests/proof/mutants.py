@@ -156,7 +156,7 @@ def hunt():
             events = rig.check()
             if plain:
                 assert_tight(events)
-        except AssertionError as error:
+        except (AssertionError, pumice.UsageError) as error:  # every program is legal
             return f"program {seed + 1}: {str(error).splitlines()[0]}"
     return None
 

@@ -218,6 +218,7 @@ HAZARDS = {
     "a pass with no store writes early too": [depth_pass(True, False), barrier(LATE_WRITE, FRAGMENT_READ), READ],
     "one column of overlap": [upload()[0], write_columns(0, 2), write_columns(3, 4), write_columns(1, 3)],
     "separate texels still follow a transition": [upload()[0], write_columns(0, 2), write_columns(2, 4, BLIT_WRITE)],
+    "two regions of one copy overlap": [Command(GRAPHICS, "copy", do(COPY_WRITE).uses * 2)],
     "one of two boxes is missed": [
         transition(NOTHING, "COPY BLIT / TRANSFER_WRITE", UNDEFINED, TARGET),
         *[write_columns(0, 2, BLIT_WRITE), write_columns(2, 4), TO_SAMPLED],

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from proof.stream import Command
+
 SIZE = 1 << 16
 
 
@@ -36,4 +38,4 @@ def test_there_is_one_barrier_call_for_each_link_of_the_longest_chain(gpu, count
 
 def test_a_long_list_has_no_hazard(rig):
     random_copies(rig.gpu, 2500)
-    assert len(rig.check()) > 2500
+    assert sum(len(event.uses) for event in rig.check() if type(event) is Command) > 4900

@@ -4,6 +4,8 @@ from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 from pumice.sync.records cimport Barrier, Masks, Plan
 from pumice.vulkan cimport ops, structs, vk
 from pumice.vulkan.context cimport Context
+from pumice.vulkan.copy_encoder cimport CopyEncoder
+
 
 @cython.final
 cdef class Encoder:
@@ -16,8 +18,7 @@ cdef class Encoder:
     cdef uint64_t bound_sets[8]
     cdef vk.Viewport viewport
     cdef vk.Rect2D scissor
-    cdef structs.TexelCopies uploads
-    cdef uint64_t upload_buffer, upload_image
+    cdef CopyEncoder copies
     cdef ops.BuildInfos builds
     cdef ops.BuildRanges build_ranges
     cdef Plan *plan
@@ -46,11 +47,9 @@ cdef class Encoder:
     cdef void _draw(self, ops.Draw *op) noexcept nogil
     cdef void _draw_indirect(self, ops.DrawIndirect *op) noexcept nogil
     cdef void _forget_state(self) noexcept nogil
-    cdef int _upload(self, ops.CopyTexels *op) except -1 nogil
-    cdef void _call_uploads(self) noexcept nogil
     cdef void _begin_pass(self, ops.BeginPass *op) noexcept nogil
     cdef void _reset_queries(self, ops.Op *op) noexcept nogil
-    cdef int _transfer(self, ops.Op *op, ops.Source *source) except -1 nogil
+    cdef int _set_bytes(self, ops.Op *op) except -1 nogil
     cdef int _rays(self, ops.Op *op) except -1 nogil
     cdef void _call_builds(self) noexcept nogil
     cdef int _special(self, ops.Op *op) except -1 nogil

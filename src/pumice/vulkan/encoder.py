@@ -13,11 +13,10 @@ from cython.cimports.pumice.sync.resource_state import take_rectangle
 from cython.cimports.pumice.sync.support import extend, free_all, resize
 from cython.cimports.pumice.vulkan import ops, structs, vk
 from cython.cimports.pumice.vulkan.context import Context
+from cython.cimports.pumice.vulkan.copy_encoder import CopyEncoder
 
 ALL_COMMANDS = cython.declare(uint64_t, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT)
-TRANSFER_SRC = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL)
 TRANSFER_DST = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL)
-MOST_REGIONS = cython.declare(cython.Py_ssize_t, 256)  # in one command
 
 
 class Encoder:
@@ -30,10 +29,6 @@ class Encoder:
     bound_sets: pointer[uint64_t]
     viewport: vk.Viewport
     scissor: vk.Rect2D
-    # Copies from one buffer to one image that have yet to be written
-    uploads: structs.TexelCopies
-    upload_buffer: uint64_t
-    upload_image: uint64_t
     # The level's builds, which go in one command
     builds: ops.BuildInfos
     build_ranges: ops.BuildRanges
@@ -53,13 +48,15 @@ class Encoder:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.api, self.counts_slices = address(context.api), "maintenance9" in context.features
+        self.copies = CopyEncoder()
+        self.copies.api = self.api
 
     def __dealloc__(self) -> None:
-        free_all(self.memory.at, self.buffers.at, self.images.at, self.uploads.at, self.builds.at, self.build_ranges.at)
+        free_all(self.memory.at, self.buffers.at, self.images.at, self.builds.at, self.build_ranges.at)
 
     def write(self) -> cython.int:
         """Fills the command buffer, and leaves how that went in `result`."""
-        self.barrier_calls = self.uploads.count = self.builds.count = self.build_ranges.count = 0
+        self.barrier_calls = self.copies.count = self.builds.count = self.build_ranges.count = 0
         self.result = self._begin()
         if self.result == vk.SUCCESS:
             self.result = vk.ERROR_OUT_OF_HOST_MEMORY  # stands if this raises on a worker's thread
@@ -109,7 +106,7 @@ class Encoder:
         return 0
 
     def _relabel(self, old: cython.p_char, new: cython.p_char) -> None:
-        self._call_uploads()
+        self.copies.flush()
         self._call_builds()
         if old:
             self.api.CmdEndDebugUtilsLabelEXT(self.commands)
@@ -191,8 +188,11 @@ class Encoder:
             op = cast(pointer[ops.Op], source.ops + begin)
             begin += op.size
             span = cast(pointer[ops.Range], op)
-            if self.uploads.count and op.code != ops.COPY_TO_IMAGE:
-                self._call_uploads()
+            if ops.COPY_BUFFER <= op.code <= ops.RESOLVE:
+                self.copies.add(commands, cast(pointer[ops.Copy], op), source)
+                continue
+            if self.copies.count:
+                self.copies.flush()
             if op.code == ops.DRAW:
                 self._draw(cast(pointer[ops.Draw], op))
             elif op.code == ops.PUSH:
@@ -235,7 +235,7 @@ class Encoder:
                     self.scissor = cast(pointer[ops.SetScissor], op).rectangle
                     api.CmdSetScissor(commands, 0, 1, address(self.scissor))
             elif op.code < ops.BARRIER:
-                self._transfer(op, source)
+                self._set_bytes(op)
             else:
                 self._special(op)
         return 0
@@ -279,22 +279,6 @@ class Encoder:
         else:
             draw(self.commands, op.buffer, op.offset, op.records, op.op.detail)
 
-    def _upload(self, op: pointer[ops.CopyTexels]) -> cython.int:
-        """Copies that follow each other in a level never conflict, so those to one image can be one command."""
-        if op.buffer != self.upload_buffer or op.image != self.upload_image or self.uploads.count == MOST_REGIONS:
-            self._call_uploads()
-            self.upload_buffer, self.upload_image = op.buffer, op.image
-        slot = extend(address(self.uploads), 1)
-        self.uploads.at[slot] = op.region
-        return 0
-
-    def _call_uploads(self) -> None:
-        if self.uploads.count:
-            self.api.CmdCopyBufferToImage(
-                self.commands, self.upload_buffer, self.upload_image, TRANSFER_DST, self.uploads.count, self.uploads.at
-            )
-            self.uploads.count = 0
-
     def _begin_pass(self, op: pointer[ops.BeginPass]) -> None:
         attachments = cast(pointer[vk.RenderingAttachmentInfo], op + 1)
         if op.op.detail:
@@ -318,39 +302,11 @@ class Encoder:
                 self.api.CmdResetQueryPool(self.commands, query.pool, query.first, query.count)
             op = cast(pointer[ops.Op], cast(cython.p_char, op) + op.size)
 
-    def _transfer(self, op: pointer[ops.Op], source: pointer[ops.Source]) -> cython.int:
+    def _set_bytes(self, op: pointer[ops.Op]) -> cython.int:
         api: pointer[vk.Api] = self.api
         commands: uintptr_t = self.commands
         span = cast(pointer[ops.Range], op)
-        images = cast(pointer[ops.CopyImage], op)
-        if op.code == ops.COPY_BUFFER:
-            copy: ops.CopyBuffer = cast(pointer[ops.CopyBuffer], op)[0]
-            if not copy.src:
-                copy.src = source.staging_buffer
-                copy.region.srcOffset += source.staging_offset
-            api.CmdCopyBuffer(commands, copy.src, copy.dst, 1, address(copy.region))
-        elif op.code == ops.COPY_TO_IMAGE or op.code == ops.COPY_FROM_IMAGE:
-            texels: ops.CopyTexels = cast(pointer[ops.CopyTexels], op)[0]
-            if not texels.buffer:
-                texels.buffer = source.staging_buffer
-                texels.region.bufferOffset += source.staging_offset
-            if op.code == ops.COPY_TO_IMAGE:
-                self._upload(address(texels))
-            else:
-                api.CmdCopyImageToBuffer(commands, texels.image, TRANSFER_SRC, texels.buffer, 1, address(texels.region))
-        elif op.code == ops.COPY_IMAGE:
-            api.CmdCopyImage(
-                commands, images.src, images.src_layout, images.dst, images.dst_layout, 1, address(images.region)
-            )
-        elif op.code == ops.RESOLVE:
-            region = cast(pointer[vk.ImageResolve], address(images.region))
-            api.CmdResolveImage(commands, images.src, TRANSFER_SRC, images.dst, TRANSFER_DST, 1, region)
-        elif op.code == ops.BLIT:
-            blit = cast(pointer[ops.Blit], op)
-            api.CmdBlitImage(
-                commands, blit.src, TRANSFER_SRC, blit.dst, TRANSFER_DST, 1, address(blit.region), op.detail
-            )
-        elif op.code == ops.FILL:
+        if op.code == ops.FILL:
             api.CmdFillBuffer(commands, span.buffer, span.offset, span.size, span.value)
         elif op.code == ops.UPDATE:
             api.CmdUpdateBuffer(commands, span.buffer, span.offset, span.size, span + 1)

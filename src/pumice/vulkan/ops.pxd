@@ -76,26 +76,11 @@ ctypedef struct SetScissor:
     Op op
     vk.Rect2D rectangle
 
-ctypedef struct CopyBuffer:  # a source of 0 is the list's own staged bytes
+# Also blits and resolves. Vulkan's struct for the region follows. A source of 0 is the list's own staged bytes.
+# The detail is a blit's filter, or whether a copy between images is in the general layout.
+ctypedef struct Copy:
     Op op
     uint64_t src, dst
-    vk.BufferCopy region
-
-ctypedef struct CopyTexels:
-    Op op
-    uint64_t buffer, image
-    vk.BufferImageCopy region
-
-ctypedef struct CopyImage:  # also resolves, whose regions have the same form
-    Op op
-    uint64_t src, dst
-    int32_t src_layout, dst_layout
-    vk.ImageCopy region
-
-ctypedef struct Blit:
-    Op op
-    uint64_t src, dst
-    vk.ImageBlit region
 
 ctypedef struct Clear:
     Op op

@@ -46,10 +46,6 @@ ctypedef struct BoundsList:
     Bounds *at
     Py_ssize_t count, capacity
 
-ctypedef struct TexelCopies:
-    vk.BufferImageCopy *at
-    Py_ssize_t count, capacity
-
 ctypedef struct SemaphoreInfos:
     vk.SemaphoreSubmitInfo *at
     Py_ssize_t count, capacity

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cython
 from cython import address, cast, pointer, sizeof
-from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN
 from cython.cimports.pumice.vulkan import ops, vk
 
@@ -72,28 +72,26 @@ def copy_image(stream: CommandStream, src: Box, dst: Box) -> None:
     else:
         stream.use_box(src, COPY_READ, TRANSFER_SRC, PLAIN)
         stream.write_box(dst, COPY_WRITE, TRANSFER_DST)
-    op = _between(stream, ops.COPY_IMAGE, src, dst)
-    op.src_layout = vk.IMAGE_LAYOUT_GENERAL if within else TRANSFER_SRC
-    op.dst_layout = vk.IMAGE_LAYOUT_GENERAL if within else TRANSFER_DST
-    op.region.extent.depth = max(src.size[2], dst.size[2])  # between 3D slices and layers, it counts both
+    region = _between(stream, ops.COPY_IMAGE, within, src, dst)
+    region.extent.depth = max(src.size[2], dst.size[2])  # between 3D slices and layers, it counts both
     stream.end_step("copy")
 
 
 def resolve(stream: CommandStream, src: Box, dst: Box) -> None:
     stream.use_box(src, access.RESOLVE_READ, TRANSFER_SRC, PLAIN)
     stream.write_box(dst, access.RESOLVE_WRITE, TRANSFER_DST)
-    _between(stream, ops.RESOLVE, src, dst)
+    _between(stream, ops.RESOLVE, 0, src, dst)
     stream.end_step("resolve")
 
 
 def blit(stream: CommandStream, src: Box, dst: Box, linear: cython.bint, flip: cython.int, command: str) -> None:
     stream.use_box(src, BLIT_READ, TRANSFER_SRC, PLAIN)
     stream.write_box(dst, BLIT_WRITE, TRANSFER_DST)
-    op = cast(pointer[ops.Blit], stream.op(ops.BLIT, linear, sizeof(ops.Blit)))
-    op.src, op.region.srcSubresource = src.backing.ledger.handle, _layers(src)
-    op.dst, op.region.dstSubresource = dst.backing.ledger.handle, _layers(dst)
-    _corners(op.region.srcOffsets, src, flip)
-    _corners(op.region.dstOffsets, dst, 0)
+    room = _copy(stream, ops.BLIT, linear, src.backing.ledger.handle, dst.backing.ledger.handle, sizeof(vk.ImageBlit))
+    region = cast(pointer[vk.ImageBlit], room)
+    region.srcSubresource, region.dstSubresource = _layers(src), _layers(dst)
+    _corners(region.srcOffsets, src, flip)
+    _corners(region.dstOffsets, dst, 0)
     stream.end_step(command)
 
 
@@ -130,34 +128,45 @@ def _start(box: Box) -> uint64_t:
 def _bytes(
     stream: CommandStream, src: uint64_t, src_offset: uint64_t, dst: uint64_t, dst_offset: uint64_t, size: uint64_t
 ) -> None:
-    op = cast(pointer[ops.CopyBuffer], stream.op(ops.COPY_BUFFER, 0, sizeof(ops.CopyBuffer)))
-    op.src, op.dst, op.region = src, dst, vk.BufferCopy(srcOffset=src_offset, dstOffset=dst_offset, size=size)
+    region = cast(pointer[vk.BufferCopy], _copy(stream, ops.COPY_BUFFER, 0, src, dst, sizeof(vk.BufferCopy)))
+    region.srcOffset, region.dstOffset, region.size = src_offset, dst_offset, size
 
 
 @cython.cfunc
 def _texels(
     stream: CommandStream, box: Box, buffer: uint64_t, offset: uint64_t, to_image: cython.bint
 ) -> pointer[vk.BufferImageCopy]:
+    image: uint64_t = box.backing.ledger.handle
     if to_image:
         stream.write_box(box, COPY_WRITE, TRANSFER_DST)
+        room = _copy(stream, ops.COPY_TO_IMAGE, 0, buffer, image, sizeof(vk.BufferImageCopy))
     else:
         stream.use_box(box, COPY_READ, TRANSFER_SRC, PLAIN)
-    code = ops.COPY_TO_IMAGE if to_image else ops.COPY_FROM_IMAGE
-    op = cast(pointer[ops.CopyTexels], stream.op(code, 0, sizeof(ops.CopyTexels)))
-    op.buffer, op.image = buffer, box.backing.ledger.handle
-    region: pointer[vk.BufferImageCopy] = address(op.region)
+        room = _copy(stream, ops.COPY_FROM_IMAGE, 0, image, buffer, sizeof(vk.BufferImageCopy))
+    region: pointer[vk.BufferImageCopy] = cast(pointer[vk.BufferImageCopy], room)
     region.bufferOffset, region.bufferRowLength, region.bufferImageHeight = offset, 0, 0
     region.imageSubresource, region.imageOffset, region.imageExtent = _layers(box), _offset(box), _extent(box)
     return region
 
 
 @cython.cfunc
-def _between(stream: CommandStream, code: cython.int, src: Box, dst: Box) -> pointer[ops.CopyImage]:
-    op: pointer[ops.CopyImage] = cast(pointer[ops.CopyImage], stream.op(code, 0, sizeof(ops.CopyImage)))
-    op.src, op.region.srcSubresource, op.region.srcOffset = src.backing.ledger.handle, _layers(src), _offset(src)
-    op.dst, op.region.dstSubresource, op.region.dstOffset = dst.backing.ledger.handle, _layers(dst), _offset(dst)
-    op.region.extent = _extent(src)
-    return op
+def _between(stream: CommandStream, code: uint16_t, detail: uint16_t, src: Box, dst: Box) -> pointer[vk.ImageCopy]:
+    """A resolve's region has the same form as a copy's."""
+    room = _copy(stream, code, detail, src.backing.ledger.handle, dst.backing.ledger.handle, sizeof(vk.ImageCopy))
+    region: pointer[vk.ImageCopy] = cast(pointer[vk.ImageCopy], room)
+    region.srcSubresource, region.srcOffset, region.extent = _layers(src), _offset(src), _extent(src)
+    region.dstSubresource, region.dstOffset = _layers(dst), _offset(dst)
+    return region
+
+
+@cython.cfunc
+def _copy(
+    stream: CommandStream, code: uint16_t, detail: uint16_t, src: uint64_t, dst: uint64_t, size: cython.size_t
+) -> cython.p_void:
+    """Returns the room for its region."""
+    op = cast(pointer[ops.Copy], stream.op(code, detail, sizeof(ops.Copy) + size))
+    op.src, op.dst = src, dst
+    return op + 1
 
 
 @cython.cfunc

@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import re
+import re
 import subprocess
 import sys
 import tempfile
@@ -207,7 +208,8 @@ class Control:
 
     def take_labels(self):
         """Since the last time: ("name", VkObjectType, text), ("begin", 0, text) and ("end", 0, "")."""
-        lines = (line.split(" ", 2) for line in self.library.discrete_take_labels().decode().splitlines())
+        # Other tests give names of several lines.
+        lines = re.findall(r"^(name|begin|end) (\d+) (.*)", self.library.discrete_take_labels().decode(), re.MULTILINE)
         return [(what, int(kind), text) for what, kind, text in lines]
 
     def take_log(self):
