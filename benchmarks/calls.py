@@ -35,9 +35,9 @@ NOT_IN_A_FRAME = {
     "present",
 }
 
-POINT_MESH = """#version 460
+EMPTY_MESH = """#version 460
 #extension GL_EXT_mesh_shader : require
-layout(points, max_vertices = 1, max_primitives = 1) out;
+layout(triangles, max_vertices = 3, max_primitives = 1) out;
 void main() { SetMeshOutputsEXT(0, 0); }"""
 
 # `{}` stands for "small" (16×16 texels or 1 KiB) and for "large" (1024×1024 or 4 MiB). `i` counts the calls.
@@ -203,8 +203,8 @@ p.draw_each(blocked, 3, uniforms={"Item": two_items})
 p.draw_indirect(pushed, arguments, 1, push=packed)
 p.draw_indirect(pushed, arguments, push=packed)
 p.draw_indirect(pushed, arguments, groups, push=packed)
-p.draw_mesh(point, 1)
-p.draw_mesh(point, groups)
+p.draw_mesh(meshes, 1)
+p.draw_mesh(meshes, groups)
 p.query("occlusion").__enter__().close()
 p.timer().__enter__().close()
 """
@@ -245,7 +245,7 @@ def names(gpu) -> dict:
         optional["tabled"] = graphics("push.vert", "table.frag")
         optional["bound_tabled"] = optional["tabled"].bind(textures=optional["table"])
     with suppress(pumice.UnsupportedError):
-        optional["point"] = gpu.graphics(mesh=POINT_MESH)
+        optional["meshes"] = gpu.graphics(mesh=EMPTY_MESH)
     with suppress(pumice.UnsupportedError):
         triangle = gpu.blas(corners := gpu.buffer(TRIANGLE))
         scene = gpu.tlas(triangle, places := grid(4, 1))

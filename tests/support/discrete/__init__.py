@@ -8,7 +8,6 @@ import itertools
 import json
 import os
 import re
-import re
 import subprocess
 import sys
 import tempfile
