@@ -1,4 +1,4 @@
-"""Fits arrays to the blocks that they are bound to: a check of a buffer's type, and the packing that mends a misfit.
+"""Checks that a buffer's type fits the block that it is bound to.
 
 A buffer repeats its *row*, which is one step along the array's first axis. Each number that the shader reads must land
 on a number of its own type, and each element of the shader's array on a whole row or part of one. Padding has to show
@@ -9,18 +9,15 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice, product
 from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.arrays import Array
 from pumice.errors import UsageError
 from pumice.shaders.blocks import Block, Member
-from pumice.shaders.dtypes import block_dtype, unpadded
-from pumice.shaders.packing import Packer
 
 DType = np.dtype[Any]
 MOST_VECTORS = 4096  # to compare. Layouts repeat, so a misfit shows early.
@@ -48,33 +45,6 @@ def check_buffer_layout(role: str, block: Block, row: DType, label: str) -> None
         f"{label} can't be bound as {role}: {misfit}. {fix}. If you mean its bytes as they are, bind "
         "buffer.reinterpret(np.uint8)."
     )
-
-
-def pack_block(block: Block, values: Any) -> Array:
-    """An array of the block's dtype. Its length is that of a runtime array that stands alone, and otherwise one."""
-    if (array := block.runtime) is None:
-        packed = np.zeros(1, block_dtype(block))
-        packed.view(np.uint8)[: block.size] = np.frombuffer(Packer(block, False).pack(values), np.uint8)
-        return packed
-
-    head, elements = b"", values
-    if block.members or array.offset:
-        named = unpadded(values)
-        if not isinstance(named, Mapping) or array.name not in named:
-            raise UsageError(f"`{block.name}` takes a dict of its members, with a list or an array for `{array.name}`.")
-        others = {name: value for name, value in named.items() if name != array.name}
-        head, elements = Packer(Block(block.name, block.members), False).pack(others), named[array.name]
-    elif isinstance(values, Mapping) and list(values) == [array.name]:
-        elements = values[array.name]
-
-    element = array._replace(offset=0, shape=array.shape[1:], strides=array.strides[1:])
-    packer = Packer(Block(array.name, [element] if element.dtype or element.shape else element.members), False)
-    rows = packer.pack_rows(elements)
-    packed = np.zeros(1 if block.size else len(rows), block_dtype(block, len(rows)))
-    data = packed.reshape(-1).view(np.uint8)
-    data[: len(head)] = np.frombuffer(head, np.uint8)
-    data[array.offset :].reshape(len(rows), array.strides[0])[:, : packer.size] = rows[:, : packer.size]
-    return packed
 
 
 def _misfit(block: Block, row: DType) -> str | None:

@@ -20,6 +20,7 @@ from pumice.pipelines.requirements import check_requirements, stores_feature
 from pumice.pipelines.specialization import Constants, check_known, values_by_id
 from pumice.pipelines.table_layouts import COUNTED_AS, table_layouts
 from pumice.shaders import cache, compiler, edits
+from pumice.shaders.array_packing import ArrayPacker
 from pumice.shaders.binary import is_spirv
 from pumice.shaders.blocks import Block, merge
 from pumice.shaders.module import Module
@@ -51,6 +52,7 @@ class Linked:
 
     def __init__(self, submitter: Submitter, request: Request, files: Files) -> None:
         self.context, self.support, self.name, self.files = submitter.context, submitter.support, request.name, files
+        self._array_packers: dict[str, ArrayPacker] = {}
         context, sources = self.context, request.sources
         context.ensure()
         self.modules = [compiler.load(source, source.stage, request.constants, files) for source in sources]
@@ -102,13 +104,15 @@ class Linked:
             self.context, [_layout(binding) for binding in self.bindings.values() if binding.resource.count]
         )
 
-    def block(self, name: object) -> Block:
-        """The push constants or a buffer's block, by any of its names."""
+    def array_packer(self, name: object) -> ArrayPacker:
+        """For the push constants or a buffer's block, by any of its names."""
+        if isinstance(name, str) and name in self._array_packers:
+            return self._array_packers[name]
         blocks = {self.push.name: self.push} if self.push else {}
         blocks |= self.interface.blocks()
         if not isinstance(name, str) or name not in blocks:
             raise UsageError(f"{self.label} has no block {shown(name)}.{suggest(name, blocks)}")
-        return blocks[name]
+        return self._array_packers.setdefault(name, ArrayPacker(blocks[name]))
 
     def stages_for(self, attachments: int) -> list[pipelines.Stage]:
         """The stages for a pass with that many colour attachments."""

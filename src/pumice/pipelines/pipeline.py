@@ -13,7 +13,6 @@ from pumice.arguments import Text
 from pumice.arrays import Array
 from pumice.errors import UnsupportedError, UsageError, shown
 from pumice.pipelines.bindings import Bindings
-from pumice.pipelines.buffer_layout import pack_block
 from pumice.pipelines.program import Program
 from pumice.shaders.dtypes import block_dtype
 from pumice.vulkan.context import Context
@@ -110,11 +109,11 @@ class Pipeline:
 
         Axes come in the order of memory, and padding makes them longer: a `mat3` is 3 columns of 4 numbers.
         """
-        return block_dtype(self.newest().linked.block(name))
+        return self.newest().linked.array_packer(name).dtype
 
     def pack(self, name: Text, values: Any) -> Array:
         """An array of that dtype, from the forms that `uniforms` takes. An array without a length takes rows."""
-        return pack_block(self.newest().linked.block(name), values)
+        return self.newest().linked.array_packer(name).pack(values)
 
     def close(self) -> None:
         """Closes its bindings too. Lists that already use them still run."""

@@ -7,29 +7,30 @@ no error builds up down the chain.
 
 from __future__ import annotations
 
+import functools
 import math
-import struct
-from collections.abc import Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
-from pumice.arguments import UINT32_MAX
-from pumice.commands.compute import dispatch
-from pumice.commands.recorder import Recorder
+import cython
+from cython import cast, pointer
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.commands.compute import dispatch
+from cython.cimports.pumice.commands.recorder import Recorder
+from cython.cimports.pumice.resources.buffer import Buffer
+from cython.cimports.pumice.vulkan import transfers
+from cython.cimports.pumice.vulkan.box import Box
+
+from pumice.arguments import Integer
 from pumice.formats import FormatInfo
 from pumice.pipelines.pipeline import Pipeline
-from pumice.resources.buffer import Buffer
-from pumice.resources.resource import box_of
-from pumice.vulkan import transfers
-from pumice.vulkan.box import Box
 
 # These mirror shaders/texels.glsl and shaders/mip_coverage.comp.
 UNSIGNED, SIGNED, SRGB, FLOAT, SMALL_FLOAT, SHARED_EXPONENT, UINT32, SINT32 = range(8)
 MEASURE, COUNT_ALPHAS, CUT_ALPHAS, COUNT_RANKS, CUT_RANKS, REMAP = range(6)
 TALLY_BYTES = 4 * (4 + 256)
-THREADS = 64
+THREADS = cython.declare(uint64_t, 64)
 
-ALIGNMENT = 256  # in texels, so that it suits every texel size and every device's offsets
+ALIGNMENT = cython.declare(uint64_t, 256)  # in texels, so that it suits every texel size and every device's offsets
 
 
 class Coding(NamedTuple):
@@ -40,22 +41,24 @@ class Coding(NamedTuple):
     channels: int
     widths: int
 
-    @classmethod
-    def of(cls, format: FormatInfo) -> Coding:
-        widths = [bits for _, bits in low_to_high(format)]
-        if format.is_integer and widths[0] == 32:
-            numeric = UINT32 if format.numeric == "uint" else SINT32
-        elif format.numeric == "ufloat":
-            numeric = SHARED_EXPONENT if len(widths) == 4 else SMALL_FLOAT
-        else:
-            kinds = {"srgb": SRGB, "sfloat": FLOAT} | dict.fromkeys(("snorm", "sscaled", "sint"), SIGNED)
-            numeric = kinds.get(format.numeric, UNSIGNED)
-        channels = len(widths) - (numeric == SHARED_EXPONENT)
-        return cls(numeric, format.block_bytes, channels, int.from_bytes(widths, "little"))
 
-    def widened(self) -> Coding:
-        numeric = self.numeric if self.numeric in (UINT32, SINT32) else FLOAT
-        return Coding(numeric, 4 * self.channels, self.channels, int.from_bytes([32] * self.channels, "little"))
+@functools.cache
+def _codings(format: FormatInfo) -> tuple[Coding, Coding]:
+    """The format's own, and the one with 32 bits a channel."""
+    widths = [bits for _, bits in low_to_high(format)]
+    if format.is_integer and widths[0] == 32:
+        numeric = UINT32 if format.numeric == "uint" else SINT32
+    elif format.numeric == "ufloat":
+        numeric = SHARED_EXPONENT if len(widths) == 4 else SMALL_FLOAT
+    else:
+        kinds = {"srgb": SRGB, "sfloat": FLOAT} | dict.fromkeys(("snorm", "sscaled", "sint"), SIGNED)
+        numeric = kinds.get(format.numeric, UNSIGNED)
+    channels = len(widths) - (numeric == SHARED_EXPONENT)
+    wide = numeric if numeric in (UINT32, SINT32) else FLOAT
+    return (
+        Coding(numeric, format.block_bytes, channels, int.from_bytes(widths, "little")),
+        Coding(wide, 4 * channels, channels, int.from_bytes([32] * channels, "little")),
+    )
 
 
 class Alpha(NamedTuple):
@@ -63,14 +66,30 @@ class Alpha(NamedTuple):
     cutoff: float | None
 
 
-class Mip(NamedTuple):
-    """A mip in a scratch buffer, with its layers one after another."""
+@cython.final
+@cython.no_gc
+@cython.cclass
+class Mip:
+    """Texels in a scratch buffer: a mip with its layers one after another, or all the mips."""
 
     buffer: Buffer
     coding: Coding
-    start: int  # in texels, as is `length`
-    size: tuple[int, ...]
-    length: int
+    texel_size: uint64_t
+    start: uint64_t  # in texels, as is `length`
+    length: uint64_t
+    box: Box
+
+    @cython.cfunc
+    def range(self) -> Box:
+        return self.buffer.part(self.start * self.texel_size, self.length * self.texel_size).box()
+
+
+@cython.cfunc
+def _mip(buffer: Buffer, coding: Coding, start: uint64_t, length: uint64_t, box: Box) -> Mip:
+    mip: Mip = Mip.__new__(Mip)
+    mip.buffer, mip.coding, mip.texel_size = buffer, coding, coding.size
+    mip.start, mip.length, mip.box = start, length, box
+    return mip
 
 
 def low_to_high(format: FormatInfo) -> tuple[tuple[str, int], ...]:
@@ -80,104 +99,157 @@ def low_to_high(format: FormatInfo) -> tuple[tuple[str, int], ...]:
 
 def downsample(recorder: Recorder, boxes: list[Box], alpha: Alpha | None) -> None:
     """Fills each of these whole mips from the one before it."""
-    format = boxes[0].format
-    coding, counts = Coding.of(format), [math.prod(box.grid) for box in boxes]
-    *starts, total = accumulate((-(-count // ALIGNMENT) * ALIGNMENT for count in counts[1:]), initial=0)
-    top = Mip(recorder.builtins.buffer(_in_words(counts[0] * coding.size)), coding, 0, tuple(boxes[0].size), counts[0])
-    wide = Mip(recorder.builtins.buffer(total * 4 * coding.channels), coding.widened(), 0, (total, 1, 1), total)
-    packed = wide._replace(buffer=recorder.builtins.buffer(total * coding.size), coding=coding)
-    mips = [
-        wide._replace(start=start, size=tuple(box.size), length=count)
-        for start, box, count in zip(starts, boxes[1:], counts[1:], strict=True)
-    ]
+    first: Box = boxes[0]
+    box: Box
+    coding, widened = _codings(first.format)
+    total: uint64_t = 0
+    for box in boxes[1:]:
+        total += _aligned(_count(box))
+    top: Mip = _mip(recorder.builtins.buffer(_in_words(first.nbytes())), coding, 0, _count(first), first)
+    wide: Mip = _mip(recorder.builtins.buffer(total * widened.size), widened, 0, total, first)
+    packed: Mip = _mip(recorder.builtins.buffer(total * coding.size), coding, 0, total, first)
+    mips: list[Mip] = [top]
+    start: uint64_t = 0
+    for box in boxes[1:]:
+        mips.append(_mip(wide.buffer, widened, start, _count(box), box))
+        start += _aligned(_count(box))
 
-    jobs = _Jobs(recorder)
-    transfers.copy_texels(
-        recorder.stream, boxes[0], box_of(top.buffer[: top.length * coding.size]), False, "generate_mips"
-    )
-    for above, below in zip([top, *mips], mips, strict=False):
-        jobs.reduce(above, below, alpha.field if alpha else -1, nearest=format.has_stencil)
+    jobs: _Jobs = _Jobs(recorder)
+    transfers.copy_texels(recorder.stream, first, top.range(), False, "generate_mips")
+    for index in range(1, len(mips)):
+        if index <= 2:  # all that follow the top are held alike
+            jobs.use("mip_reduce", mips[index - 1].coding, alpha.field if alpha else -1, first.format.has_stencil)
+        jobs.reduce(mips[index - 1], mips[index])
     if alpha and alpha.cutoff is not None:
-        jobs.keep_coverage(top, mips, format, alpha.field, alpha.cutoff)
+        jobs.keep_coverage(mips, alpha.field, alpha.cutoff)
     jobs.pack(wide, packed)
-    for box, mip in zip(boxes[1:], mips, strict=True):
-        texels = packed.buffer[mip.start * coding.size : (mip.start + mip.length) * coding.size]
-        transfers.copy_texels(recorder.stream, box, box_of(texels), True, "generate_mips")
+    for mip in mips[1:]:
+        texels: Mip = _mip(packed.buffer, coding, mip.start, mip.length, mip.box)
+        transfers.copy_texels(recorder.stream, mip.box, texels.range(), True, "generate_mips")
 
 
+@cython.final
+@cython.cclass
 class _Jobs:
     """Records dispatches. A large mip goes in bands, since a dispatch and a binding each have a limit."""
 
+    recorder: Recorder
+    most_bytes: uint64_t
+    band: uint64_t
+    pipeline: Pipeline
+    bindings: object  # of that pipeline, once it has run
+    source: Buffer
+    target: Buffer
+    push = cython.declare(uint32_t[12])  # the shader's Job
+
     def __init__(self, recorder: Recorder) -> None:
-        self.recorder = recorder
-        self.most_bytes: int = recorder.context.limits["maxStorageBufferRange"]
+        self.recorder, self.most_bytes = recorder, recorder.context.core_limits.maxStorageBufferRange
         self.band = min(self.most_bytes // 512, 1 << 21) // ALIGNMENT * ALIGNMENT  # 27 texels of 16 bytes make one
 
-    def reduce(self, above: Mip, below: Mip, alpha: int, nearest: bool) -> None:
-        pipeline = self.recorder.builtins.compute("mip_reduce", *above.coding, alpha, nearest)
-        for first, count in self._bands(below.length):
-            begin, end = _covered(above, below, first)[0], _covered(above, below, first + count - 1)[1]
-            source, source_start = self._window(above, begin, end)
-            target, target_start = self._window(below, first, first + count)
-            push = struct.pack("7I", first, count, source_start, target_start, *above.size)
-            self._run(pipeline, count, push, source=source, target=target)
+    def use(self, shader: str, coding: Coding, *constants: Integer) -> None:
+        self.pipeline, self.bindings = self.recorder.builtins.compute(shader, *coding, *constants), None
 
+    @cython.cfunc
+    def reduce(self, above: Mip, below: Mip) -> None:
+        self._set_size(above)
+        first: uint64_t = 0
+        while count := self._band(first, below.length):
+            begin, end = _covered(above, below, first, False), _covered(above, below, first + count - 1, True) + 1
+            self._run(self._window(above, begin, end, 2), self._window(below, first, first + count, 3), count, 7)
+            first += count
+
+    @cython.cfunc
     def pack(self, wide: Mip, packed: Mip) -> None:
-        pipeline = self.recorder.builtins.compute("mip_pack", *packed.coding)
-        group = 4 // math.gcd(packed.coding.size, 4)
-        for first, count in self._bands(wide.length):
-            source, source_start = self._window(wide, first, first + count)
-            target, target_start = self._window(packed, first, first + count)
-            push = struct.pack("4I", first, count, source_start, target_start)
-            self._run(pipeline, count // group, push, source=source, target=target)
+        self.use("mip_pack", packed.coding)
+        group: uint64_t = 4 // math.gcd(packed.texel_size, 4)
+        first: uint64_t = 0
+        while count := self._band(first, wide.length):
+            end: uint64_t = first + count
+            self._run(self._window(wide, first, end, 2), self._window(packed, first, end, 3), count // group, 4)
+            first = end
 
-    def keep_coverage(self, top: Mip, mips: list[Mip], format: FormatInfo, field: int, cutoff: float) -> None:
-        layers = top.length // math.prod(top.size)
-        tallies = self.recorder.builtins.buffer(layers * TALLY_BYTES)
-        transfers.fill(self.recorder.stream, box_of(tallies), 0, "generate_mips")
+    @cython.cfunc
+    def keep_coverage(self, mips: list[Mip], field: Integer, cutoff: cython.double) -> None:
+        top: Mip = mips[0]
+        layers: uint64_t = top.length // (top.box.size[0] * top.box.size[1] * top.box.size[2])
+        tallies: Buffer = self.recorder.builtins.buffer(layers * TALLY_BYTES)
+        transfers.fill(self.recorder.stream, tallies.box(), 0, "generate_mips")
         if top.coding.numeric == FLOAT:
             opaque, steps = 1, 1024
         else:
-            _, bits = low_to_high(format)[field]
+            _, bits = low_to_high(top.box.format)[field]
             opaque = steps = (1 << (bits - 1 if top.coding.numeric == SIGNED else bits)) - 1
         code = round(cutoff * steps, 3)
-        sides = max(math.ceil(code) - 1, 0) / steps, min(math.floor(code) + 1, steps) / steps
-        for mip in [top, *mips]:
-            pipeline = self.recorder.builtins.compute("mip_coverage", *mip.coding, field)
-            for phase in [MEASURE] if mip is top else range(COUNT_ALPHAS, REMAP + 1):
-                for first, count in self._bands(layers if phase in (CUT_ALPHAS, CUT_RANKS) else mip.length):
-                    source, start = self._window(mip, first, first + count)
-                    where = (first, count, start, phase, *mip.size)
-                    push = struct.pack("7I5f", *where, mip.length / top.length, opaque, cutoff, *sides)
-                    self._run(pipeline, count, push, source=source, Tallies=tallies)
+        floats = cast(pointer[cython.float], self.push)
+        floats[8], floats[9] = opaque, cutoff
+        floats[10], floats[11] = max(math.ceil(code) - 1, 0) / steps, min(math.floor(code) + 1, steps) / steps
+        for index in range(len(mips)):
+            mip: Mip = mips[index]
+            if index <= 1:
+                self.use("mip_coverage", mip.coding, field)
+            self._set_size(mip)
+            floats[7] = cast(cython.double, mip.length) / top.length
+            for phase in range(COUNT_ALPHAS, REMAP + 1) if index else [MEASURE]:
+                self.push[3] = phase
+                first: uint64_t = 0
+                while count := self._band(first, layers if phase in (CUT_ALPHAS, CUT_RANKS) else mip.length):
+                    self._run(self._window(mip, first, first + count, 2), tallies, count, 12)
+                    first += count
 
-    def _bands(self, count: int) -> Iterator[tuple[int, int]]:
-        return ((first, min(self.band, count - first)) for first in range(0, count, self.band))
+    @cython.cfunc
+    def _set_size(self, mip: Mip) -> None:
+        for axis in range(3):
+            self.push[4 + axis] = mip.box.size[axis]
 
-    def _window(self, mip: Mip, begin: int, end: int) -> tuple[Buffer, int]:
-        """A range to bind that holds these texels, and where the mip's first texel would be in it."""
+    @cython.cfunc
+    def _band(self, first: uint64_t, total: uint64_t) -> uint64_t:
+        """Begins the job for the band that starts there, and returns its length."""
+        self.push[0], self.push[1] = first, min(self.band, total - first)
+        return self.push[1]
+
+    @cython.cfunc
+    def _window(self, mip: Mip, begin: uint64_t, end: uint64_t, word: cython.int) -> Buffer:
+        """A range to bind that holds these texels. That word of the job says where the mip's first would be in it."""
         if mip.buffer.size <= self.most_bytes:
-            return mip.buffer, mip.start
+            self.push[word] = mip.start
+            return mip.buffer
         begin -= begin % ALIGNMENT
-        size = mip.coding.size
-        return mip.buffer[(mip.start + begin) * size : _in_words((mip.start + end) * size)], -begin & UINT32_MAX
+        self.push[word] = 0 - begin
+        offset: uint64_t = (mip.start + begin) * mip.texel_size
+        return mip.buffer.part(offset, _in_words((mip.start + end) * mip.texel_size) - offset)
 
-    def _run(self, pipeline: Pipeline, threads: int, push: bytes, **buffers: Buffer) -> None:
-        dispatch(self.recorder, pipeline.bind(**buffers), -(-threads // THREADS), None, push)
+    @cython.cfunc
+    def _run(self, source: Buffer, target: Buffer, threads: uint64_t, words: cython.int) -> None:
+        if self.bindings is None or source is not self.source or target is not self.target:
+            self.bindings, self.source, self.target = self.pipeline.bind(source=source, target=target), source, target
+        push: bytes = cast(cython.p_char, self.push)[: 4 * words]
+        dispatch(self.recorder, self.bindings, (threads + THREADS - 1) // THREADS, None, push)
 
 
-def _in_words(size: int) -> int:
+@cython.cfunc
+def _count(box: Box) -> uint64_t:
+    return box.slices() * box.rows() * box.columns()
+
+
+@cython.cfunc
+def _aligned(texels: uint64_t) -> uint64_t:
+    return (texels + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+
+
+@cython.cfunc
+def _in_words(size: uint64_t) -> uint64_t:
     """Shaders address whole words, so a range is rounded up to them."""
     return (size + 3) // 4 * 4
 
 
-def _covered(above: Mip, below: Mip, texel: int) -> tuple[int, int]:
-    """The range of the mip above that holds all that a texel covers."""
-    first = last = 0
-    stride = 1
-    for side, length in zip(below.size, above.size, strict=True):
-        texel, at = divmod(texel, side)
-        first += 2 * at * stride
-        last += min(2 * at + 1 + length % 2, length - 1) * stride
-        stride *= length
-    return texel * stride + first, texel * stride + last + 1
+@cython.cfunc
+def _covered(above: Mip, below: Mip, texel: uint64_t, last: cython.bint) -> uint64_t:
+    """The first or the last texel of the mip above that a texel covers."""
+    place: uint64_t = 0
+    stride: uint64_t = 1
+    for axis in range(3):
+        length: uint64_t = above.box.size[axis]
+        at: uint64_t = 2 * (texel % below.box.size[axis])
+        place += (min(at + 1 + length % 2, length - 1) if last else at) * stride
+        texel, stride = texel // below.box.size[axis], stride * length
+    return texel * stride + place

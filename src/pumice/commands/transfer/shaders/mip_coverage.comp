@@ -13,7 +13,7 @@ struct Tally {
 };
 
 layout(binding = 0) buffer Source { uint words[]; } source;
-layout(binding = 1) buffer Tallies { Tally tallies[]; }; // one for each layer
+layout(binding = 1) buffer Target { Tally tallies[]; } target; // one for each layer
 
 #include "texels.glsl"
 
@@ -41,18 +41,18 @@ uint bayer(uvec2 at) {
 
 // Finds the bin above which too few texels lie, and with which enough do. Of several, it takes the nearest to `home`.
 void cut(uint layer, uint round, uint home) {
-    uint wanted = round == 0 ? uint(float(tallies[layer].covered) * shrinkage + 0.5) : tallies[layer].wanted;
+    uint wanted = round == 0 ? uint(float(target.tallies[layer].covered) * shrinkage + 0.5) : target.tallies[layer].wanted;
     uint above = 0, bin = 255;
     for (; bin > 0; bin--) {
-        uint with = above + tallies[layer].counts[bin];
+        uint with = above + target.tallies[layer].counts[bin];
         if (with > wanted || (with == wanted && bin <= home))
             break;
         above = with;
     }
-    tallies[layer].bin[round] = bin;
-    tallies[layer].wanted = wanted - above;
+    target.tallies[layer].bin[round] = bin;
+    target.tallies[layer].wanted = wanted - above;
     for (bin = 0; bin < 256; bin++)
-        tallies[layer].counts[bin] = 0;
+        target.tallies[layer].counts[bin] = 0;
 }
 
 // The line moves to the cutoff, while transparent and opaque stay as they are.
@@ -73,16 +73,16 @@ void main() {
     }
     uint layer = index / (size.x * size.y * size.z);
     float stored = load(source_start + index)[ALPHA], alpha = stored / opaque;
-    uint bin = bin_of(alpha), line_bin = tallies[layer].bin[0];
+    uint bin = bin_of(alpha), line_bin = target.tallies[layer].bin[0];
     uint rank = bayer(uvec2(index % size.x, index / size.x));
     if (phase == MEASURE && stored >= cutoff * opaque * 0.999999)
-        atomicAdd(tallies[layer].covered, 1);
+        atomicAdd(target.tallies[layer].covered, 1);
     else if (phase == COUNT_ALPHAS)
-        atomicAdd(tallies[layer].counts[bin], 1);
+        atomicAdd(target.tallies[layer].counts[bin], 1);
     else if (phase == COUNT_RANKS && bin == line_bin)
-        atomicAdd(tallies[layer].counts[rank], 1);
+        atomicAdd(target.tallies[layer].counts[rank], 1);
     else if (phase == REMAP) {
-        uint line_rank = tallies[layer].bin[1] + uint(tallies[layer].wanted == 0);
+        uint line_rank = target.tallies[layer].bin[1] + uint(target.tallies[layer].wanted == 0);
         bool passes = bin > line_bin || (bin == line_bin && rank >= line_rank);
         source.words[(source_start + index) * CHANNELS + ALPHA] = floatBitsToUint(remap(alpha, line_bin, passes) * opaque);
     }
