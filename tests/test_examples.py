@@ -255,3 +255,15 @@ def test_culling(run):
     assert 1000 < len(example.drawn) == len(set(example.drawn)) < 6000
     near = picture[-100:].reshape(-1, 3)
     assert (np.bincount(near.argmax(axis=1)) > 2000).all(), "red, green and blue textures are all in the foreground"
+
+
+def test_fluid(run):
+    def divergence(flow):
+        x, y = flow[..., 0].astype(float), flow[..., 1].astype(float)
+        return abs(np.gradient(x, axis=1) + np.gradient(y, axis=0))[2:-2, 2:-2].mean()
+
+    example, picture = run("fluid", "12")
+    assert divergence(example.velocity) < 0.7 * divergence(example.before_solver)
+    assert example.mean_speed == pytest.approx(example.velocity[..., 2].astype(float).mean(), rel=0.02)
+    for (x, y), ink in zip((4 * example.places).astype(int), example.INKS, strict=True):
+        assert abs(picture[y, x] - encoded(ink[:3])).max() < 3
