@@ -23,11 +23,7 @@ def tables(registry: Any) -> str:
         name: (entry["opcode"], entry["class"], _shape(entry.get("operands", []), kinds))
         for name, entry in named.items()
     }
-    in_vulkan = {item.name for item in registry.spirv}
-    capabilities = {  # where one has several names, the one that Vulkan's registry uses
-        entry["value"]: min([entry["enumerant"], *entry.get("aliases", [])], key=lambda name: name not in in_vulkan)
-        for entry in kinds["Capability"]["enumerants"]
-    }
+    capabilities = _capabilities(kinds["Capability"]["enumerants"], {item.name for item in registry.spirv})
     return "\n".join(
         [
             NOTICE,
@@ -37,6 +33,15 @@ def tables(registry: Any) -> str:
             f"CAPABILITIES: dict[int, str] = {capabilities!r}\n",
         ]
     )
+
+
+def _capabilities(entries: list[Any], in_vulkan: set[str]) -> dict[int, str]:
+    """Each by the name that Vulkan's registry uses. That may be newer than the grammar, and have a promoted name."""
+    names = {entry["value"]: [entry["enumerant"], *entry.get("aliases", [])] for entry in entries}
+    newer = in_vulkan.difference(*names.values())
+    for known in names.values():
+        known += sorted(newer & {re.sub("[A-Z]+$", suffix, known[0]) for suffix in ("EXT", "KHR")})
+    return {number: min(known, key=lambda name: name not in in_vulkan) for number, known in names.items()}
 
 
 def _constants(name: str, values: dict[str, int]) -> str:

@@ -185,9 +185,10 @@ def test_kinds_of_resource():
 
 
 def test_the_tables_use_vulkans_names():
-    assert [grammar.CAPABILITIES[number] for number in (4433, 6022)] == [
+    assert [grammar.CAPABILITIES[number] for number in (4433, 6022, 5430)] == [
         "StorageBuffer16BitAccess",
         "CooperativeMatrixKHR",
+        "CooperativeMatrixReductionsEXT",
     ]
     assert all(formats.info(name).format == name for name in grammar.IMAGE_FORMATS[1:])
 
