@@ -47,6 +47,22 @@ def test_from_its_third_submit_a_list_is_not_encoded(simulated):
     assert "CmdDispatch" not in calls
 
 
+@pytest.mark.parametrize("distinct", [False, True])
+def test_a_list_of_very_many_bindings(simulated, distinct):
+    """Equal descriptor sets count once towards what may be kept."""
+    gpu, count = simulated.device(validate=False), 20_000
+    words, cmd = gpu.buffer((count, 64), dtype="u4"), gpu.commands()
+    add = gpu.compute(glsl.compute("layout(binding = 0) buffer State { uint n; };", "n++;"))
+    for index in range(count):
+        cmd.dispatch(add.bind(State=words[256 * index * distinct :][:4]), 1)
+    for turn in range(3):
+        simulated.record(turn == 2)
+        gpu.submit(cmd)
+    encoded = [name for name, *_ in simulated.take_log()].count("CmdDispatch")
+    assert encoded < count / 4 if distinct else not encoded
+    assert words.read().sum() == 3 * count
+
+
 def test_lists_that_are_submitted_together_still_share_their_barriers(gpu):
     states = [gpu.buffer((1,), dtype="u4") for _ in range(8)]
     lists = [record(gpu, state) for state in states]

@@ -13,8 +13,10 @@ cdef class Replay:
     cdef list tables
     cdef Span uniforms, staged
     cdef Py_ssize_t sets
+    cdef bint refused
 
     cdef bint make_room(self) except -1
+    cdef refuse(self)
     cdef CommandStream encode(self, list[CommandStream] run, list[object] descriptors, Planner planner, BatchEncoder encoder)
 
 

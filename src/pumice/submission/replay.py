@@ -82,8 +82,14 @@ class Replays:
         versions = tuple([cast(TableSet, table).newest(self.queues) for table in replay.tables])
         found: CommandStream | None = replay.encodings.get(versions)
         if found is None and replay.make_room():
-            found = replay.encodings[versions] = encode(replay, run)
+            others: cython.Py_ssize_t = self.sets - replay.sets
+            found = encode(replay, run)
             found.table_sets, found.table_versions = replay.tables, versions
+            if others + replay.sets > MOST_SETS:  # equal sets are one, so only now is their number known
+                replay.refuse()
+            else:
+                replay.encodings[versions] = found
+            self.sets = others + replay.sets
         return run if found is None or table_checks.has_aliases(found) else [found]
 
     def _find(self, run: list[CommandStream]) -> Replay | None:
@@ -101,7 +107,6 @@ class Replays:
                 lease.owner, lease.key = self, key
                 stream.leases = [*(stream.leases or ()), lease]
             self.kept[key] = replay
-            self.sets += replay.sets
         return replay
 
     def _can_replay(self, run: list[CommandStream]) -> cython.bint:
@@ -116,7 +121,7 @@ class Replays:
                     stream.leases.remove(lease)
                 if len(stream.leases) >= MOST_REPLAYS:
                     return False
-        return bool(self.sets + _count_sets(run) <= MOST_SETS and count_staged(run) <= MOST_STAGED)
+        return bool(count_staged(run) <= MOST_STAGED)
 
 
 def are_sound(streams: list[CommandStream]) -> cython.bint:
@@ -131,22 +136,17 @@ def are_sound(streams: list[CommandStream]) -> cython.bint:
     return True
 
 
-@cython.cfunc
-def _count_sets(run: list[CommandStream]) -> cython.Py_ssize_t:
-    return sum([len(stream.sets) for stream in run])
-
-
 class Replay:
     """It must not hold its streams, whose end is its own."""
 
     uniforms: Span | None
     staged: Span | None
     sets: int
+    refused: bool
 
     def __init__(self, allocator: Allocator, run: list[CommandStream]) -> None:
         self.encodings: dict[tuple[object, ...], CommandStream] = {}  # by the versions of its tables
         self.tables: list[TableSet] = []
-        self.sets = _count_sets(run)
         if size := count_uniforms(run):
             self.uniforms = allocator.buffer_span(size, "upload", "replay")
         if size := count_staged(run):
@@ -164,7 +164,11 @@ class Replay:
             for index in range(len(versions)):
                 if versions[index] not in cast(TableSet, self.tables[index]).versions:
                     self.encodings.pop(versions, None)
-        return bool(len(self.encodings) < MOST_ENCODINGS)
+        return bool(len(self.encodings) < MOST_ENCODINGS and not self.refused)
+
+    def refuse(self) -> None:
+        """Its streams are planned anew from now on."""
+        self.refused, self.sets, self.encodings, self.uniforms, self.staged = True, 0, {}, None, None
 
     def encode(
         self, run: list[CommandStream], descriptors: list[object], planner: Planner, encoder: BatchEncoder
@@ -190,6 +194,7 @@ class Replay:
             planner.track()
             encoder.encode()
         op.commands, op.barrier_calls = cast(pointer[PyObject], commands), encoder.finish()
+        self.sets = len(descriptors)
         return replay
 
 
@@ -201,7 +206,6 @@ def _hold(replay: CommandStream, run: list[CommandStream], plan: uint64_t) -> cy
     for stream in run:
         replay.keep += stream.keep
         replay.keep += stream.sets
-        replay.set_count += stream.set_count
         for index in range(stream.steps.count):
             is_fence |= stream.steps.at[index].fence
         for index in range(stream.uses.count):

@@ -126,10 +126,9 @@ class BatchEncoder:
             cast(Encoder, self.workers[part]).last = place if part < parts - 1 else plan.order.count
 
 
-def _splice(queue: Queue, buffers: list[CommandBuffer], kept: CommandBuffer) -> int:
-    following: CommandBuffer = queue.command_buffer()
-    buffers += [kept, following]
-    return int(following.handle)
+def _splice(queue: Queue, buffers: list[CommandBuffer], kept: CommandBuffer, goes_on: cython.bint) -> int:
+    buffers += [kept, queue.command_buffer()] if goes_on else [kept]
+    return int(buffers[-1].handle) if goes_on else 0
 
 
 def weigh(stream: CommandStream) -> cython.Py_ssize_t:

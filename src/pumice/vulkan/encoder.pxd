@@ -23,7 +23,7 @@ cdef class Encoder:
     cdef ops.BuildRanges build_ranges
     cdef Plan *plan
     cdef ops.Source *sources
-    cdef Py_ssize_t first, last
+    cdef Py_ssize_t first, last, place
     cdef uint64_t queries
     cdef int result
     cdef bint counts_slices
@@ -35,6 +35,7 @@ cdef class Encoder:
     cdef int write(self) except -1 nogil
     cdef int _begin(self) noexcept nogil
     cdef int _execute(self, ops.Execute *op) except -1 nogil
+    cdef bint _is_last_op(self) noexcept nogil
     cdef int _levels(self, Plan *plan) except -1 nogil
     cdef void _relabel(self, char *old, char *new) noexcept nogil
     cdef int _gather_barriers(self, Plan *plan, Py_ssize_t level) except -1 nogil

@@ -23,7 +23,9 @@ class Encoder:
     api: pointer[vk.Api]
     commands: uintptr_t
     reusable: bool  # it will be submitted many times, even at once
-    splice: Callable[[object], int] | None  # adds a kept command buffer to the batch, and gives a new one to follow it
+    splice: (
+        Callable[[object, bool], int] | None
+    )  # adds a kept command buffer to the batch, and maybe a new one after it
     # What the command buffer has, so that it isn't set again
     pipeline: ops.Pipeline
     bound_sets: pointer[uint64_t]
@@ -37,6 +39,7 @@ class Encoder:
     sources: pointer[ops.Source]
     first: int  # its run of steps, in the order emitted
     last: int
+    place: int  # the one at hand
     queries: int  # a pool that gets a timestamp before each level, or 0
     result: int
     counts_slices: bool  # a barrier's layers are a volume's slices
@@ -61,7 +64,7 @@ class Encoder:
         if self.result == vk.SUCCESS:
             self.result = vk.ERROR_OUT_OF_HOST_MEMORY  # stands if this raises on a worker's thread
             self._levels(self.plan)
-            self.result = self.api.EndCommandBuffer(self.commands)
+            self.result = self.api.EndCommandBuffer(self.commands) if self.commands else vk.SUCCESS
         return 0
 
     def _begin(self) -> cython.int:
@@ -75,12 +78,26 @@ class Encoder:
     def _execute(self, op: pointer[ops.Execute]) -> cython.int:
         """A kept command buffer goes between two of the batch's own. Drivers copy a secondary one at each use."""
         self.barrier_calls += op.barrier_calls
+        self._call_builds()
         with cython.gil:
             self.context.check(self.api.EndCommandBuffer(self.commands), "record a command buffer")
             assert self.splice is not None
-            self.commands = self.splice(cast(object, op.commands))
-            self.context.check(self._begin(), "record a command buffer")
+            self.commands = self.splice(cast(object, op.commands), not self._is_last_op())
+            if self.commands:
+                self.context.check(self._begin(), "record a command buffer")
         return 0
+
+    def _is_last_op(self) -> cython.bint:
+        """Whether no op, barrier or timestamp follows the step at hand."""
+        plan: pointer[Plan] = self.plan
+        if self.queries:
+            return False
+        for place in range(self.place + 1, plan.order.count):
+            entry: pointer[Entry] = plan.entries.at + plan.order.at[place]
+            if entry.ops_begin < entry.step.ops_end or self.sources[entry.source].label:
+                return False
+        level = plan.levels.at + plan.entries.at[plan.order.at[self.place]].level
+        return bool(level.memory_end == plan.memory.count and level.barriers_end == plan.barriers.count)
 
     def _levels(self, plan: pointer[Plan]) -> cython.int:
         """A level's barriers go with its first step. The last level has none, and goes with the last step."""
@@ -99,6 +116,7 @@ class Encoder:
                 if label != self.sources[entry.source].label and not entry.step.fence:
                     self._relabel(label, self.sources[entry.source].label)
                     label = self.sources[entry.source].label
+                self.place = place
                 self._step(self.sources + entry.source, entry.ops_begin, entry.step.ops_end)
                 place += 1
             self._relabel(label, NULL)
