@@ -1,5 +1,7 @@
 """Dear ImGui's pixels and input, with no desktop."""
 
+import shutil
+import subprocess
 import sys
 import weakref
 
@@ -123,6 +125,12 @@ def test_a_texture_lives_as_long_as_its_reference(gpu, ui):
     assert held() is None
 
 
+def has_fonts(*languages):
+    listed = (subprocess.run(["fc-list", f":lang={language}"], capture_output=True).stdout for language in languages)
+    return shutil.which("fc-list") and all(listed)
+
+
+@pytest.mark.skipif(not has_fonts("he", "ar", "ka", "ja", "ko"), reason="the system lacks fonts for these scripts")
 def test_glyphs_of_other_scripts_arrive_when_they_are_used(gpu, ui):
     def ink(text, size=15):
         return drawn(

@@ -107,7 +107,10 @@ def test_5000_exchanges_keep_memory_flat(device, torch):
         memory = allocated(), sys.getallocatedblocks(), resident()
         return *memory, stats.allocations, stats.objects["semaphore"], descriptors
 
-    before, later = after(1000), after(4000)
+    # A command pool is kept for each submit that has been in flight at once. Holding CUDA up reaches that peak now.
+    after(1)
+    torch.cuda._sleep(200 * LAG)
+    before, later = after(999), after(4000)
     np.testing.assert_array_equal(buffer.read(), stepped(numbers, 5000))
     assert later[3:] == before[3:], "allocations, semaphores, descriptors"
     if device.name == "plain":  # the layer keeps records of its own

@@ -151,3 +151,15 @@ def test_a_bad_build_leaves_the_list_as_it_was(gpu, probe):
         assert "0 steps" in repr(cmd)
         hits = probe.record(cmd, scene)
     assert depths(hits) == only(0, 0)
+
+
+def test_a_dispatch_after_a_build_sees_all_its_push_constants(gpu):
+    source = "buffer Total { uint total; }; layout(push_constant) uniform Push { uint words[32]; };"
+    total, mesh = gpu.buffer(np.uint32([0])), gpu.blas(gpu.buffer(TRIANGLE))
+    bindings = gpu.compute(glsl.compute(source, "total += words[31];")).bind(Total=total)
+    gpu.wait()
+    with gpu.commands() as cmd:
+        cmd.dispatch(bindings, 1, push={"words": [5] * 32})
+        cmd.build(mesh)
+        cmd.dispatch(bindings, 1, push={"words": [50] * 32})
+    assert total.read()[0] == 55

@@ -401,7 +401,7 @@ class Encoder:
                 self.commands, self.builds.count, self.builds.at, self.build_ranges.at
             )
             self.builds.count = self.build_ranges.count = 0
-            self._forget_state()  # lavapipe builds with shaders, and doesn't restore all that was bound
+            self._forget_state()  # lavapipe builds with shaders, and keeps their size of push constants
 
 
 @cython.cfunc

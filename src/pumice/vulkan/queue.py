@@ -219,9 +219,10 @@ class Queue:
         context: Context = self.context
         info = vk.new_SemaphoreWaitInfo()
         info.semaphoreCount, info.pSemaphores, info.pValues = 1, address(self.timeline.value), address(value)
+        result: cython.int = vk.SUCCESS
         with context, cython.nogil:
-            self._watch(value, min(seconds, self.watching))
-            result = context.api.WaitSemaphores(context.handle, address(info), cython.cast(uint64_t, seconds * 1e9))
+            if not self._watch(value, min(seconds, self.watching)):
+                result = context.api.WaitSemaphores(context.handle, address(info), cython.cast(uint64_t, seconds * 1e9))
         if context.check(result, "wait for the GPU") == vk.SUCCESS:
             self.completed = max(self.completed, value)
         return bool(self.completed >= value)
@@ -246,13 +247,14 @@ class Queue:
                 self.asking = False
         return bool(self.completed >= value)
 
-    def _watch(self, value: uint64_t, seconds: cython.double) -> None:
+    def _watch(self, value: uint64_t, seconds: cython.double) -> cython.bint:
         """Polls for a moment, since waking from a wait takes longer than a small job does."""
         end: cython.double = perf_counter() + seconds
         reached: uint64_t = 0
         while reached < value and perf_counter() < end:
             if self.context.api.GetSemaphoreCounterValue(self.context.handle, self.timeline.value, address(reached)):
-                break
+                return False
+        return bool(value <= reached <= self.submitted)  # a lost device may report any value
 
 
 @cython.cfunc

@@ -169,11 +169,14 @@ class Attachments:
         return target
 
     def _resolves_late(self, view: View, target: View) -> cython.bint:
-        """In a pass, lavapipe resolves depth to mip 0 and layer 0 whatever is asked, and old versions colour too."""
+        """In a pass, lavapipe resolves depth to mip 0 and layer 0 whatever is asked, and old versions colour too.
+
+        NVIDIA's driver leaves a volume's slice as it was.
+        """
         if not (view.part.layer or target.part.layer or target.part.mip or target.flat):
             return False
         driver: str = self.submitter.context.adapter.driver
-        if not driver.startswith(OLD_LAVAPIPES if view.format_info.is_color else "llvmpipe"):
+        if not (target.flat or driver.startswith(OLD_LAVAPIPES if view.format_info.is_color else "llvmpipe")):
             return False
         self.late_resolves = [*(self.late_resolves or ()), (view, target)]
         return True
