@@ -14,12 +14,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Protocol
 
 import cython
 from cython import address, cast, pointer
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pumice.submission.batches import cut_into_batches
 from cython.cimports.pumice.submission.replay import Replay, are_sound
 from cython.cimports.pumice.submission.retirement import new_ticket
 from cython.cimports.pumice.submission.staging import count_staged, count_uniforms, store_all
@@ -28,10 +29,10 @@ from cython.cimports.pumice.sync.planner import Survey
 from cython.cimports.pumice.sync.records import QUEUES, Run, Use
 from cython.cimports.pumice.vulkan.command_stream import CommandStream
 from cython.cimports.pumice.vulkan.descriptors import Allocation, DescriptorSet
-from cython.cimports.pumice.vulkan.structs import MOST_SETS, MOST_UNIFORMS
 from cython.cimports.pumice.vulkan.table_set import TableSet
 
 from pumice.errors import Error, UsageError
+from pumice.submission.batches import Batch
 from pumice.submission.downloads import Downloads
 from pumice.submission.implicit import ImplicitWork
 from pumice.submission.pending_writes import PendingWrites
@@ -39,7 +40,7 @@ from pumice.submission.replay import Replays
 from pumice.submission.retirement import Retirement, Submission, Ticket
 from pumice.submission.staging import Staging, UniformRing
 from pumice.sync import access as accesses
-from pumice.sync.planner import PlannedStep, Planner, Reason
+from pumice.sync.planner import Planner
 from pumice.sync.resource_state import ResourceState
 from pumice.sync.steps import UseRecord
 from pumice.vulkan.allocator import Allocator
@@ -56,19 +57,12 @@ if TYPE_CHECKING:
     from pumice.submission.futures import Waiter
 
 
-class Batch(NamedTuple):
-    """What an observer learns of each queue submit."""
+class Builder(Protocol):
+    """`builds.Builds`, which is made by a module above this one."""
 
-    queue: Queue
-    value: int
-    waits: dict[Queue, int]
-    gates: list[Backing]  # the swapchain images that it waits for
-    waits_outside: bool  # for a semaphore of the caller's
-    steps: list[PlannedStep]
-    reasons: list[Reason]
-    barrier_calls: int
-    levels: int
-    times: Handle | None  # a timestamp before each level; the last level holds only the barrier for the host
+    def expand(self, streams: list[CommandStream]) -> list[CommandStream]: ...
+
+    def commit(self) -> None: ...
 
 
 class Submitter:
@@ -79,7 +73,7 @@ class Submitter:
     batches: int  # counting those that failed
     busy: bool  # a batch is being planned or encoded
     waiter: Waiter | None
-    builds: Any  # a `builds.Builds`, from the first acceleration structure on
+    builds: Builder | None  # from the first acceleration structure on
 
     def __init__(self, context: Context, reorder: cython.bint, budget: uint64_t) -> None:
         self.context, self.allocator, self.support = context, Allocator(context), FormatSupport(context)
@@ -202,7 +196,7 @@ class Submitter:
         claimed: Backing | None = None
         try:
             batch: list[CommandStream]
-            batches: list[list[CommandStream]] = _batches(streams, 2 * self.piece)
+            batches: list[list[CommandStream]] = cut_into_batches(streams, 2 * self.piece)
             for batch in batches:
                 wanted: Backing | None = batch[0].claims
                 if wanted is not claimed:
@@ -493,32 +487,6 @@ class Submitter:
         if len(self.on_close).bit_count() == 1:  # now and then
             self.on_close[:] = [other for other in self.on_close if other()]
         self.on_close.append(weakref.WeakMethod(method))
-
-
-@cython.cfunc
-def _batches(streams: list[CommandStream], most_staged: uint64_t) -> list[list[CommandStream]]:
-    batches: list[list[CommandStream]] = []
-    staged: uint64_t = 0
-    uniforms: uint64_t = 0
-    sets: cython.Py_ssize_t = 0
-    last: CommandStream | None = None
-    for stream in streams:
-        if not stream.steps.count and (batches or stream is not streams[-1]):
-            continue
-        staged, uniforms, sets = staged + stream.staged_size, uniforms + stream.uniform_size, sets + stream.set_count
-        full: cython.bint = staged > most_staged or uniforms > MOST_UNIFORMS or sets > MOST_SETS
-        if (
-            last is None
-            or full
-            or stream.queue is not last.queue
-            or stream.claims is not last.claims
-            or last.ends_batch
-        ):
-            batches.append([])
-            staged, uniforms, sets = stream.staged_size, stream.uniform_size, stream.set_count
-        batches[-1].append(stream)
-        last = stream
-    return batches
 
 
 class _Reclaimer:
