@@ -47,7 +47,7 @@ def test_picking_typing_the_wireframe_switch_and_resizing(script, editor, displa
         until(lambda: screenshot()[top + 97, 26].tolist(), [64, 128, 242])  # its colour is in the panel
         click(110, 72)
         until(lambda: app.ask(f"{editor}.ui._imgui.get_io().want_text_input"))
-        xdotool("key", "ctrl+a", "type", "Big stone!")
+        xdotool("keydown", "ctrl", "key", "a", "keyup", "ctrl", "type", "Big stone!")  # ctrl+a lets go of ctrl first
         xdotool("key", "BackSpace", "Return")
         until(lambda: app.ask(f"{editor}.scene.names[3], {editor}.selected"), ["Big stone", 4])
 

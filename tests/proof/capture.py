@@ -103,7 +103,7 @@ class Capture(StructureCapture):
         self.events = []
         for name, *rows in self.control.take_log():
             if name.startswith("Cmd"):
-                getattr(self.objects[rows[0][0]], name[3:])(*rows[1:])
+                self.objects[rows[0][0]].append((name[3:], rows[1:]))
             else:
                 getattr(self, name)(*rows)
         return self.events
@@ -201,7 +201,8 @@ class Capture(StructureCapture):
                 self.objects[handle][binding, element] = kind, self.objects[target], rest
 
     def BeginCommandBuffer(self, row):
-        self.objects[row[0]] = CommandBuffer(self.objects, self.at)
+        """Its calls are read at each submit, which is when a table's descriptors count."""
+        self.objects[row[0]] = []
 
     # ---- Queues and the host
 
@@ -217,7 +218,10 @@ class Capture(StructureCapture):
         for wait in rows[:waits]:
             self._semaphore(Wait, queue, *wait)
         for (handle,) in rows[waits : waits + buffers]:
-            self.events += [kind(queue, *fields) for kind, *fields in self.objects[handle].recorded]
+            commands = CommandBuffer(self.objects, self.at)
+            for name, arguments in self.objects[handle]:
+                getattr(commands, name)(*arguments)
+            self.events += [kind(queue, *fields) for kind, *fields in commands.recorded]
         for signal in rows[waits + buffers :]:
             self._semaphore(Signal, queue, *signal)
 

@@ -78,9 +78,18 @@ class Program(Scene):
     def block(self):
         queue = self.one_of(self.queues)
         block = self.call(self.gpu, "commands", queue, into="block")
-        effect = self._fill(self.call(block, "__enter__", into="cmd"), queue)
+        cmd = self.call(block, "__enter__", into="cmd")
+        effects = [self._fill(cmd, queue)]
+        if not self.plain and self.chance(0.2):
+            with contextlib.suppress(NoFit):
+                effects += [self._read_in_list(cmd, queue), self._fill(cmd, queue)]
         self.call(block, "__exit__", None, None, None)
-        effect()
+        commands.in_turn(effects)()
+
+    def _read_in_list(self, cmd, queue):
+        place = self._readable() if queue == "graphics" else self.range()
+        future = self.call(cmd, "read", place).object
+        return lambda: self.readings.append((place, future, place.bytes.copy()))
 
     def submit(self):
         self._submit([self.one_of(self.lists) for _ in range(self.random.randint(1, 3))])
