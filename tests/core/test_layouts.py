@@ -222,3 +222,13 @@ def test_random_dtypes_give_the_right_numbers_or_an_error(gpu, seed):
             assert run(array) == expected
         except pumice.UsageError:
             assert number is not own_number or "scalar" not in kind
+
+
+def test_a_range_that_is_shorter_than_a_row_is_bytes(gpu):
+    arena, count = gpu.buffer(np.zeros((8, 2), "f4")), gpu.compute(glsl.compute("buffer B { uint n; };", "n += 7;"))
+    with gpu.commands() as cmd:
+        cmd.dispatch(count.bind(B=arena[:4]), 1)
+    assert arena.read().view("u4")[0, 0] == 7
+    for size in 8, 12:
+        with pytest.raises(pumice.UsageError, match="holds float32"):
+            count.bind(B=arena[:size])

@@ -333,7 +333,7 @@ class Slot:
                 f"{buffer.label()} can't be bound as {role}: on this device, a {self.kind} range starts at a "
                 f"multiple of {self.alignment} bytes. 256 works everywhere."
             )
-        if buffer.row is not None and self.block is not None and buffer.row not in self.fitting:
+        if buffer.row is not None and self.block is not None and not (buffer.within_row or buffer.row in self.fitting):
             _check_layouts(role, self.blocks, buffer.row, buffer.label())
             if len(self.fitting) > 64:
                 self.fitting.clear()

@@ -12,7 +12,7 @@ cdef class Buffer(Resource):
     cdef object row
     cdef tuple given_shape
     cdef uint64_t item_size, row_size
-    cdef bint is_range
+    cdef bint is_range, within_row
     cdef uint64_t as_vertices, as_indices
 
     cdef str label(self)

@@ -77,6 +77,7 @@ class Buffer(Resource):
     row_size: int
     given_shape: tuple[int, ...] | None  # a range is flat
     is_range: bool
+    within_row: bool  # so its type says nothing of a layout
     as_vertices: int  # the last pass that used it so
     as_indices: int
 
@@ -138,6 +139,7 @@ class Buffer(Resource):
             part.dtype, part.item_size, part.row, part.row_size = self.dtype, self.item_size, self.row, self.row_size
         elif self.row is not None and not begin % self.item_size and not end % self.item_size:
             part.set_type(self.dtype, (part.size // self.item_size,))
+            part.within_row = part.size < self.row_size
         return part
 
     def reinterpret(self, dtype: DTypeLike) -> Buffer:
