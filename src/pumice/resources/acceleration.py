@@ -196,7 +196,7 @@ def _hit_groups(groups: Array, members: list[Any], which: Array) -> list[Any]:
 @cython.cfunc
 def _compact(submitter: Submitter, members: list[Any]) -> None:
     """Waits for the sizes. No TLAS has the address of such a BLAS yet, so it can move."""
-    with submitter.builds.compacting:
+    with builds_of(submitter).compacting:
         waiting = [member for member in members if cast(AccelerationStructure, member).compacts]
         if not waiting:
             return

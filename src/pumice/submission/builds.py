@@ -8,7 +8,6 @@ of a stale TLAS goes in front of the next stream that traces it.
 from __future__ import annotations
 
 import threading
-from typing import Any
 
 import cython
 from cython import cast, pointer
@@ -24,6 +23,7 @@ from cython.cimports.pumice.vulkan.command_stream import CommandStream
 
 from pumice.errors import UnsupportedError
 from pumice.sync import access
+from pumice.sync.steps import Command
 
 TRACE_READ = cython.declare(uint64_t, access.union(access.TRACE_READ))
 
@@ -68,7 +68,7 @@ class Builds:
         return structure is not None and structure.stale and structure not in self.built
 
     @cython.cfunc
-    def _build(self, place: CommandStream, target: Backing, refit: cython.bint, command: Any) -> CommandStream:
+    def _build(self, place: CommandStream, target: Backing, refit: cython.bint, command: Command) -> CommandStream:
         stream: CommandStream = implicit_stream(place.queue)
         stream.name, stream.label = place.name, place.label
         structure: Structure = target.structure
@@ -90,7 +90,7 @@ def builds_of(submitter: Submitter) -> Builds:
     with submitter.lock:
         if submitter.builds is None:
             submitter.builds = Builds(submitter.allocator)
-    builds: Builds = submitter.builds
+    builds: Builds = cast(Builds, submitter.builds)
     return builds
 
 

@@ -7,7 +7,8 @@ A use pins its resource until the list is dropped.
 from __future__ import annotations
 
 import sys
-from typing import Any, NamedTuple
+from types import FrameType
+from typing import NamedTuple
 
 import cython
 from cython import address, cast, pointer
@@ -40,6 +41,9 @@ class Dependency(NamedTuple):
     dst: _access.Scope
 
 
+Command = str | Dependency | Origin  # an Origin if a trace was open
+
+
 class UseRecord(NamedTuple):
     track: ResourceState
     begin: int
@@ -56,7 +60,7 @@ def watch(change: cython.int) -> None:
 
 def _origin(command: str | Dependency) -> Origin:
     """Finds the innermost line of the user's program. The viewer is such a program."""
-    frame: Any = sys._getframe()
+    frame: FrameType | None = sys._getframe()
     while frame:
         module = str(frame.f_globals.get("__name__"))
         if module.partition(".")[0] not in _PLUMBING or module.startswith("pumice.viewer"):
@@ -79,9 +83,7 @@ class StepList:
     indexed: cython.Py_ssize_t
 
     def __cinit__(self) -> None:
-        self.commands: list[
-            str | Dependency | Origin
-        ] = []  # for each step, its command, or its Origin if a trace was open
+        self.commands: list[Command] = []  # of each step
         self.name: str | None = None
 
     def __dealloc__(self) -> None:
@@ -123,7 +125,7 @@ class StepList:
         self.table_uses.at[index] = self.uses.count
         return 0
 
-    def end_step(self, command: str | Dependency | Origin) -> pointer[Step]:
+    def end_step(self, command: Command) -> pointer[Step]:
         """Makes a step of the uses and ops added since the last one."""
         if _open_traces and not isinstance(command, Origin):
             try:

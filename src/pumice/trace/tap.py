@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from pumice.errors import DeviceLostError
+from pumice.submission.batches import Batch
 from pumice.submission.submitter import Submitter
 from pumice.sync.steps import watch
 from pumice.vulkan.backing import Backing
@@ -55,7 +56,7 @@ class Tap:
         self.context: Context | None = submitter.context
         self.lock = submitter.lock
 
-    def observe(self, batch: Any) -> None:
+    def observe(self, batch: Batch) -> None:
         self.notes.append(note := Note(batch, self.device, self.queues, self._serial_of))
         self._collect()
         if batch.times is not None:

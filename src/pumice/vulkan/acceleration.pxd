@@ -28,6 +28,6 @@ cdef Backing new_structure(Allocator allocator, list geometries, uint32_t flags,
 cdef Backing new_scratch(Allocator allocator, Structure structure, bint refit)
 cdef use_for_build(CommandStream stream, Backing target, bint refit)
 cdef record_build(CommandStream stream, Backing target, bint refit, Backing scratch, command)
-cdef Handle record_measures(CommandStream stream, list targets)
+cdef Handle record_measures(CommandStream stream, list[Backing] targets)
 cdef uint64_t read_measure(Handle pool, uint32_t query) except? 0
 cdef Backing record_compaction(CommandStream stream, Allocator allocator, Backing source, uint64_t size)

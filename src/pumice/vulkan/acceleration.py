@@ -7,7 +7,8 @@ write of one byte in each TLAS that holds it: another byte for each BLAS, so tha
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import cython
 from cython import NULL, address, cast, pointer, sizeof
@@ -20,7 +21,7 @@ from cython.cimports.pumice.vulkan.context import Context
 
 from pumice.arguments import Text
 from pumice.sync import access
-from pumice.sync.steps import StepList
+from pumice.sync.steps import Command, StepList
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.command_stream import CommandStream
@@ -41,10 +42,10 @@ WRITE = cython.declare(uint64_t, access.BUILD_WRITE)
 class Geometry(NamedTuple):
     kind: int
     primitives: int
-    data: Any  # the `Box` of the vertices, boxes or instances
+    data: Box  # the vertices, boxes or instances
     stride: int = 0
     vertices: int = 0
-    indices: Any = None  # a `Box`
+    indices: Box | None = None
     index_size: int = 0
     opaque: bool = True
 
@@ -59,11 +60,11 @@ class Structure:
     sizes: vk.AccelerationStructureBuildSizesInfoKHR
     geometries: bytearray  # what `info` points to
     ranges: bytearray
-    inputs: list[Any]  # the boxes that a build reads
+    inputs: list[Box]  # what a build reads
     is_top: bool
-    holders: Any  # of a BLAS that can be built again: weakly, each TLAS that holds it, and its byte there
+    holders: WeakKeyDictionary[Backing, int] | None  # of a BLAS that can be rebuilt: each TLAS, and its byte there
     # Of a TLAS
-    members: list[Any]  # the backing of each BLAS, once
+    members: list[Backing]  # the backing of each BLAS, once
     pins: StepList  # keeps those from being destroyed, even if they are closed
     stale: bool  # one of them has been built since it was
     hit_groups: list[tuple[int, int, bool]]  # each that some instance has, with each form of BLAS that it has it for
@@ -90,7 +91,7 @@ class Structure:
         return backing
 
 
-def new_structure(allocator: Allocator, geometries: list[Any], flags: uint32_t, name: Text | None) -> Backing:
+def new_structure(allocator: Allocator, geometries: list[Geometry], flags: uint32_t, name: Text | None) -> Backing:
     """One that has yet to be built."""
     context: Context = allocator.context
     count: uint32_t = len(geometries)
@@ -128,7 +129,7 @@ def new_structure(allocator: Allocator, geometries: list[Any], flags: uint32_t, 
 
 
 @cython.cfunc
-def _describe(geometry: Any) -> vk.AccelerationStructureGeometryKHR:
+def _describe(geometry: Geometry) -> vk.AccelerationStructureGeometryKHR:
     made = vk.new_AccelerationStructureGeometryKHR()
     made.geometryType = geometry.kind
     # Otherwise a driver may call an any-hit shader twice for one triangle.
@@ -186,7 +187,9 @@ def use_for_build(stream: CommandStream, target: Backing, refit: cython.bint) ->
         stream.use_box(box, INPUT_READ, 0, PLAIN)
 
 
-def record_build(stream: CommandStream, target: Backing, refit: cython.bint, scratch: Backing, command: Any) -> None:
+def record_build(
+    stream: CommandStream, target: Backing, refit: cython.bint, scratch: Backing, command: Command
+) -> None:
     """The stream is an implicit one, since a TLAS goes on using a BLAS that has been closed."""
     use_for_build(stream, target, refit)
     structure: Structure = target.structure
@@ -210,7 +213,7 @@ def record_build(stream: CommandStream, target: Backing, refit: cython.bint, scr
     stream.end_step(command)
 
 
-def record_measures(stream: CommandStream, targets: list[Any]) -> Handle:
+def record_measures(stream: CommandStream, targets: list[Backing]) -> Handle:
     """Returns a query pool that will have the size of each once it is compacted."""
     context: Context = stream.context
     info = vk.new_QueryPoolCreateInfo()

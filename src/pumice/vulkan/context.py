@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from typing import Any
 
 import cython
 from cython import NULL, address, cast, pointer
@@ -21,6 +20,7 @@ from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.instance import Names
 
 from pumice._flag_table import OBJECT_TYPES
+from pumice.arguments import Text
 from pumice.errors import DeviceLostError, UsageError
 from pumice.vulkan import features
 from pumice.vulkan.adapter import Adapter, pick_families
@@ -34,7 +34,7 @@ _KIND_NAMES = {value: name.lower().removesuffix("_khr") for name, value in OBJEC
 @cython.cclass
 class Context:
     api: vk.Api
-    family_numbers: Any
+    family_numbers: pointer[int]
     handle: int
     calls: int
     serial: int
@@ -95,7 +95,7 @@ class Context:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self.calls -= 1
 
-    def check(self, result: cython.int, action: Any) -> cython.int:
+    def check(self, result: cython.int, action: Text) -> cython.int:
         """Raises for an error code, and returns any other."""
         if result >= 0:
             return result
@@ -104,7 +104,7 @@ class Context:
             self.refusal = (DeviceLostError, f"The device was lost. {error}")
         raise error
 
-    def own(self, kind: cython.int, value: uint64_t, name: Any) -> Handle:
+    def own(self, kind: cython.int, value: uint64_t, name: Text | None) -> Handle:
         handle: Handle = Handle.__new__(Handle)
         self.serial += 1
         handle.context, handle.value, handle.serial = self, value, self.serial

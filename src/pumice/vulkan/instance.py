@@ -28,7 +28,7 @@ _NO_LAYER = f"validate=True and printf=True need the Khronos validation layer, w
 class Names:
     """Strings as Vulkan takes a list of them."""
 
-    pointers: Any
+    pointers: pointer[cython.p_char]
     count: int
 
     def __init__(self, names: Iterable[str]) -> None:

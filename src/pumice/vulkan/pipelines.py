@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cython
 from cython import NULL, address, cast, pointer
@@ -12,12 +12,14 @@ from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
 from cython.cimports.pumice.vulkan.descriptors import PipelineLayout
 
+from pumice.arguments import Text
+
 MAX_ATTACHMENTS, MAX_VERTEX_INPUTS = 8, 32  # what the arrays here have room for
 
 
 class Stage(NamedTuple):
     stage: int
-    module: Any
+    module: Handle
     entry: bytes
     constants: bytes  # VkSpecializationMapEntry records
     values: bytes
@@ -54,7 +56,7 @@ class Targets(NamedTuple):
     view_mask: int
 
 
-def shader_module(context: Context, code: bytes, name: Any) -> Handle:
+def shader_module(context: Context, code: bytes, name: Text | None) -> Handle:
     info = vk.new_ShaderModuleCreateInfo()
     info.codeSize, info.pCode = len(code), cast(pointer[uint32_t], cast(cython.p_char, code))
     made: uint64_t = 0
@@ -86,7 +88,7 @@ def pipeline_cache_data(cache: Handle) -> bytes:
 
 
 @cython.cfunc
-def _stage(stage: Any, constants: pointer[vk.SpecializationInfo]) -> vk.PipelineShaderStageCreateInfo:
+def _stage(stage: Stage, constants: pointer[vk.SpecializationInfo]) -> vk.PipelineShaderStageCreateInfo:
     entry: bytes = stage.entry
     entries: bytes = stage.constants
     values: bytes = stage.values
@@ -99,7 +101,12 @@ def _stage(stage: Any, constants: pointer[vk.SpecializationInfo]) -> vk.Pipeline
 
 
 def compute_pipeline(
-    cache: Handle, layout: PipelineLayout, stage: Any, subgroup_size: uint32_t, full_subgroups: cython.bint, name: Any
+    cache: Handle,
+    layout: PipelineLayout,
+    stage: Stage,
+    subgroup_size: uint32_t,
+    full_subgroups: cython.bint,
+    name: Text | None,
 ) -> Handle:
     """A `subgroup_size` of 0 leaves it to the driver."""
     context: Context = cache.context
@@ -122,7 +129,12 @@ def compute_pipeline(
 
 
 def ray_tracing_pipeline(
-    cache: Handle, layout: PipelineLayout, stages: Sequence[Any], groups: Sequence[Any], depth: uint32_t, name: Any
+    cache: Handle,
+    layout: PipelineLayout,
+    stages: Sequence[Stage],
+    groups: Sequence[Sequence[int | None]],
+    depth: uint32_t,
+    name: Text | None,
 ) -> Handle:
     """A group is the places in `stages` of its general, closest-hit, any-hit and intersection shaders, or None."""
     context: Context = cache.context
@@ -176,13 +188,13 @@ def group_handles(pipeline: Handle, count: uint32_t) -> bytes:
 def graphics_pipeline(
     cache: Handle,
     layout: PipelineLayout,
-    stages: Sequence[Any],
-    raster: Any,
-    targets: Any,
-    blends: Sequence[Any],
-    buffers: Sequence[Any],
-    attributes: Sequence[Any],
-    name: Any,
+    stages: Sequence[Stage],
+    raster: Raster,
+    targets: Targets,
+    blends: Sequence[dict[str, int]],
+    buffers: Sequence[dict[str, int]],
+    attributes: Sequence[dict[str, int]],
+    name: Text | None,
 ) -> Handle:
     """`blends`, `buffers` and `attributes` are dicts of the members of their Vulkan structs."""
     context: Context = cache.context
@@ -249,7 +261,7 @@ def graphics_pipeline(
 
 
 @cython.cfunc
-def _rasterization(raster: Any) -> vk.PipelineRasterizationStateCreateInfo:
+def _rasterization(raster: Raster) -> vk.PipelineRasterizationStateCreateInfo:
     info = vk.new_PipelineRasterizationStateCreateInfo()
     info.cullMode, info.frontFace, info.lineWidth = raster.cull, raster.front_face, raster.line_width
     info.polygonMode, info.depthClampEnable = raster.polygon, raster.depth_clamp
@@ -260,7 +272,7 @@ def _rasterization(raster: Any) -> vk.PipelineRasterizationStateCreateInfo:
 
 
 @cython.cfunc
-def _depth_stencil(raster: Any) -> vk.PipelineDepthStencilStateCreateInfo:
+def _depth_stencil(raster: Raster) -> vk.PipelineDepthStencilStateCreateInfo:
     info = vk.new_PipelineDepthStencilStateCreateInfo()
     if raster.depth_compare is not None:
         info.depthTestEnable = True
@@ -284,7 +296,7 @@ class SamplerState(NamedTuple):
     border: int
 
 
-def sampler(context: Context, state: Any, name: Any) -> Handle:
+def sampler(context: Context, state: SamplerState, name: Text | None) -> Handle:
     info = vk.new_SamplerCreateInfo()
     info.magFilter, info.minFilter, info.mipmapMode = state.mag_filter, state.min_filter, state.mip_filter
     info.addressModeU, info.addressModeV, info.addressModeW = state.address

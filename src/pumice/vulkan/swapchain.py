@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Any
+from contextlib import AbstractContextManager
 
 import cython
 from cython import NULL, address, cast
@@ -13,6 +13,7 @@ from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
 from cython.cimports.pumice.vulkan.queue import Queue
 
+from pumice.arguments import Text
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import COLOR
 from pumice.vulkan.backing import ImageShape
@@ -29,9 +30,13 @@ EXTENSIONS = {
 _TRANSFER = vk.IMAGE_USAGE_TRANSFER_SRC_BIT | vk.IMAGE_USAGE_TRANSFER_DST_BIT
 _ACQUIRE_SLICE = cython.declare(uint64_t, 50_000_000)  # nanoseconds between looks at the window's events
 _FENCE_PATIENCE = cython.declare(uint64_t, 500_000_000)
+# Aliases, which Cython takes for plain objects
+Lock = AbstractContextManager[object]
+Gates = deque[tuple[Handle, int]]
+Fences = deque[Handle] | None
 
 
-def ensure_presents(context: Context, system: Any = None) -> None:
+def ensure_presents(context: Context, system: Text | None = None) -> None:
     context.ensure()
     needed = ["VK_KHR_swapchain", *([EXTENSIONS[system]] if system else [])]
     for extension in needed:
@@ -42,7 +47,7 @@ def ensure_presents(context: Context, system: Any = None) -> None:
             )
 
 
-def native_surface(context: Context, system: Any, first: uintptr_t = 0, second: uintptr_t = 0) -> int:
+def native_surface(context: Context, system: Text, first: uintptr_t = 0, second: uintptr_t = 0) -> int:
     """A VkSurfaceKHR for the handles of one of the window systems in EXTENSIONS."""
     ensure_presents(context, system)
     instance: uintptr_t = context.instance.handle
@@ -133,12 +138,12 @@ class Swapchain:
     surface: Surface
     queue: Queue
     owned: Handle
-    lock: Any  # the submit lock
+    lock: Lock  # the submit lock
     format: int32_t
     usage: uint32_t  # what the format allows
-    ready: list[Any]  # for each image, its present semaphore
-    gates: Any  # (acquire semaphore, the queue's value after which it is free)
-    fences: Any  # of presents, oldest first; None if the device has no such fences
+    ready: list[Handle]  # for each image, its present semaphore
+    gates: Gates  # (acquire semaphore, the queue's value after which it is free)
+    fences: Fences  # of presents, oldest first; None if the device has no such fences
     last = cython.declare(uint64_t, visibility="readonly")  # the queue's value for the latest frame
     images = cython.declare(list, visibility="readonly")
     shape = cython.declare(object, visibility="readonly")
@@ -146,7 +151,7 @@ class Swapchain:
     held = cython.declare(object, visibility="readonly")
     """The acquired image: its index, the semaphore to wait on before using it, and the one to signal afterwards."""
 
-    def __init__(self, surface: Surface, queue: Queue, lock: Any, format: int32_t, usage: uint32_t) -> None:
+    def __init__(self, surface: Surface, queue: Queue, lock: Lock, format: int32_t, usage: uint32_t) -> None:
         self.context, self.surface, self.queue, self.lock = surface.context, surface, queue, lock
         self.format, self.usage, self.stale = format, usage, True
         self.images, self.ready, self.gates = [], [], deque()
@@ -242,7 +247,7 @@ class Swapchain:
             with cython.nogil:
                 result = context.api.QueuePresentKHR(queue.handle, address(info))
             queue.give_back()
-        if fence is not None and result not in (vk.ERROR_OUT_OF_HOST_MEMORY, vk.ERROR_OUT_OF_DEVICE_MEMORY):
+        if self.fences is not None and result not in (vk.ERROR_OUT_OF_HOST_MEMORY, vk.ERROR_OUT_OF_DEVICE_MEMORY):
             self.fences.append(fence)
         if result != vk.ERROR_OUT_OF_DATE_KHR:
             self.stale = context.check(result, "present") == vk.SUBOPTIMAL_KHR or stale
