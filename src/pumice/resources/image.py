@@ -158,6 +158,8 @@ class View(Texels):
             encode = ", and have the shader encode sRGB, since that view stores numbers as they are"
             raise UsageError(f"{lack}. Use .view(format='{able[0]}'){encode * (self.format_info.numeric == 'srgb')}.")
         if not self.backing.usage & usage:
+            shape = self.backing.shape  # this raises if the device couldn't have given it
+            support.image(shape.format, (self.format_info,), shape.dimensions, False, shape.samples, usage)
             raise UsageError(f"{self.label()} was made without {_USAGE_NAMES[usage]!r} usage. Add it to usage=.")
         if self.swizzle_given and usage != vk.IMAGE_USAGE_SAMPLED_BIT and self.swizzle != "rgba":
             raise UsageError(f"{self.label()} has the swizzle {self.swizzle!r}, which only sampling allows.")

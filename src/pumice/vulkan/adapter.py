@@ -57,6 +57,10 @@ def lavapipe_version(adapter: Adapter) -> int | None:
     return int(found[1]) if found else None
 
 
+def is_swiftshader(adapter: Adapter) -> bool:
+    return adapter.driver.startswith("SwiftShader")
+
+
 def pick_families(families: Sequence[Family]) -> dict[str, int]:
     """The family for each role that has its own. Those with a coarse copy granularity aren't worth their rules."""
     picked: dict[str, int] = {}

@@ -16,7 +16,7 @@ from pumice._flag_table import FORMAT_FEATURES, IMAGE_CREATE, IMAGE_USAGE
 from pumice.arguments import Integer
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import FormatInfo
-from pumice.vulkan.adapter import lavapipe_version
+from pumice.vulkan.adapter import is_swiftshader, lavapipe_version
 from pumice.vulkan.context import Context
 
 TRANSFER = IMAGE_USAGE["TRANSFER_SRC"] | IMAGE_USAGE["TRANSFER_DST"]
@@ -157,7 +157,9 @@ class FormatSupport:
         asked = list(dict.fromkeys([format, *view_formats]))
         twin = format.twin
         with_twin = [*asked, twin] if twin and twin not in asked and self.allows(twin) else asked
-        for formats in (with_twin, asked):
+        # SwiftShader samples those wrongly.
+        trusted = dimensions == 2 or not format.compression or not is_swiftshader(self.context.adapter)
+        for formats in (with_twin, asked) if trusted else ():
             for tried in self._usages(formats, samples, usage):
                 support = self._query(
                     formats, dimensions, tried | TRANSFER, self._flags(formats, dimensions, cube, tried)

@@ -22,6 +22,7 @@ from cython.cimports.pumice.vulkan.format_support import FormatSupport
 from pumice.commands.recorder import Recorder
 from pumice.errors import UnsupportedError, UsageError
 from pumice.resources.sampler import FILTERS
+from pumice.vulkan.adapter import is_swiftshader
 from pumice.vulkan.format_support import RENDER
 
 FLIPS = {"": 0, "x": ops.FLIP_X, "y": ops.FLIP_Y} | dict.fromkeys(["xy", "yx"], ops.FLIP_X | ops.FLIP_Y)
@@ -59,6 +60,11 @@ def _blit(recorder: Recorder, source: Texels, target: Texels, linear: cython.bin
         flip &= ~ops.FLIP_Y
 
     aspects: uint32_t = source.part.aspects & target.part.aspects
+    if flip and linear and scales and is_swiftshader(recorder.context.adapter):  # it would filter past one edge
+        upright: Texels = recorder.builtins.image_like(target, aspects)
+        _blit(recorder, source, upright, True, 0)
+        _blit(recorder, upright, target, False, flip)
+        return
     numeric = source.format_info.numeric if source.format_info.is_integer else "sfloat"
     wide: Texels = recorder.builtins.image_like(target, aspects, f"r32g32b32a32_{numeric}") if swizzled else target
     readable, writable = _readable(recorder, source, wide), _writable(recorder, source, wide)
