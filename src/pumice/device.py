@@ -43,7 +43,7 @@ from pumice.submission.retirement import Ticket
 from pumice.submission.staging import LARGEST_BUDGET, SMALLEST_BUDGET
 from pumice.trace.tracing import Trace, announce
 from pumice.vulkan.adapter import Adapter, choose_adapter
-from pumice.vulkan.allocator import HeapUse
+from pumice.vulkan.allocator import LARGEST_SPARE, HeapUse
 from pumice.vulkan.context import Context
 from pumice.vulkan.instance import Instance
 from pumice.vulkan.loader import leave_without_destructors
@@ -117,7 +117,7 @@ class Device:
     `adapter`, or else `PUMICE_ADAPTER`, is an index or part of a name. `validate` turns on the Khronos layer with its
     synchronization checks, whose messages raise `ValidationError`. `reorder=False` keeps commands in the order
     recorded. `staging` is the budget for uploads, in bytes. `printf` sends a shader's `debugPrintfEXT` to the `pumice`
-    logger, by way of the same layer.
+    logger, by way of the same layer. `rays=False` leaves ray tracing off, and then NVIDIA's driver starts sooner.
     """
 
     def __init__(
@@ -127,13 +127,14 @@ class Device:
         validate: bool = False,
         printf: bool = False,
         reorder: bool = True,
+        rays: bool = True,
         staging: int = 64 << 20,
         name: str | None = None,
     ) -> None:
         reorder = check_bool("reorder", reorder)
         self._budget = check_int("staging", staging, SMALLEST_BUDGET, LARGEST_BUDGET)
         self.name = check_name(name)
-        instance = Instance(check_bool("validate", validate), check_bool("printf", printf))
+        instance = Instance(check_bool("validate", validate), check_bool("printf", printf), check_bool("rays", rays))
         self.adapter = choose_adapter(instance.adapters(), adapter)
         """The `Adapter` that it runs on."""
         self._budget = min(self._budget, *map(self.adapter.limits.__getitem__, _BUFFER_LIMITS))
@@ -497,7 +498,7 @@ class Device:
         self._samplers.forget_recent()
         for queue in submitter.queues:
             queue.query_pools.clear()
-        context.collect()
+        submitter.allocator.trim(LARGEST_SPARE, False)
         return Stats(
             objects=context.objects(),
             heaps=submitter.allocator.heaps(),

@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -95,6 +96,19 @@ def test_empty_blocks_go_back_to_the_driver_but_for_one_spare(simulated):
     assert allocated(gpu) >= 20_000_000
     buffers.clear()
     assert (allocated(gpu), simulated.objects()["DeviceMemory"]) == (MIB, 1)
+
+
+def test_a_block_that_a_loop_keeps_needing_lingers_for_a_second(simulated):
+    gpu = simulated.device()
+    for turn in range(12):
+        if turn == 2:
+            simulated.reset_counters()
+        gpu.buffer(20 * MIB)
+        gpu.wait()
+    assert (simulated.counters()["allocations"], simulated.objects()["DeviceMemory"]) == (0, 1)
+    time.sleep(1.1)
+    gpu.wait()
+    assert "DeviceMemory" not in simulated.objects()
 
 
 @pytest.mark.parametrize("end", ["close", "drop"])

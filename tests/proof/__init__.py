@@ -12,7 +12,7 @@ commands.py   random commands
 structures.py the capture of acceleration structures and rays
 rays.py       random builds and traces
 tables.py     random tables, and commands that go through them or through pointers
-table_cases.py  rare orders of those, written by hand
+cases.py      rare orders of those and of replays, written out
 programs.py   random programs, and the rig that checks them
 soak.py       the long run
 mutants.py    faults put into the tracker, which the checker must find

@@ -13,8 +13,8 @@ import tempfile
 from pathlib import Path
 
 import pumice
+from proof.cases import CASES
 from proof.programs import Program, Rig
-from proof.table_cases import CASES
 from proof.tight import assert_tight
 from support import discrete
 
@@ -110,7 +110,7 @@ MUTANTS = {
         ("a replay's tables may share members", "and {table.elsewhere > 0} and", "False"),
     ],
     "submission/replay": [
-        ("a replay keeps its table's old set", "replay.encodings.get({versions})", "next(iter(replay.encodings), ())"),
+        ("a replay keeps its table's old set", "newest(self.queues) for table in {replay.tables}]", "[]"),
     ],
     "sync/summary": [
         ("a replay's later accesses are left out", "cell.read |= {use.access}\n", "0 if cell.read else use.access"),

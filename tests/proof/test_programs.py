@@ -9,10 +9,10 @@ import pytest
 import pumice
 from proof import commands, mutants, tables
 from proof.capture import CommandBuffer
+from proof.cases import CASES
 from proof.kernels import Kernels
 from proof.programs import Program, Rig
 from proof.stream import Command
-from proof.table_cases import CASES
 from proof.tight import assert_tight
 
 

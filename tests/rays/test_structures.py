@@ -212,3 +212,10 @@ def test_a_device_without_rays_says_so_and_runs_the_rest(simulated):
         cmd.dispatch(gpu.compute(glsl.ADD).bind(source=gpu.buffer(np.array([1], "u4")), target=target), 1)
         cmd.transition(target, pumice.State.SHADER_RESOURCE)
     assert target.read().tolist() == [2]
+
+
+def test_rays_can_be_left_off(make_gpu):
+    gpu = make_gpu(rays=False)
+    assert not {"accelerationStructure", "rayQuery", "rayTracingPipeline"} & set(gpu.handles.features)
+    with pytest.raises(UnsupportedError, match="rays=False"):
+        gpu.blas(TRIANGLE)

@@ -86,7 +86,8 @@ def builds_of(submitter: Submitter) -> Builds:
     """Raises unless the device has acceleration structures."""
     submitter.context.ensure()
     if "accelerationStructure" not in submitter.context.features:
-        raise UnsupportedError("An acceleration structure needs accelerationStructure, which this device lacks.")
+        reason = "this device lacks" if submitter.context.instance.rays else "Device(rays=False) has left off"
+        raise UnsupportedError(f"An acceleration structure needs accelerationStructure, which {reason}.")
     with submitter.lock:
         if submitter.builds is None:
             submitter.builds = Builds(submitter.allocator)

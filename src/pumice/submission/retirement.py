@@ -8,6 +8,7 @@ from typing import SupportsFloat
 
 import cython
 from cython import cast
+from cython.cimports.cpython.time import perf_counter
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.sync.resource_state import ResourceState
 from cython.cimports.pumice.vulkan.structs import MOST_IN_FLIGHT, MOST_SETS
@@ -69,10 +70,10 @@ class Retirement:
                     self._release(queue, flight.pop(0))
             if self.dropped and not self.planner.lists:  # a raw callback may allocate in the middle of a batch
                 self._let_go()
-            if self.context.emptied:
+            if self.context.emptied or (self.allocator.trim_at and self.allocator.trim_at < perf_counter()):
                 self.context.emptied = False
                 self.ring.trim()
-                self.allocator.trim(LARGEST_SPARE)
+                self.allocator.trim(LARGEST_SPARE, True)
         self.context.collect()
 
     def _release(self, queue: Queue, submission: Submission) -> None:

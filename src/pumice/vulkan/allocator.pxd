@@ -15,10 +15,11 @@ cdef class Allocator:
     cdef dict pools, choices
     cdef list private
     cdef object growing
+    cdef double trim_at
 
     cdef tuple pools_for(self, str kind, uint32_t types, bint images)
     cdef uint64_t _block_limit(self, Pool pool, Needs needs)
     cdef Span allocate(self, Needs needs, str kind, label)
     cdef Span buffer_span(self, uint64_t size, str kind, label)
     cdef check_size(self, size, uint64_t limit, label)
-    cdef trim(self, uint64_t spare)
+    cpdef trim(self, uint64_t spare, bint patient)

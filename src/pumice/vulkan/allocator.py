@@ -15,6 +15,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 import cython
+from cython.cimports.cpython.time import perf_counter
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.sync.support import highest_bit
 from cython.cimports.pumice.vulkan.chunks import Needs
@@ -24,7 +25,7 @@ from pumice.arguments import Integer, Number, Text
 from pumice.errors import OutOfMemoryError, UnsupportedError
 from pumice.vulkan.adapter import lavapipe_version
 from pumice.vulkan.context import Context
-from pumice.vulkan.memory import Pool, Span, buffer_memory_types
+from pumice.vulkan.memory import LINGER, Pool, Span, buffer_memory_types
 
 T = TypeVar("T")
 MIB = 1 << 20
@@ -74,6 +75,7 @@ class Allocator:
     largest_allocation: int
     largest_buffer: int
     largest_pooled: int  # a buffer up to this size can be a range of its block's VkBuffer
+    trim_at: float  # when a block that lingers can go, or 0
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -186,21 +188,24 @@ class Allocator:
         except OutOfMemoryError:
             gc.collect()
             self.reclaim(True)
-            self.trim(0)
+            self.trim(0, False)
         try:
             return attempt()
         except OutOfMemoryError as error:
             raise self._exhausted(pool, size, label) from error
 
-    def trim(self, spare: uint64_t) -> None:
+    def trim(self, spare: uint64_t, patient: cython.bint) -> None:
         """Gives empty blocks back to the driver. One small one stays in each pool, so that a loop doesn't thrash."""
         pool: Pool
+        self.trim_at = 0
         for pool in list(self.pools.values()):
             if (pool.emptied or not spare) and self.growing.acquire(blocking=False):
                 try:
-                    pool.trim(spare)
+                    pool.trim(spare, patient)
                 finally:
                     self.growing.release()
+            if pool.emptied:
+                self.trim_at = perf_counter() + LINGER
         self.context.collect()
 
     def heaps(self) -> tuple[HeapUse, ...]:

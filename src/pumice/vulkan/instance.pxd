@@ -11,6 +11,7 @@ cdef class Instance:
     cdef uint64_t messenger
     cdef readonly uintptr_t handle
     cdef readonly object extensions, physical_devices, report
+    cdef bint rays
     cdef public bint abandoned
 
     cpdef raise_messages(self)

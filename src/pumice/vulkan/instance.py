@@ -75,7 +75,8 @@ class Instance:
     report: validation.Report
     abandoned: bool  # in a forked child, where the objects are the parent's
 
-    def __init__(self, validate: cython.bint = False, printf: cython.bint = False) -> None:
+    def __init__(self, validate: cython.bint = False, printf: cython.bint = False, rays: cython.bint = True) -> None:
+        self.rays = rays
         self.inbox.lock = pythread.PyThread_allocate_lock()
         entry: uintptr_t = loader.entry_point()
         cast(pointer[uintptr_t], address(self.api.GetInstanceProcAddr))[0] = entry
@@ -278,6 +279,8 @@ class Instance:
         offered = {found[index].extensionName.decode() for index in range(count)}
         if self.report is not None:
             offered -= self.report.unknown_extensions
+        if not self.rays:
+            offered.discard("VK_KHR_acceleration_structure")  # and so all that depends on it
         return features.device_extensions(offered, self.extensions)
 
     def close(self) -> None:

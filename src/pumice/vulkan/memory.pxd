@@ -12,6 +12,7 @@ cdef class Block:
     cdef char *mapped
     cdef int32_t chunk
     cdef bint dedicated, coherent
+    cdef double empty_since
 
 @cython.final
 cdef class Pool:
@@ -21,6 +22,8 @@ cdef class Pool:
     cdef readonly uint64_t size, used, heap_size
     cdef readonly bint emptied
     cdef readonly list blocks
+    cdef double shrank_at
+    cdef uint64_t regrown
     cdef Tlsf free
     cdef object atoms
     cdef object __weakref__

@@ -14,6 +14,7 @@ from cython import NULL, address, cast, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 from cython.cimports.cpython.ref import PyObject
+from cython.cimports.cpython.time import perf_counter
 from cython.cimports.libc.stdint import int32_t, uint64_t
 from cython.cimports.pumice.vulkan import copier, vk
 from cython.cimports.pumice.vulkan.chunks import Needs
@@ -29,6 +30,7 @@ from pumice.vulkan.tlsf import Tlsf
 
 ALL_BUFFER_USAGE = sum(BUFFER_USAGE.values()) & ~BUFFER_USAGE["SHADER_DEVICE_ADDRESS"]
 ALIGNMENT = 256  # no device asks for more, of an offset or of a flush
+LINGER = 1.0  # seconds. A loop that makes and drops something large would otherwise call the driver at each turn.
 _UINT8 = np.dtype(np.uint8)
 
 cnp.import_array()
@@ -88,6 +90,7 @@ class Block:
     chunk: int32_t
     dedicated: bool
     coherent: bool
+    empty_since: float  # while it lingers, or else 0
 
 
 @cython.no_gc
@@ -101,6 +104,8 @@ class Pool:
     size: int
     used: int
     emptied: bool  # a block may have become empty since the last `trim`
+    shrank_at: float  # when it last gave a block back
+    regrown: int  # the size of a block that it needed again soon after. One of up to that size *lingers* when empty.
 
     def __init__(self, context: Context, memory_type: cython.int, contents: str) -> None:
         self.context, self.memory_type, self.contents = context, memory_type, contents
@@ -116,6 +121,8 @@ class Pool:
 
     def grow(self, size: uint64_t) -> None:
         block: Block = self._allocate(size, NULL, self.contents != "images")
+        if self.shrank_at and perf_counter() - self.shrank_at < LINGER:
+            self.regrown = max(self.regrown, size)
         self.blocks.append(block)
         block.chunk = self.free.add(size, cast(cython.size_t, cast(cython.p_void, block)), False)
 
@@ -135,9 +142,13 @@ class Pool:
         block.chunk = self.free.add(max(size, at_least), cast(cython.size_t, cast(cython.p_void, block)), True)
         return self._span(block.chunk, size, label)
 
-    def trim(self, spare_limit: uint64_t) -> None:
-        """Gives empty blocks back to the driver, but for the smallest, if it is within `spare_limit`."""
+    def trim(self, spare_limit: uint64_t, patient: cython.bint) -> None:
+        """Gives empty blocks back to the driver, but for the smallest, if it is within `spare_limit`.
+
+        If it is `patient`, one more may linger. `emptied` then stays set, so that it is looked at again.
+        """
         self.emptied = False
+        now: cython.double = perf_counter()
         spare: Block = cast(Block, None)
         block: Block
         for block in sorted(self.blocks, key=_size_of):
@@ -147,6 +158,13 @@ class Pool:
             if spare is None and block.size <= spare_limit:
                 spare = block
                 continue
+            if patient and not self.emptied and block.size <= self.regrown:
+                block.empty_since = block.empty_since or now
+                if now - block.empty_since < LINGER:
+                    self.emptied = True
+                    continue
+                self.regrown = 0
+            self.shrank_at = now
             self.free.remove(block.chunk)
             block.chunk = 0
             self.size -= block.size
@@ -165,7 +183,7 @@ class Pool:
         span: Span = Span.__new__(Span)
         span.pool, span.chunk, span.size, span.label = self, chunk, size, label
         span.block = cast(Block, cast(cython.p_void, self.free.chunks.at[chunk].block))
-        span.offset = self.free.chunks.at[chunk].offset
+        span.offset, span.block.empty_since = self.free.chunks.at[chunk].offset, 0
         self.free.chunks.at[chunk].span = cast(pointer[PyObject], span)
         self.used += size
         return span

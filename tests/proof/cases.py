@@ -88,6 +88,47 @@ def a_member_is_dropped_in_use(gpu):
     gpu.stats()  # which frees all that it can
 
 
+def _kept(gpu, record):
+    """A list that is being replayed."""
+    gpu._submitter.replays.least_weight = 0
+    record(cmd := gpu.commands())
+    for _ in range(3):
+        gpu.submit(cmd)
+    return cmd
+
+
+def the_tables_of_a_replay_come_to_share_a_member(gpu):
+    written, read = gpu.table([item := _word(gpu)]), gpu.table([_word(gpu)])
+    cmd = _kept(gpu, lambda cmd: (_write(gpu, cmd, written), _read(gpu, cmd, read)))
+    gpu.wait()
+    read[0] = item
+    gpu.submit(cmd)
+
+
+def a_replay_outlasts_a_member(gpu):
+    table = gpu.table([_word(gpu)])
+    cmd = _kept(gpu, lambda cmd: _read(gpu, cmd, table))
+    table[0] = _word(gpu)
+    gpu.submit(cmd)
+    gpu.wait()
+    gpu.submit(cmd)
+
+
+def a_replay_changes_the_layout_of_what_another_stage_reads(gpu):
+    image, declared = gpu.image(np.ones((1, 1), np.float32)), "layout(binding = 0) uniform sampler2D image;"
+    sample = gpu.compute(glsl.compute(declared + _RESULT, "result = uint(texelFetch(image, ivec2(0), 0).x);"))
+    draw = gpu.graphics(glsl.FULL_SCREEN, glsl.fragment(declared, "texelFetch(image, ivec2(0), 0)")).bind(image=image)
+
+    def record(cmd):
+        cmd.dispatch(sample.bind(image=image, Result=gpu.buffer(4)), 1)
+        cmd.copy(image, gpu.buffer(4))
+
+    kept = _kept(gpu, record)
+    with gpu.commands() as cmd, cmd.render(gpu.image((1, 1))) as p:
+        p.draw(draw, 3)
+    gpu.submit(kept)
+
+
 CASES = [
     another_queue_writes_a_shared_member,
     another_queue_borrows_a_member_to_read_it,
@@ -95,4 +136,7 @@ CASES = [
     a_table_is_written_after_a_direct_read,
     a_direct_read_is_held_back_past_a_restore,
     a_member_is_dropped_in_use,
+    the_tables_of_a_replay_come_to_share_a_member,
+    a_replay_outlasts_a_member,
+    a_replay_changes_the_layout_of_what_another_stage_reads,
 ]
