@@ -32,6 +32,7 @@ from pumice.submission.builds import build_now, builds_of
 from pumice.sync import access
 
 ANY_READ = cython.declare(uint64_t, access.ANY_READ)
+TRACE_WEIGHT = cython.declare(uint32_t, 1500)
 PER_GROUP = 512  # instances that a workgroup of transfer/shaders/instances.comp places
 
 
@@ -107,6 +108,7 @@ def trace_rays(recorder: Recorder, bindings: Any, size: Any, push: Any, uses: An
     memcpy(op.regions, cast(cython.p_char, regions), sizeof(op.regions))
     op.size = counts
     end_command(recorder, bound, uses, first, table.command)
+    stream.add_weight(TRACE_WEIGHT)
 
 
 @cython.cfunc

@@ -84,9 +84,20 @@ def bind(program: Program, given: dict[str, Any]) -> Bindings:
         bindings.name = None if "name" in program.names else check_name(given.get("name"))
     if draft.unfilterable is not None and draft.has_linear and not draft.has_nearest:
         raise UsageError(f"{draft.unfilterable}. Bind gpu.sampler(filter='nearest').")
-    if draft.writes and bindings.uses.count > 1:
+    if draft.writes and _may_repeat(bindings.uses.at, bindings.uses.count):
         draft.check_overlaps()
     return bindings
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _may_repeat(uses: pointer[Use], count: cython.Py_ssize_t) -> cython.bint:
+    """False if they are few, and each is of another resource."""
+    for index in range(1, count if count <= 16 else 0):
+        for earlier in range(index):
+            if uses[index].ledger == uses[earlier].ledger:
+                return True
+    return bool(count > 16)
 
 
 @cython.cfunc

@@ -164,6 +164,8 @@ class Field:
                 if not self._put_numbers(items[index], at + index * axes.strides[first], axes, first + 1):
                     return False
             return True
+        if type(value) is tuple and len(value) == 1 and isinstance(value[0], (int, float)):
+            return self._put_numbers(value[0], at, axes, first)
         return self._put_array(value, at, axes, first)
 
     def _put_array(self, value: Any, at: cython.p_char, axes: pointer[Axes], first: cython.int) -> cython.bint:

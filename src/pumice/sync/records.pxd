@@ -154,6 +154,7 @@ ctypedef struct Step:
     Py_ssize_t uses_end, ops_end
     uint64_t flushes, shows  # of a user's global barrier
     bint fence
+    uint32_t weight  # nanoseconds in the driver, beyond the usual
 
 ctypedef struct Steps:
     Step *at

@@ -16,12 +16,13 @@ cdef class StepList:
     cdef public bint implied
     cdef int submits
     cdef uint32_t groups
-    cdef Py_ssize_t submitted_steps, indexed
+    cdef Py_ssize_t submitted_steps, indexed, weight
     cdef Overlaps overlaps
     cdef list commands
     cdef public object name
 
     cdef int writable(self) except -1
+    cdef void add_weight(self, uint32_t weight) noexcept
     cdef Use *add(self, Ledger *ledger, uint64_t begin, uint64_t end, uint64_t access, int32_t layout, uint8_t kind) except NULL
     cdef int _note_table(self, Ledger *ledger) except -1
     cdef Step *end_step(self, command) except NULL

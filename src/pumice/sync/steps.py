@@ -13,7 +13,7 @@ from typing import NamedTuple
 import cython
 from cython import address, cast, pointer
 from cython.cimports.cpython.ref import Py_DECREF, Py_INCREF
-from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.pumice.sync.overlaps import Overlaps
 from cython.cimports.pumice.sync.records import ACQUIRE, ASSUME, PLAIN, RELEASE, Ledger, Step, Steps, Use, Uses
@@ -79,6 +79,7 @@ class StepList:
     submits: cython.int  # how many are encoding it right now, without the GIL
     submitted_steps: cython.Py_ssize_t
     groups: int  # of writes, so far
+    weight: int  # the sum of its steps'
     overlaps: Overlaps  # of the first `indexed` uses, made when something is first checked against them
     indexed: cython.Py_ssize_t
 
@@ -138,8 +139,13 @@ class StepList:
         index: cython.Py_ssize_t = extend(address(self.steps), 1)
         step: pointer[Step] = self.steps.at + index
         step.uses_end, step.ops_end = self.uses.count, self.ops.count
-        step.flushes = step.shows = step.fence = 0
+        step.flushes = step.shows = step.fence = step.weight = 0
         return step
+
+    def add_weight(self, weight: uint32_t) -> None:
+        """To the last step."""
+        self.steps.at[self.steps.count - 1].weight += weight
+        self.weight += weight
 
     def cut(self, uses: cython.Py_ssize_t, ops: cython.Py_ssize_t) -> None:
         self.ops.count = ops

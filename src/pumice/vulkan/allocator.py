@@ -29,7 +29,8 @@ from pumice.vulkan.memory import LINGER, Pool, Span, buffer_memory_types
 
 T = TypeVar("T")
 MIB = 1 << 20
-SMALLEST_BLOCK, LARGEST_BLOCK, LARGEST_SPARE = MIB, 256 * MIB, 32 * MIB
+SMALLEST_BLOCK, LARGEST_SPARE = MIB, 32 * MIB
+LARGEST_BLOCK = cython.declare(uint64_t, 256 * MIB)
 _LOCAL, _VISIBLE = MEMORY_PROPERTIES["DEVICE_LOCAL"], MEMORY_PROPERTIES["HOST_VISIBLE"]
 _COHERENT, _CACHED = MEMORY_PROPERTIES["HOST_COHERENT"], MEMORY_PROPERTIES["HOST_CACHED"]
 
@@ -129,7 +130,7 @@ class Allocator:
     def _block_limit(self, pool: Pool, needs: Needs) -> uint64_t:
         """The largest block to grow the pool by, or 0 if the resource gets a block of its own."""
         eighth: uint64_t = cython.cast(uint64_t, 1) << highest_bit(pool.heap_size // 8 | 1)
-        largest: uint64_t = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, eighth), self.largest_buffer)
+        largest: uint64_t = min(LARGEST_BLOCK, max(cython.cast(uint64_t, SMALLEST_BLOCK), eighth), self.largest_buffer)
         # Drivers prefer their own block for any image that could be an attachment, which here is nearly all of them.
         own = needs.requires_own or needs.size > largest // 2 or (needs.prefers_own and needs.size >= 32 << 20)
         return 0 if own else largest

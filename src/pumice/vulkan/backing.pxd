@@ -26,6 +26,8 @@ cdef class Backing(ResourceState):
     cdef readonly uint32_t usage
     cdef readonly ImageShape shape
     cdef dict views
+    cdef Handle last_view
+    cdef ViewShape last_shape
     cdef uint64_t address
     cdef public object share, structure
     cdef object __weakref__
@@ -36,6 +38,7 @@ cdef class Backing(ResourceState):
     cdef int check_buffer_usage(self, uint32_t usage) except -1
     cdef uint64_t whole_handle(self) except 0
     cdef Handle view(self, ViewShape *shape)
+    cdef Handle _make_view(self, ViewShape *shape)
     cdef _bind(self, Allocator allocator, str kind, bint export)
 
 cdef Backing plain_buffer(Allocator allocator, uint64_t size)

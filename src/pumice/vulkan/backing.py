@@ -7,6 +7,7 @@ from typing import Any
 import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcmp
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.chunks import Needs
 from cython.cimports.pumice.vulkan.memory import make_buffer
@@ -65,10 +66,13 @@ class Backing(ResourceState):
     address: int  # once it has been asked for
     shape: ImageShape
     views: dict[bytes, Handle]
+    last_view: Handle | None  # which spares the making of a key
+    last_shape: ViewShape
     share: Any  # CUDA's side of a buffer made with cuda=True
     structure: Any  # the acceleration structure that a buffer holds
 
     def dispose(self) -> None:
+        self.last_view = None
         self.structure = self.views = self.owned = self.span = self.share = None  # type: ignore[assignment]
 
     def close(self) -> None:
@@ -181,9 +185,13 @@ class Backing(ResourceState):
     def view(self, shape: pointer[ViewShape]) -> Handle:
         """The VkImageView of that shape, which all equal views share. It lives as long as the image."""
         self.ensure()
-        key: bytes = cast(cython.p_char, shape)[: cython.sizeof(ViewShape)]
-        if (made := self.views.get(key)) is not None:
-            return made
+        if self.last_view is None or memcmp(shape, address(self.last_shape), cython.sizeof(ViewShape)):
+            key: bytes = cast(cython.p_char, shape)[: cython.sizeof(ViewShape)]
+            self.last_view = self.views.get(key) or self.views.setdefault(key, self._make_view(shape))
+            self.last_shape = shape[0]
+        return self.last_view
+
+    def _make_view(self, shape: pointer[ViewShape]) -> Handle:
         narrowed = vk.new_ImageViewUsageCreateInfo()
         narrowed.usage = shape.usage
         info = vk.new_ImageViewCreateInfo()
@@ -194,7 +202,7 @@ class Backing(ResourceState):
         context: Context = self.context
         value: uint64_t = 0
         context.check(context.api.CreateImageView(context.handle, address(info), NULL, address(value)), "make a view")
-        return self.views.setdefault(key, context.own(vk.OBJECT_TYPE_IMAGE_VIEW, value, self.name))
+        return context.own(vk.OBJECT_TYPE_IMAGE_VIEW, value, self.name)
 
     def texel_view(
         self, format: cython.int, usage: uint32_t, offset: uint64_t, size: uint64_t, name: Text | None

@@ -119,7 +119,7 @@ class BatchEncoder:
             cast(Encoder, self.workers[part]).first = place
             while part < parts - 1 and place < plan.order.count - (parts - 1 - part):
                 entry: pointer[Entry] = plan.entries.at + plan.order.at[place]
-                given += STEP_WEIGHT + entry.step.ops_end - entry.ops_begin
+                given += STEP_WEIGHT + entry.step.weight + entry.step.ops_end - entry.ops_begin
                 place += 1
                 if given * parts >= weight * (part + 1):
                     break
@@ -132,7 +132,7 @@ def _splice(queue: Queue, buffers: list[CommandBuffer], kept: CommandBuffer, goe
 
 
 def weigh(stream: CommandStream) -> cython.Py_ssize_t:
-    return STEP_WEIGHT * stream.steps.count + stream.ops.count
+    return STEP_WEIGHT * stream.steps.count + stream.weight + stream.ops.count
 
 
 @cython.cfunc
