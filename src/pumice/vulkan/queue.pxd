@@ -37,6 +37,6 @@ cdef class Queue:
     cpdef wait(self, uint64_t value, deadline=*)
     cdef follow(self, Queue other, uint64_t value)
     cpdef uint64_t poll(self) except? 0
-    cdef bint _watch(self, uint64_t value, double seconds) noexcept nogil
+    cdef void _watch(self, uint64_t value, double seconds) noexcept nogil
     cdef bint _ask(self, uint64_t value, double seconds) except -1
     cdef bint _step(self, double seconds, deadline) except -1

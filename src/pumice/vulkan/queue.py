@@ -219,10 +219,9 @@ class Queue:
         context: Context = self.context
         info = vk.new_SemaphoreWaitInfo()
         info.semaphoreCount, info.pSemaphores, info.pValues = 1, address(self.timeline.value), address(value)
-        result: cython.int = vk.SUCCESS
         with context, cython.nogil:
-            if not self._watch(value, min(seconds, self.watching)):
-                result = context.api.WaitSemaphores(context.handle, address(info), cython.cast(uint64_t, seconds * 1e9))
+            self._watch(value, min(seconds, self.watching))
+            result = context.api.WaitSemaphores(context.handle, address(info), cython.cast(uint64_t, seconds * 1e9))
         if context.check(result, "wait for the GPU") == vk.SUCCESS:
             self.completed = max(self.completed, value)
         return bool(self.completed >= value)
@@ -247,14 +246,13 @@ class Queue:
                 self.asking = False
         return bool(self.completed >= value)
 
-    def _watch(self, value: uint64_t, seconds: cython.double) -> cython.bint:
+    def _watch(self, value: uint64_t, seconds: cython.double) -> None:
         """Polls for a moment, since waking from a wait takes longer than a small job does."""
         end: cython.double = perf_counter() + seconds
         reached: uint64_t = 0
         while reached < value and perf_counter() < end:
             if self.context.api.GetSemaphoreCounterValue(self.context.handle, self.timeline.value, address(reached)):
-                return False
-        return bool(value <= reached <= self.submitted)  # a lost device may report any value
+                break
 
 
 @cython.cfunc
