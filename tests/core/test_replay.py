@@ -1,6 +1,8 @@
 """A list that is submitted again isn't encoded again, and gives what planning it anew would."""
 
 import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -181,6 +183,80 @@ def test_a_resource_of_the_list_joins_its_table(gpu):
         gpu.submit(cmd)
         expected += STEPS * gain
     assert state.read()[0] == expected
+
+
+@pytest.mark.parametrize("capacity", [1, 2])
+def test_a_list_draws_to_an_image_that_comes_and_goes_from_its_table(gpu, capacity):
+    """The layer follows the descriptor of a table that has one slot."""
+    drawn, other = gpu.image((1, 1), "r32_sfloat"), gpu.image(np.float32([[1]]))
+    source = "#extension GL_EXT_nonuniform_qualifier : require\nuniform sampler2D items[]; buffer State { float n; };"
+    sample = gpu.compute(glsl.compute(source, "n += texelFetch(items[gl_WorkGroupID.x], ivec2(0), 0).x;"))
+    state, table, cmd = gpu.buffer(np.float32([0])), gpu.table([drawn], capacity=capacity), gpu.commands()
+    for _ in range(STEPS):
+        with cmd.render(drawn, clear=100):
+            pass
+        cmd.dispatch(sample.bind(items=table, State=state), 1)
+    members = [drawn] * 3 + [other] * 3 + [gpu.image(np.float32([[1]]))] * 3 + [drawn]
+    for table[0] in members:
+        with gpu.commands() as before:
+            before.clear(other, 1)
+        gpu.submit(cmd).wait()
+    assert state.read()[0] == STEPS * 406
+
+
+def test_another_thread_changes_the_table(gpu):
+    state, members = gpu.buffer((1,), dtype="u4"), [gpu.buffer(np.uint32([3])) for _ in range(2)]
+    table, stop = gpu.table(members[:1]), threading.Event()
+    cmd = gather(gpu, table, state)
+
+    def change():
+        while not stop.wait(0.0001):
+            table[0] = members[0]
+            table[0] = gpu.buffer(np.uint32([3]))
+
+    with ThreadPoolExecutor() as pool:
+        changing = pool.submit(change)
+        try:
+            for _ in range(40):
+                gpu.submit(cmd).wait()
+        finally:
+            stop.set()
+        changing.result()
+    assert state.read()[0] == 40 * STEPS * 3
+
+
+def test_a_replay_keeps_the_code_that_it_was_recorded_with(gpu, tmp_path):
+    (path := tmp_path / "step.comp").write_text(STEP)
+    state, other = gpu.buffer((1,), dtype="u4"), gpu.buffer((1,), dtype="u4")
+    pipeline, cmd = gpu.compute(path, reload=True), gpu.commands()
+    for add in range(STEPS):
+        cmd.uniforms(job=add)
+        cmd.dispatch(pipeline.bind(State=state), 1)
+    for turn in range(5):
+        gpu.submit(cmd)
+        path.write_text(STEP.replace("3 * n", str(turn)))
+        with gpu.commands() as fresh:
+            fresh.uniforms(job=10)
+            fresh.dispatch(pipeline.bind(State=other), 1)
+        assert (state.read()[0], other.read()[0]) == (stepped(0, turn + 1), turn + 10)
+
+
+def test_a_new_swapchain_comes_between(simulated):
+    gpu = simulated.device()
+    state, window, shown = gpu.buffer((1,), dtype="u4"), pumice.Window.headless(gpu, (8, 8)), gpu.commands()
+    cmd = record(gpu, state)
+    for frame in gpu.frames(window, count=6):
+        if frame.index:
+            with pytest.raises(pumice.UsageError, match="frame"):
+                gpu.submit(cmd, shown)
+        shown = gpu.commands()
+        for level in range(STEPS):
+            shown.clear(frame.image, level % 2)
+        for _ in range(3):
+            gpu.submit(cmd, shown)
+        assert frame.size == (8 + frame.index, 8) and frame.image.read().min() == 255
+        window.resize((9 + frame.index, 8))
+    assert state.read()[0] == stepped(0, 18)
 
 
 def test_what_is_kept_goes_with_the_list(simulated):

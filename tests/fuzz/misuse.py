@@ -23,7 +23,7 @@ SANITIZE = "-fsanitize=address -fno-omit-frame-pointer"
 
 def build(folder):
     """The environment in which Python imports the sanitized copy."""
-    for part in ("src", "codegen", "tests"):
+    for part in ("src", "codegen", "typings", "tests"):
         built = shutil.ignore_patterns("*.so", "__pycache__")
         shutil.copytree(ROOT / part, folder / part, ignore=built, dirs_exist_ok=True)
     for name in ("pyproject.toml", "README.md", "LICENSE"):

@@ -114,7 +114,23 @@ def transfer(w):
         typed = w.some(dtype=["u1", "f4"]) if isinstance(place, pumice.Buffer) else {}
         w.call(place, "read", out=w.one(None, _data(w, place)), **typed)
     elif w.chance(0.2):
-        w.keep("future", w.call(place, "read_async"))
+        ordered = {} if isinstance(place, pumice.Buffer) else w.some(channels=["bgr", "a"])
+        w.keep("future", w.call(place, "read_async", out=w.one(None, None, _data(w, place)), **ordered))
+
+
+def read_in_list(w):
+    place = _place(w)
+    future = w.call(_list(w), "read", place, **w.some(out=[_data(w, place)], channels=["rgb"]))
+    late = [TimeoutError, concurrent.futures.CancelledError]
+    w.call(w.keep("read", future) or w.pick("read"), "result", 0, allowed=late, spoil=False)
+
+
+def lay_out(w):
+    name, values = w.one(("target", [1, 2]), ("tint", {"color": COLOR}), ("Push", COLOR))
+    w.call(pipeline := w.pipeline("fed"), "dtype", name)
+    if (packed := w.call(pipeline, "pack", name, values)) is not None and packed.size:
+        w.keep("buffer", w.gpu.buffer(packed))
+    w.keep("buffer", w.call(w.pick("buffer"), "reinterpret", w.one("u1", np.uint32, "f8", "3f4")))
 
 
 def map_buffer(w):
@@ -226,7 +242,8 @@ def submit(w):
         _leave(w, lists[0], allowed=[Interruption])
         w.keep("ticket", w.call(lists[0], "ticket"))
     else:
-        w.keep("ticket", w.call(w.device(), "submit", *lists, allowed=[Interruption]))
+        for _ in range(w.one(1, 1, 3)):
+            w.keep("ticket", w.call(w.device(), "submit", *lists, allowed=[Interruption]))
     if w.chance(0.7):
         begin_list(w)
 
@@ -458,9 +475,9 @@ def _leave(w, block, allowed=()):
 
 AREAS = {
     "resources": {make_buffer: 6, make_image: 8, take_part: 3, make_sampler: 1, close: 1},
-    "the host": {transfer: 12, map_buffer: 4, wait: 2, ask: 2, use_files: 0.3},
+    "the host": {transfer: 12, read_in_list: 3, submit: 1, map_buffer: 4, wait: 2, ask: 2, use_files: 0.3},
     "transfers": {copy: 8, change: 4, filter_image: 3, time_commands: 1, escape: 2, submit: 2, close: 1},
-    "shaders": {dispatch: 8, render: 4, draw: 1, make_pipeline: 0.2, submit: 2, close: 1},
+    "shaders": {dispatch: 8, lay_out: 1, render: 4, draw: 1, make_pipeline: 0.2, submit: 2, close: 1},
     "frames": {next_frame: 2, open_loop: 1, stream: 1, trace: 1, exchange: 2, ask: 4, close: 1, make_device: 0.03},
 }
 """The calls that go together, and how often each is made."""

@@ -9,7 +9,7 @@ import pumice
 from hardening.machine import misuse
 from hardening.world import World
 
-COMMANDS = "copy blit clear fill write generate_mips dispatch render transition barrier raw"
+COMMANDS = "copy blit clear fill write generate_mips dispatch render transition barrier raw read"
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

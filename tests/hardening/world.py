@@ -55,6 +55,7 @@ class World:
     def __init__(self, adapter):
         self.make_device = functools.partial(pumice.Device, adapter, validate=True, staging=1 << 20)
         self.gpu, self.stranger = self.make_device(), self.make_device()
+        self.gpu._submitter.replays.least_weight = 0  # these lists are short
         self.things = collections.defaultdict(list)
         self.tally = collections.defaultdict(lambda: [0, 0])  # by call, how often it was refused and how often not
         self.log = collections.deque(maxlen=30)

@@ -106,11 +106,11 @@ def the_tables_of_a_replay_come_to_share_a_member(gpu):
 
 
 def a_replay_outlasts_a_member(gpu):
-    table = gpu.table([_word(gpu)])
-    cmd = _kept(gpu, lambda cmd: _read(gpu, cmd, table))
-    table[0] = _word(gpu)
-    gpu.submit(cmd)
-    gpu.wait()
+    table = gpu.table([gpu.image((1, 1))])
+    cmd = _kept(gpu, lambda cmd: _read(gpu, cmd, table, SAMPLE))
+    table[0] = gpu.image((1, 1))
+    gpu.submit(cmd).wait()
+    gpu.stats()
     gpu.submit(cmd)
 
 
@@ -124,6 +124,8 @@ def a_replay_changes_the_layout_of_what_another_stage_reads(gpu):
         cmd.copy(image, gpu.buffer(4))
 
     kept = _kept(gpu, record)
+    with gpu.commands() as cmd:  # or the draw would be where the layout changes, and so be waited for anyway
+        cmd.dispatch(sample.bind(image=image, Result=gpu.buffer(4)), 1)
     with gpu.commands() as cmd, cmd.render(gpu.image((1, 1))) as p:
         p.draw(draw, 3)
     gpu.submit(kept)

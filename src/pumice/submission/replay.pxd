@@ -14,6 +14,7 @@ cdef class Replay:
     cdef Span uniforms, staged
     cdef Py_ssize_t sets
     cdef bint refused
+    cdef CommandStream aliased
 
     cdef bint make_room(self) except -1
     cdef refuse(self)

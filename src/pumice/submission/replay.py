@@ -81,10 +81,12 @@ class Replays:
             return run
         versions = tuple([cast(TableSet, table).newest(self.queues) for table in replay.tables])
         found: CommandStream | None = replay.encodings.get(versions)
-        if found is None and replay.make_room():
+        if found is None and replay.make_room() and not (replay.aliased and table_checks.has_aliases(replay.aliased)):
             others: cython.Py_ssize_t = self.sets - replay.sets
             found = encode(replay, run)
             found.table_sets, found.table_versions = replay.tables, versions
+            if found is replay.aliased:
+                return run
             if others + replay.sets > MOST_SETS:  # equal sets are one, so only now is their number known
                 replay.refuse()
             else:
@@ -143,6 +145,7 @@ class Replay:
     staged: Span | None
     sets: int
     refused: bool
+    aliased: CommandStream | None  # a summary that was not encoded, since it would have lacked barriers
 
     def __init__(self, allocator: Allocator, run: list[CommandStream]) -> None:
         self.encodings: dict[tuple[object, ...], CommandStream] = {}  # by the versions of its tables
@@ -186,6 +189,10 @@ class Replay:
         summary.add_exit(address(planner.plan), replay)
         if replay.uses.count > entered:
             replay.end_step("replay")
+
+        if table_checks.has_aliases(replay):
+            self.aliased = replay
+            return replay
 
         summary.reset_cells(address(planner.plan))
         encoder.prepare(planner, queue, [commands], self.uniforms, self.staged, None)

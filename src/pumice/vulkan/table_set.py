@@ -107,6 +107,8 @@ class TableSet:
 
     def put(self, index: cython.Py_ssize_t, info: pointer[DescriptorInfo]) -> None:
         self.slots.at[index] = info[0]
+        if self.slots.count == 1 and self.layout.owned.context.instance.messenger:
+            self.versions = []  # the layer would take a replay to read what a lone slot held when it was encoded
         version: Version
         if self.changes.count >= 2 * self.slots.count:  # the older half of the log is no help
             half: cython.Py_ssize_t = self.slots.count
