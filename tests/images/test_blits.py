@@ -89,6 +89,8 @@ def test_blits_of_layers_volumes_and_lines(gpu):
     layers, volume = gpu.image(stack), gpu.image(stack, kind="3d")
     assert_array_equal(blit(gpu, layers, gpu.image((8, 3), layers=2), flip="y"), stack[:, ::-1])
     assert_allclose(blit(gpu, volume, gpu.image((4, 3, 1))), scaled(stack, (1, 3, 4), "linear"), atol=2)
+    assert_allclose(blit(gpu, volume, gpu.image((4, 3))), scaled(stack, (1, 3, 4), "linear")[0], atol=2)
+    assert_allclose(blit(gpu, volume, gpu.image((4,))), scaled(stack, (1, 1, 4), "linear")[0, 0], atol=2)
     assert_array_equal(blit(gpu, gpu.image(PIXELS[0], kind="1d"), gpu.image((8,)), flip="xy"), PIXELS[0, ::-1])
     assert_array_equal(
         blit(gpu, volume.region((0, 0, 0), (8, 3, 1)), layers.view(layer=1), flip="x"), stack[0, :, ::-1]

@@ -5,7 +5,7 @@ import pytest
 
 from pumice import UsageError
 from support import glsl
-from support.rays import MISSED, TRIANGLE, at, depths, probe_of, triangle
+from support.rays import MISSED, TRIANGLE, at, depths, probe_of, require, triangle
 
 
 def only(x, depth):
@@ -154,6 +154,7 @@ def test_a_bad_build_leaves_the_list_as_it_was(gpu, probe):
 
 
 def test_a_dispatch_after_a_build_sees_all_its_push_constants(gpu):
+    require(gpu, "accelerationStructure")
     source = "buffer Total { uint total; }; layout(push_constant) uniform Push { uint words[32]; };"
     total, mesh = gpu.buffer(np.uint32([0])), gpu.blas(gpu.buffer(TRIANGLE))
     bindings = gpu.compute(glsl.compute(source, "total += words[31];")).bind(Total=total)

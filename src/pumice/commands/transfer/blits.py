@@ -181,6 +181,8 @@ def _writable(recorder: Recorder, source: Texels, target: Texels) -> Texels:
     aspects: uint32_t = source.part.aspects & target.part.aspects
     # Lavapipe blits depth and stencil together, when it is asked for one.
     direct: cython.bint = target.format_info is target.backing.shape.format and aspects == target.backing.shape.aspects
+    if source.extent[2] > 1 and target.backing.shape.dimensions < 3:  # Vulkan would take its slices for layers
+        return recorder.builtins.image_like(target, aspects, None, (target.extent[0], target.extent[1], 1))
     if direct and not (source.backing.shape.dimensions == 3 and target.part.layer):
         return target
     return recorder.builtins.image_like(target, aspects)
