@@ -133,3 +133,12 @@ def test_a_missing_feature_is_named(simulated, kind, feature):
     gpu = simulated.device()
     with gpu.commands().render(gpu.image((1, 1))) as p, pytest.raises(UnsupportedError, match=feature):
         p.query(kind)
+
+
+def test_the_list_is_closed_in_the_middle_of_a_pass(gpu):
+    cmd, volume = gpu.commands(), gpu.image((2, 2, 2))
+    with cmd.render(gpu.image((2, 2), samples=4), resolve=volume.view(z=1)) as p:
+        query = p.query("occlusion").__enter__()
+        cmd.close()
+    with pytest.raises(UsageError, match="has not run"):
+        query.result  # noqa: B018

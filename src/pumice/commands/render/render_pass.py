@@ -68,7 +68,7 @@ class Pass:
         self.state = self.attachments = None
         ended: cython.bint = False
         try:
-            if kind is None and state.stream is not None:
+            if kind is None and state.stream is not None and recorder.streams:  # or the list has been closed
                 state.attachments.end()
                 if state.attachments.late_resolves is not None:
                     for source, target in state.attachments.late_resolves:
