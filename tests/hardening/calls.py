@@ -120,6 +120,8 @@ def transfer(w):
 
 def read_in_list(w):
     place = _place(w)
+    if w.chance(0.5):
+        w.call(w.keep("list", w.gpu.commands()), "__enter__")
     future = w.call(_list(w), "read", place, **w.some(out=[_data(w, place)], channels=["rgb"]))
     late = [TimeoutError, concurrent.futures.CancelledError]
     w.call(w.keep("read", future) or w.pick("read"), "result", 0, allowed=late, spoil=False)
@@ -476,7 +478,16 @@ def _leave(w, block, allowed=()):
 AREAS = {
     "resources": {make_buffer: 6, make_image: 8, take_part: 3, make_sampler: 1, close: 1},
     "the host": {transfer: 12, read_in_list: 3, submit: 1, map_buffer: 4, wait: 2, ask: 2, use_files: 0.3},
-    "transfers": {copy: 8, change: 4, filter_image: 3, time_commands: 1, escape: 2, submit: 2, close: 1},
+    "transfers": {
+        copy: 8,
+        change: 4,
+        read_in_list: 1,
+        filter_image: 3,
+        time_commands: 1,
+        escape: 2,
+        submit: 2,
+        close: 1,
+    },
     "shaders": {dispatch: 8, lay_out: 1, render: 4, draw: 1, make_pipeline: 0.2, submit: 2, close: 1},
     "frames": {next_frame: 2, open_loop: 1, stream: 1, trace: 1, exchange: 2, ask: 4, close: 1, make_device: 0.03},
 }

@@ -164,6 +164,16 @@ def test_draws_of_one_pass_that_conflict_through_stored_pointers_raise(gpu):
     assert target.read() == 5
 
 
+def test_the_next_submit_sees_what_a_fragment_wrote_through_a_pointer(gpu):
+    point = "#version 460\nvoid main() { gl_Position = vec4(0, 0, 0, 1); gl_PointSize = 1; }"
+    fragment = f"{HEAD}layout(push_constant) uniform P {{ Word p; uint n; }}; void main() {{ p.value = n; }}"
+    writer, target = gpu.graphics(point, fragment, topology="point_list"), word(gpu, 0)
+    for value in range(1, 100):
+        with gpu.commands() as cmd, cmd.render(depth=gpu.image((1, 1), "d32_sfloat")) as p:
+            p.draw(writer, 1, push=(target, value))
+        assert target.read() == value
+
+
 @pytest.mark.parametrize("closes", [False, True])
 def test_a_buffer_with_an_address_lasts_for_the_lists_that_may_reach_it_and_no_longer(simulated, closes):
     gpu = simulated.device()

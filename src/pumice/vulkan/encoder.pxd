@@ -26,7 +26,7 @@ cdef class Encoder:
     cdef Py_ssize_t first, last, place
     cdef uint64_t queries
     cdef int result
-    cdef bint counts_slices
+    cdef bint counts_slices, skips_barriers
     cdef structs.MemoryBarriers memory
     cdef structs.BufferBarriers buffers
     cdef structs.ImageBarriers images

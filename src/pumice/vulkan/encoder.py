@@ -15,6 +15,8 @@ from cython.cimports.pumice.vulkan import ops, structs, vk
 from cython.cimports.pumice.vulkan.context import Context
 from cython.cimports.pumice.vulkan.copy_encoder import CopyEncoder
 
+from pumice.vulkan.adapter import OLD_LAVAPIPES
+
 ALL_COMMANDS = cython.declare(uint64_t, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT)
 TRANSFER_DST = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL)
 
@@ -42,6 +44,7 @@ class Encoder:
     place: int  # the one at hand
     queries: int  # a pool that gets a timestamp before each level, or 0
     result: int
+    skips_barriers: bool  # the driver drops a command buffer's first and last, though earlier draws may still run
     counts_slices: bool  # a barrier's layers are a volume's slices
     memory: structs.MemoryBarriers
     buffers: structs.BufferBarriers
@@ -51,6 +54,7 @@ class Encoder:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.api, self.counts_slices = address(context.api), "maintenance9" in context.features
+        self.skips_barriers = context.adapter.driver.startswith(OLD_LAVAPIPES)
         self.copies = CopyEncoder()
         self.copies.api = self.api
 
@@ -73,7 +77,11 @@ class Encoder:
         begin.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
         if self.reusable:
             begin.flags = vk.COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
-        return self.api.BeginCommandBuffer(self.commands, address(begin))
+        result: cython.int = self.api.BeginCommandBuffer(self.commands, address(begin))
+        empty = vk.new_DependencyInfo()
+        for _ in range(2 if self.skips_barriers and result == vk.SUCCESS else 0):
+            self.api.CmdPipelineBarrier2(self.commands, address(empty))
+        return result
 
     def _execute(self, op: pointer[ops.Execute]) -> cython.int:
         """A kept command buffer goes between two of the batch's own. Drivers copy a secondary one at each use."""
