@@ -26,7 +26,7 @@ cdef class Encoder:
     cdef Py_ssize_t first, last, place
     cdef uint64_t queries
     cdef int result
-    cdef bint counts_slices, skips_barriers
+    cdef bint counts_slices, leaves_draws
     cdef structs.MemoryBarriers memory
     cdef structs.BufferBarriers buffers
     cdef structs.ImageBarriers images
@@ -34,6 +34,7 @@ cdef class Encoder:
 
     cdef int write(self) except -1 nogil
     cdef int _begin(self) noexcept nogil
+    cdef int _end(self) noexcept nogil
     cdef int _execute(self, ops.Execute *op) except -1 nogil
     cdef bint _is_last_op(self) noexcept nogil
     cdef int _levels(self, Plan *plan) except -1 nogil

@@ -44,7 +44,7 @@ class Encoder:
     place: int  # the one at hand
     queries: int  # a pool that gets a timestamp before each level, or 0
     result: int
-    skips_barriers: bool  # the driver drops a command buffer's first and last, though earlier draws may still run
+    leaves_draws: bool  # the driver's barriers don't wait for the draws of an earlier command buffer
     counts_slices: bool  # a barrier's layers are a volume's slices
     memory: structs.MemoryBarriers
     buffers: structs.BufferBarriers
@@ -54,7 +54,7 @@ class Encoder:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.api, self.counts_slices = address(context.api), "maintenance9" in context.features
-        self.skips_barriers = context.adapter.driver.startswith(OLD_LAVAPIPES)
+        self.leaves_draws = context.adapter.driver.startswith(OLD_LAVAPIPES)
         self.copies = CopyEncoder()
         self.copies.api = self.api
 
@@ -68,7 +68,7 @@ class Encoder:
         if self.result == vk.SUCCESS:
             self.result = vk.ERROR_OUT_OF_HOST_MEMORY  # stands if this raises on a worker's thread
             self._levels(self.plan)
-            self.result = self.api.EndCommandBuffer(self.commands) if self.commands else vk.SUCCESS
+            self.result = self._end() if self.commands else vk.SUCCESS
         return 0
 
     def _begin(self) -> cython.int:
@@ -77,18 +77,20 @@ class Encoder:
         begin.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
         if self.reusable:
             begin.flags = vk.COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
-        result: cython.int = self.api.BeginCommandBuffer(self.commands, address(begin))
+        return self.api.BeginCommandBuffer(self.commands, address(begin))
+
+    def _end(self) -> cython.int:
         empty = vk.new_DependencyInfo()
-        for _ in range(2 if self.skips_barriers and result == vk.SUCCESS else 0):
+        for _ in range(2 * self.leaves_draws):  # it passes over the last
             self.api.CmdPipelineBarrier2(self.commands, address(empty))
-        return result
+        return self.api.EndCommandBuffer(self.commands)
 
     def _execute(self, op: pointer[ops.Execute]) -> cython.int:
         """A kept command buffer goes between two of the batch's own. Drivers copy a secondary one at each use."""
         self.barrier_calls += op.barrier_calls
         self._call_builds()
         with cython.gil:
-            self.context.check(self.api.EndCommandBuffer(self.commands), "record a command buffer")
+            self.context.check(self._end(), "record a command buffer")
             assert self.splice is not None
             self.commands = self.splice(cast(object, op.commands), not self._is_last_op())
             if self.commands:
