@@ -37,6 +37,11 @@ def test_polygons_as_lines_and_points(gpu):
     assert np.argwhere(point).tolist() == [[0, 0], [0, 7], [7, 0]]
 
 
+def test_lines_stay_lines_whatever_polygon_says(gpu):
+    pipeline = gpu.graphics(PLACED.replace("gl_PointSize = 1;", ""), WHITE, topology="line_list", polygon="point")
+    assert drawn(gpu, pipeline, count=2, vertices=np.float32([[0, 4.5], [8, 4.5]]))[4].all()
+
+
 def test_wide_lines(gpu):
     pipeline = gpu.graphics(PLACED, WHITE, topology="line_list", line_width=3)
     line = drawn(gpu, pipeline, count=2, vertices=np.float32([[0, 4.5], [8, 4.5]]))

@@ -182,7 +182,7 @@ def raster_state(
         topology=_TOPOLOGIES[topology],
         restart="list" not in topology,
         patch_points=check_int("patch_points", patch_points, 1, most_points) if tessellated else 0,
-        polygon=_POLYGONS[polygon],
+        polygon=_POLYGONS[polygon if primitive == f"{polygon}s" else "fill"],  # it applies to triangles alone
         line_width=_line_width(context, line_width),
         depth_clamp=depth_clamp,
         alpha_to_coverage=check_bool("alpha_to_coverage", alpha_to_coverage),
