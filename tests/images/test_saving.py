@@ -28,7 +28,8 @@ def saved(image, later, **options):
 @pytest.mark.parametrize("later", [False, True])
 @pytest.mark.parametrize("container", ["dds", "ktx2"])
 def test_a_texture_file_gets_every_mip_and_face(gpu, container, later):
-    texture = random_texture("bc7_srgb_block", (8, 8, 1), layers=6, cube=True)
+    format = "bc7_srgb_block" if gpu.supports("bc7_srgb_block") else "r8g8b8a8_srgb"
+    texture = random_texture(format, (8, 8, 1), layers=6, cube=True)
     back = files.read(saved(gpu.load(written(texture, "ktx2")), later, container=container))
     assert back.cube and [level.tobytes() for level in back.levels] == [level.tobytes() for level in texture.levels]
 
@@ -37,7 +38,10 @@ def test_a_texture_file_gets_every_mip_and_face(gpu, container, later):
 def test_depth_and_stencil_are_both_saved(gpu, later):
     texture = random_texture("d32_sfloat_s8_uint").with_planes(lambda plane: np.ones_like(plane))
     back = files.read(saved(gpu.load(written(texture, "ktx2")), later, container="ktx2"))
-    assert [plane.min() for plane in back.levels + back.stencil] == [1] * 6
+    far = {"d32_sfloat_s8_uint": 1, "d24_unorm_s8_uint": 2**24 - 1}[
+        str(back.format)
+    ]  # a device may have only one of them
+    assert [plane.min() for plane in back.levels + back.stencil] == [far] * 3 + [1] * 3
 
 
 @pytest.mark.parametrize("later", [False, True])
