@@ -13,7 +13,7 @@ LAYER = "VK_LAYER_KHRONOS_validation"
 Version = tuple[int, int, int]
 SYNCHRONIZATION_SINCE = (1, 4, 313)  # the oldest that is known to get Pumice's programs right
 # An earlier layer would go on enforcing the rules that these lift, so under one the device does without them.
-EXTENSIONS_SINCE = {"VK_EXT_swapchain_maintenance1": (1, 3, 290)}
+EXTENSIONS_SINCE = {"VK_EXT_swapchain_maintenance1": (1, 3, 290), "VK_KHR_ray_tracing_position_fetch": (1, 3, 250)}
 SETTINGS = {
     b"validate_sync": True,
     b"syncval_shader_accesses_heuristic": True,  # without it, hazards through descriptors are missed
