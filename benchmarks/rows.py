@@ -88,9 +88,7 @@ EVERYDAY = {
 PREPARED = {
     "draws": Row("Draw with packed push constants", draws, [Target(2, "zengl")]),
     "uniform_draws": Row("Draw with a packed uniform block", draws, [lead(2)]),
-    "draw_each": Row(
-        "Draw in draw_each; the others draw instances", draws, [Target(1.5, "c", "draws")], peers_row="instances"
-    ),
+    "draw_each": Row("Draw in draw_each, against instances", draws, [Target(1.5, "c", "draws")], peers_row="instances"),
     "instances": Row("Instance of one draw", draws),
     "mesh_draws": Row("Draw with another texture and mesh", lambda n: work.MeshDraws(n.draws, n.meshes), [lead(2)]),
     "table_draws": Row(
