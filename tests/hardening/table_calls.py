@@ -8,16 +8,17 @@ from support import glsl
 
 _HEAD = "#extension GL_EXT_nonuniform_qualifier : require\n#extension GL_EXT_buffer_reference : require\n"
 _NEVER = "gl_NumWorkGroups.x == 0"
+_FIRST = "items[gl_WorkGroupID.z / gl_NumWorkGroups.z]"  # no constant, and within the capacity for any count of groups
 SHADERS = {
     "sample": (
         "layout(binding = 0) uniform sampler2D items[]; layout(binding = 1) buffer Target { vec4 color; } target;",
-        "target.color = textureLod(items[gl_WorkGroupID.z], vec2(0.5), 0);",
+        f"target.color = textureLod({_FIRST}, vec2(0.5), 0);",
     ),
     "store": (
         "layout(binding = 0) writeonly uniform image2D items[];",
-        "imageStore(items[gl_WorkGroupID.z], ivec2(0), vec4(1));",
+        f"imageStore({_FIRST}, ivec2(0), vec4(1));",
     ),
-    "count": ("layout(binding = 0) buffer Item { uint word; } items[];", "items[gl_WorkGroupID.z].word++;"),
+    "count": ("layout(binding = 0) buffer Item { uint word; } items[];", f"{_FIRST}.word++;"),
     "follow": (
         "layout(buffer_reference) buffer Node; layout(buffer_reference) buffer Node { Node next; uint word; };"
         "layout(push_constant) uniform Push { Node head; };",
