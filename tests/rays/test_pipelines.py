@@ -127,11 +127,13 @@ def test_an_entry_that_the_table_lacks_is_named(gpu):
 
 def test_mistakes_are_named(gpu):
     idle, cmd = gpu.ray_tracing(stage("", "")), gpu.commands()
+    record = stage(f"{PAYLOAD} layout(shaderRecordEXT) buffer Record {{ int id; }};", "hit.id = id;")
     for call, kind, message in [
         (lambda: gpu.ray_tracing(None), TypeError, "A shader is text"),
         (lambda: gpu.ray_tracing(RAYGEN, hit=[7]), TypeError, "A shader is text"),
         (lambda: gpu.ray_tracing(RAYGEN, depth=0), UsageError, "depth must be from 1"),
         (lambda: gpu.ray_tracing(RAYGEN, depth=1000), UnsupportedError, "maxRayRecursionDepth"),
+        (lambda: gpu.ray_tracing(RAYGEN, hit=record), UnsupportedError, "has a shaderRecordEXT block"),
         (lambda: cmd.trace_rays(idle, (1 << 16, 1 << 16)), UsageError, "This trace has"),
         (lambda: cmd.trace_rays(idle, (1, 1, 1, 1)), UsageError, "1 to 3 items"),
         (lambda: cmd.trace_rays(idle, 1.5), TypeError, "whole number"),

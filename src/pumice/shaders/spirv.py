@@ -85,6 +85,8 @@ class _Reflection:
         for variable in self._used(Storage.OUTPUT):
             if binary.decorations[variable.id].get(Decoration.BUILT_IN) == BuiltIn.VIEWPORT_INDEX:
                 raise UnsupportedError("a write to gl_ViewportIndex. A pass has one viewport, which `p.viewport` moves")
+        if self._used(Storage.SHADER_RECORD_BUFFER_KHR):
+            raise UnsupportedError("a shaderRecordEXT block. Index a buffer by gl_InstanceCustomIndexEXT instead")
         if stage == "geometry" and primitive is None:
             raise MalformedError("the geometry shader has no input primitive")
         local_size = _local_size(binary, entry, self.values) if stage in _GROUPED else (1, 1, 1)
