@@ -5,6 +5,7 @@ import lzma
 import struct
 import tempfile
 import zlib
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -37,8 +38,8 @@ def test_the_canvas_of_an_animated_webp_is_clear():
 
 
 def test_a_gain_map_is_not_applied():
-    light = np.dstack([SMOOTH / 64, np.ones(SMOOTH.shape[:2])]).astype("f2")
-    data = imagecodecs.ultrahdr_encode(light)
+    # SMOOTH / 64, from imagecodecs.ultrahdr_encode. It is stored, since that encoder's threads can hang under wine.
+    data = Path(__file__).with_name("gain_map.jpg").read_bytes()
     assert files.read(data).format is info("r8g8b8a8_srgb")
     assert np.array_equal(codes(data)[..., :3], Image.open(io.BytesIO(data)))
 
