@@ -93,11 +93,13 @@ def bind(program: Program, given: dict[str, Any]) -> Bindings:
 @cython.exceptval(check=False)
 def _may_repeat(uses: pointer[Use], count: cython.Py_ssize_t) -> cython.bint:
     """False if they are few, and each is of another resource."""
-    for index in range(1, count if count <= 16 else 0):
+    if count > 16:
+        return True
+    for index in range(1, count):
         for earlier in range(index):
             if uses[index].ledger == uses[earlier].ledger:
                 return True
-    return bool(count > 16)
+    return False
 
 
 @cython.cfunc
