@@ -266,8 +266,10 @@ class Submitter:
 
     def _with_replays(self, batch: list[CommandStream]) -> list[CommandStream]:
         """A trace explains each command, so under one, all is planned anew."""
+        if self.observers:
+            return batch
         for stream in batch:
-            if stream.submitted_steps and not self.observers:
+            if stream.submitted_steps:
                 with self.lock:
                     return self.replays.substitute(batch, self._encode_replay)
         return batch

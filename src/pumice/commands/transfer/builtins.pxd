@@ -14,6 +14,7 @@ cdef class Builtins:
     cdef set uniform_names
     cdef dict pipelines
     cdef Buffer greatest_count
+    cdef bint keeps_counts
 
     cpdef Buffer buffer(self, size)
     cdef Buffer no_limit(self)

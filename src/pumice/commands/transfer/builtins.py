@@ -20,6 +20,7 @@ class Builtins:
     greatest_count: Buffer | None
 
     def __init__(self, factory: PipelineFactory) -> None:
+        self.keeps_counts = lavapipe_version(factory.submitter.context.adapter) is not None
         self.factory, self.submitter, self.uniform_names = factory, factory.submitter, factory.uniform_names
         self.pipelines: dict[tuple[str, tuple[int, ...]], Pipeline] = {}
 
@@ -37,7 +38,7 @@ class Builtins:
 
     def no_limit(self) -> Buffer | None:
         """The greatest draw count, on lavapipe, which applies a draw's count to later indirect draws too."""
-        if self.greatest_count is None and lavapipe_version(self.submitter.context.adapter):
+        if self.greatest_count is None and self.keeps_counts:
             self.greatest_count = new_buffer(self.submitter, b"\xff" * 4, None, "upload", None, True, False, "no limit")
         return self.greatest_count
 
