@@ -94,6 +94,7 @@ cmd.fill({}.buffer, 7)
 cmd.write({}.buffer, {}.array)
 cmd.write({}.image, {}.array)
 cmd.generate_mips({}.mipped)
+cmd.generate_mips({}.odd)
 cmd.generate_mips({}.mipped, alpha=0.5)
 with cmd.render({}.image): pass
 with cmd.render([{}.image, {}.other_image], {}.depth, clear=0, clear_depth=1): pass
@@ -224,6 +225,7 @@ class Sized:
         self.upload, self.readback = (gpu.buffer(self.array, memory=kind) for kind in ("upload", "readback"))
         self.image, self.other_image = gpu.image(self.array), gpu.image(self.array)
         self.mipped, self.depth = gpu.image(self.array, mips=True), gpu.image(self.size, "d32_sfloat")
+        self.odd = gpu.image(self.array[1:, 1:], mips=True)
         self.samples = gpu.image(self.size, "r8g8b8a8_unorm", samples=4)
         cells = [slice(start, start + 64) for start in range(0, side * 16, 64)]
         self.sources, self.targets = ([each[cell] for cell in cells] for each in (self.buffer, self.other_buffer))

@@ -150,9 +150,9 @@ def gpu(adapter, reused_devices):
 
 @pytest.fixture
 def multiview(gpu):
-    import pumice.vulkan.adapter
+    import pumice.vulkan.faults
 
-    if gpu.adapter.driver.startswith(pumice.vulkan.adapter.OLD_LAVAPIPES):
+    if pumice.vulkan.faults.Faults(gpu.adapter.driver).draws_one_view:
         with pytest.raises(pumice.UnsupportedError, match="first view alone"):
             gpu.commands().render(gpu.image((1, 1), layers=2), multiview=True)
         pytest.skip("this lavapipe has no working multiview")

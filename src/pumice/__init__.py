@@ -8,7 +8,7 @@ from pumice.commands.queries import Query, Timer
 from pumice.commands.raw.handles import Handles
 from pumice.commands.raw.states import State
 from pumice.commands.render.render_pass import Pass
-from pumice.device import Device, Stats, adapters
+from pumice.device import Device, adapters
 from pumice.errors import (
     DeviceLostError,
     Error,
@@ -29,6 +29,7 @@ from pumice.resources.table import Table
 from pumice.resources.texel_view import TexelView
 from pumice.shaders.source import Shader
 from pumice.submission.retirement import Ticket
+from pumice.submission.stats import Stats
 from pumice.trace.tracing import Trace
 from pumice.vulkan.adapter import Adapter
 

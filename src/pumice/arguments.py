@@ -28,11 +28,12 @@ Slice = slice
 
 
 def check_int(parameter: str, value: Any, low: int64_t = 0, high: int64_t = 0xFFFFFFFF) -> int64_t:
-    index = value if type(value) is int else _index(parameter, value)
+    if type(value) is not int:
+        return check_int(parameter, _index(parameter, value), low, high)
     overflow: cython.int = 0
-    number: int64_t = PyLong_AsLongLongAndOverflow(index, cython.address(overflow))
+    number: int64_t = PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
     if overflow or not low <= number <= high:
-        raise _out_of_range(parameter, index, low, high)
+        raise _out_of_range(parameter, value, low, high)
     return number
 
 
@@ -79,6 +80,8 @@ def check_float(
 
 
 def check_bool(parameter: str, value: Any) -> cython.bint:
+    if type(value) is bool:
+        return value is True
     if not isinstance(value, int) and (getattr(value, "ndim", 1) != 0 or getattr(value, "dtype", None) != np.bool_):
         raise TypeError(f"{parameter} takes True or False, not {shown(value)}.")
     return bool(value)
@@ -86,6 +89,8 @@ def check_bool(parameter: str, value: Any) -> cython.bint:
 
 def check_sequence(parameter: str, value: Any, fewest: cython.Py_ssize_t, most: cython.Py_ssize_t) -> tuple[Any, ...]:
     """The items of a tuple, a list or a flat array."""
+    if type(value) is tuple and fewest <= len(cython.cast(tuple, value)) <= most:
+        return value
     if not isinstance(value, (tuple, list)) and getattr(value, "ndim", 0) != 1:
         raise TypeError(f"{parameter} takes a tuple, not {shown(value)}.")
     # Counted twice: an array may be huge, and a subclass may yield other items than it counts.
@@ -107,11 +112,11 @@ def choose(parameter: str, name: object, options: dict[str, T]) -> T:
     return errors.choose(parameter, name, options) if found is None else found
 
 
-def check_flags(parameter: str, names: Any, bits: Mapping[str, int]) -> int:
+def check_flags(parameter: str, names: Any, bits: dict[str, int]) -> int:
     """The bits that a name, or several, stand for."""
     total = 0
     for name in check_names(parameter, names):
-        total |= errors.choose(parameter, name, bits)
+        total |= choose(parameter, name, bits)
     return total
 
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython import cast, pointer
 from cython.cimports import numpy as cnp
+from cython.cimports.libc.stdint import uint64_t
 
 from pumice.arguments import Integer
 from pumice.errors import UsageError, shown
@@ -71,18 +73,44 @@ def count_bytes(array: Array) -> cython.Py_ssize_t:
     return cnp.PyArray_NBYTES(array)
 
 
-def same_shape(a: tuple[Integer, ...], b: tuple[Integer, ...]) -> cython.bint:
-    """Axes of length one don't count."""
-    left: cython.Py_ssize_t = 0
-    right: cython.Py_ssize_t = 0
-    while True:
-        while left < len(a) and a[left] == 1:
-            left += 1
-        while right < len(b) and b[right] == 1:
-            right += 1
-        if left == len(a) or right == len(b) or a[left] != b[right]:
-            return bool(left == len(a) and right == len(b))
-        left, right = left + 1, right + 1
+def has_lengths(array: Array, lengths: pointer[uint64_t], count: cython.Py_ssize_t) -> cython.bint:
+    """Whether those are its shape. Axes of length one don't count."""
+    own: pointer[cnp.npy_intp] = cnp.PyArray_DIMS(array)
+    wanted: cython.Py_ssize_t = 0
+    for axis in range(cnp.PyArray_NDIM(array)):
+        if own[axis] != 1:
+            while wanted < count and lengths[wanted] == 1:
+                wanted += 1
+            if wanted == count or lengths[wanted] != own[axis]:
+                return False
+            wanted += 1
+    while wanted < count and lengths[wanted] == 1:
+        wanted += 1
+    return bool(wanted == count)
+
+
+def has_shape(array: Array, shape: tuple[Integer, ...]) -> cython.bint:
+    lengths = cython.declare(uint64_t[64])
+    return has_lengths(array, lengths, _unpack(shape, lengths))
+
+
+def empty(shape: tuple[Integer, ...], dtype: np.dtype[Any]) -> Array:
+    """`np.empty`, without parsing its arguments. The dtype has the machine's byte order."""
+    lengths = cython.declare(uint64_t[64])
+    count: cython.int = _unpack(shape, lengths)
+    if cnp.PyTypeNum_ISNUMBER(kind := cast(cnp.dtype, dtype).type_num):
+        made: Array = cnp.PyArray_EMPTY(count, cast(pointer[cnp.npy_intp], lengths), kind, False)
+        return made
+    return np.empty(shape, dtype)
+
+
+@cython.cfunc
+def _unpack(shape: tuple[Integer, ...], lengths: pointer[uint64_t]) -> cython.int:
+    if len(shape) > 64:
+        raise UsageError(f"An array can have 64 axes, not {len(shape)}.")
+    for axis in range(len(shape)):
+        lengths[axis] = shape[axis]
+    return len(shape)
 
 
 def as_output(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], source: object) -> Array:
@@ -94,7 +122,7 @@ def as_output(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], source: ob
         raise UsageError("out= is read-only. Give an array that can be written.")
     if is_raw(out) and array.flags.c_contiguous and array.size == np.prod(shape) * dtype.itemsize:
         return array.view(dtype).reshape(shape)
-    if array.dtype != dtype or not same_shape(array.shape, shape):
+    if array.dtype != dtype or not has_shape(array, shape):
         raise UsageError(f"{source!r} reads as {shape} of {dtype}, but out= is {array.shape} of {array.dtype}.")
     return array
 

@@ -3,12 +3,9 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import sys
-import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -23,7 +20,7 @@ from cython.cimports.pumice.submission.submitter import Submitter
 
 from pumice import formats
 from pumice.arguments import check_bool, check_int, check_name
-from pumice.commands.command_list import Commands, submit
+from pumice.commands.command_list import Commands, import_rays, submit
 from pumice.commands.queries import Query, Timer
 from pumice.commands.raw.handles import Handles, handles_of
 from pumice.commands.render.render_pass import Pass
@@ -39,14 +36,14 @@ from pumice.resources.table import Table, new_table
 from pumice.resources.texel_view import TexelView
 from pumice.resources.texels import Texels
 from pumice.sealing import seal
+from pumice.submission import shutdown
 from pumice.submission.retirement import Ticket
 from pumice.submission.staging import LARGEST_BUDGET, SMALLEST_BUDGET
+from pumice.submission.stats import Stats, take_stats
 from pumice.trace.tracing import Trace, announce
 from pumice.vulkan.adapter import Adapter, choose_adapter
-from pumice.vulkan.allocator import LARGEST_SPARE, HeapUse
 from pumice.vulkan.context import Context
 from pumice.vulkan.instance import Instance
-from pumice.vulkan.loader import leave_without_destructors
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -82,33 +79,12 @@ seal(
 )
 interop.append(cache(partial(import_module, "pumice.interop.exchange")))
 notebook.append(cache(partial(import_module, "pumice.notebook.display")))
-_submitters: weakref.WeakSet[Submitter] = weakref.WeakSet()
-_contexts: weakref.WeakSet[Context] = weakref.WeakSet()  # a ticket or a future can keep one after its device has gone
 _BUFFER_LIMITS = ("maxBufferSize", "maxMemoryAllocationSize")  # each step of staging is one buffer
 
 
 def adapters() -> list[Adapter]:
     """The GPUs that are installed."""
     return Instance().adapters()
-
-
-@dataclass(frozen=True)
-class Stats:
-    """What a device holds, and what it has done since it was made."""
-
-    objects: Mapping[str, int]
-    """Live Vulkan objects, by kind."""
-    heaps: tuple[HeapUse, ...]
-    allocations: int
-    """Live VkDeviceMemory objects."""
-    staging_bytes: int
-    """Memory allocated for uploads, which stays within the budget."""
-    barriers: int
-    """Calls of vkCmdPipelineBarrier2."""
-    submits: int
-    """Calls of vkQueueSubmit2."""
-    planning: float
-    """Seconds that submits have spent on scheduling and tracking."""
 
 
 class Device:
@@ -143,8 +119,7 @@ class Device:
         self._pipelines = PipelineFactory(self._submitter)
         self._samplers, self._builtins = self._pipelines.samplers, Builtins(self._pipelines)
         self._made_streamer: Streamer | None = None
-        _submitters.add(self._submitter)
-        _contexts.add(self._context)
+        shutdown.watch(self._submitter)
         announce(self._submitter, self.name or self.adapter.name)
         if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
             from pumice.notebook import outputs
@@ -320,9 +295,10 @@ class Device:
         `indices`, and lists of them give several geometries. One that is made from buffers can be built again by
         `Commands.build`, unless `compact` shrinks it: the first TLAS that takes it then waits for the GPU.
         """
-        from pumice.resources.acceleration import new_blas
-
-        return new_blas(self._submitter, vertices, indices, boxes, opaque, compact, name)
+        made: AccelerationStructure = import_rays().new_blas(
+            self._submitter, vertices, indices, boxes, opaque, compact, name
+        )
+        return made
 
     def tlas(
         self,
@@ -339,9 +315,10 @@ class Device:
         `transforms` is an array or a buffer of (N, 3 or 4, 4), and a point moves to `M @ v`. The others are one number
         or N. `ids` are the custom indices, by default 0 to N - 1, and `masks` are by default 255. It holds its BLASes.
         """
-        from pumice.commands.rays import tlas
-
-        return tlas(self._builtins, blases, transforms, ids, masks, hit_groups, name)
+        made: AccelerationStructure = import_rays().tlas(
+            self._builtins, blases, transforms, ids, masks, hit_groups, name
+        )
+        return made
 
     def compute(
         self,
@@ -492,22 +469,8 @@ class Device:
 
     def stats(self) -> Stats:
         """What the device holds, after freeing all that is no longer in use."""
-        submitter, context = self._submitter, self._context
-        submitter.retirement.retire()
-        submitter.downloads.finish(False)
         self._samplers.forget_recent()
-        for queue in submitter.queues:
-            queue.query_pools.clear()
-        submitter.allocator.trim(LARGEST_SPARE, False)
-        return Stats(
-            objects=context.objects(),
-            heaps=submitter.allocator.heaps(),
-            allocations=context.allocations,
-            staging_bytes=submitter.staging.pool.size,
-            barriers=submitter.barriers,
-            submits=submitter.submits,
-            planning=submitter.planner.seconds,
-        )
+        return take_stats(self._submitter)
 
     def close(self) -> None:
         """Waits for the GPU, and destroys everything that the device has made."""
@@ -530,24 +493,3 @@ def _reloading(frames: Iterator[Frame], factory: PipelineFactory) -> Iterator[Fr
     for frame in frames:
         factory.poll()
         yield frame
-
-
-@atexit.register
-def _close_all() -> None:
-    """Drivers don't survive the interpreter's end with work in flight."""
-    for submitter in list(_submitters):
-        submitter.close()
-    for context in list(_contexts):
-        context.close()
-
-
-def _abandon_all() -> None:
-    """A forked child has the parent's handles, but not the driver's threads."""
-    for context in list(_contexts):
-        context.abandon()
-    if _contexts:
-        leave_without_destructors()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_all)

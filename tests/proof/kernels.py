@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 import pumice
-from pumice.vulkan.adapter import OLD_LAVAPIPES
+from pumice.vulkan.faults import Faults
 
 GROUP = 16
 
@@ -98,7 +98,7 @@ class Kernels:
 
     def __init__(self, gpu):
         self.gpu, self.features = gpu, gpu.handles.features
-        self.is_old = gpu.adapter.driver.startswith(OLD_LAVAPIPES)  # so multiview and some ranges are refused
+        self.is_old = Faults(gpu.adapter.driver).draws_one_view  # so multiview and some ranges are refused
         self.holdings = collections.deque()  # the addresses of the BLASes in each TLAS that is made
         self.through = None  # those of tables.py
         self.compute, self.graphics = functools.cache(self._compute), functools.cache(self._graphics)

@@ -103,7 +103,7 @@ MUTANTS = {
     ],
     "submission/builds": [
         ("a TLAS is updated once in a batch", "elif {structure.holders}:", "False"),
-        ("builds of BLASes conflict", "holders[target] = {byte}", "0"),
+        ("builds of BLASes conflict", "holders.pop)] = {byte}", "0"),
     ],
     "sync/table_checks": [
         ("a replay may write its table's member", "if {(use.access | other.access) & WRITES} or table.layout", "0"),

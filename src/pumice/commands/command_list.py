@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 import cython
 from cython import cast
-from cython.cimports.cpython.pythread import PyThread_get_thread_ident
-from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.arguments import check_bool, check_name, check_sequence
 from cython.cimports.pumice.commands import compute
 from cython.cimports.pumice.commands.recorder import Recorder
@@ -52,7 +50,7 @@ class Commands:
     """
 
     recorder: Recorder
-    open_as: uint64_t  # its key among the device's open lists, while its `with` block lasts
+    is_open: cython.bint  # as a `with` block
     futures: list[ReadFuture] | None  # of its reads, until it is submitted
     name = cython.declare(str, visibility="readonly")
     __weakref__ = cython.declare(object)
@@ -69,10 +67,10 @@ class Commands:
 
     def __enter__(self) -> Commands:
         self.recorder.check_ready()
-        if self.open_as:
+        if self.is_open:
             raise UsageError("This list's `with` block is already open.")
-        self.open_as = self.recorder.stream.serial
-        self.recorder.submitter.open_lists[self.open_as] = (PyThread_get_thread_ident(), self.recorder.streams)
+        self.recorder.submitter.open_lists.add(self.recorder.streams)
+        self.is_open = True
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
@@ -100,9 +98,9 @@ class Commands:
 
     @cython.cfunc
     def _leave(self) -> None:
-        if self.open_as:
-            del self.recorder.submitter.open_lists[self.open_as]
-            self.open_as = 0
+        if self.is_open:
+            self.is_open = False
+            self.recorder.submitter.open_lists.remove(self.recorder.streams)
 
     def __repr__(self) -> str:
         streams = self.recorder.streams
@@ -138,8 +136,12 @@ class Commands:
         flip: Text = "",
     ) -> None:
         """Scales and converts. `filter` is "linear" or "nearest", and `flip` is "x", "y" or "xy"."""
-        with self.recorder:
+        self.recorder.begin()
+        try:
             blits.blit(self.recorder, src, dst, filter, flip)
+            self.recorder.unfinished = False
+        finally:
+            self.recorder.end()
 
     def resolve(self, src: Texels | Sequence[Texels], dst: Texels | Sequence[Texels]) -> None:
         """Averages the samples of a multisampled image into a plain one. Depth and stencil take the first."""
@@ -178,7 +180,7 @@ class Commands:
     def read(self, source: Buffer | Texels, *, out: Any = None, channels: Text | None = None) -> Future[Array]:
         """A future of what `source.read` would give at this point of a `with` list. A dropped list cancels it."""
         with self.recorder:
-            if not self.open_as:
+            if not self.is_open:
                 raise UsageError("A future has one result, so read in a `with` block, which is submitted once.")
             future = reads.read(self.recorder, source, out, channels)
         if self.futures is None:
@@ -232,7 +234,7 @@ class Commands:
         build. Indices must not have changed since then. A TLAS is brought up to date with its BLASes before it is used.
         """
         with self.recorder:
-            _rays().build(self.recorder, structure, transforms, refit)
+            import_rays().build(self.recorder, structure, transforms, refit)
 
     def trace_rays(
         self,
@@ -244,7 +246,7 @@ class Commands:
     ) -> None:
         """Runs a ray-tracing pipeline's raygen shader once for each point of `size`, which has one to three axes."""
         with self.recorder:
-            _rays().trace_rays(self.recorder, bindings, size, push, uses)
+            import_rays().trace_rays(self.recorder, bindings, size, push, uses)
 
     def render(
         self,
@@ -309,7 +311,7 @@ class Commands:
 
 
 @cache
-def _rays() -> Any:
+def import_rays() -> Any:
     """Most programs never need it."""
     return import_module("pumice.commands.rays")
 
@@ -341,7 +343,7 @@ def _submittable(submitter: Submitter, given: Any) -> Recorder:
     if recorder.submitter is not submitter:
         raise UsageError(f"{given!r} belongs to another device.")
     recorder.check_ready()
-    if cast(Commands, given).open_as:
+    if cast(Commands, given).is_open:
         raise UsageError("A list in a `with` block is submitted when the block ends, so don't submit it inside.")
     if recorder.users < 0:
         recorder.check_idle()

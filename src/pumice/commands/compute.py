@@ -72,14 +72,15 @@ def end_command(
 
 def count_groups(parameter: str, given: Any, local_size: pointer[uint32_t], counts: pointer[uint32_t]) -> cython.int:
     """Fills three counts from an int or a tuple: of groups, or of threads if there is a local size."""
-    several: cython.bint = type(given) is not int and (
-        isinstance(given, (tuple, list)) or getattr(given, "ndim", 0) > 0
-    )
-    items: tuple[Any, ...] = check_sequence(parameter, given, 1, 3) if several else (given,)
     counts[1] = counts[2] = 1
-    for axis in range(len(items)):
-        count: uint64_t = check_int(parameter, items[axis])
-        counts[axis] = (count + local_size[axis] - 1) // local_size[axis] if local_size else count
+    if type(given) is int or not (isinstance(given, (tuple, list)) or getattr(given, "ndim", 0) > 0):
+        counts[0] = check_int(parameter, given)
+    else:
+        items: tuple[Any, ...] = check_sequence(parameter, given, 1, 3)
+        for axis in range(len(items)):
+            counts[axis] = check_int(parameter, items[axis])
+    for axis in range(3 if local_size else 0):
+        counts[axis] = (cast(uint64_t, counts[axis]) + local_size[axis] - 1) // local_size[axis]
     return 0
 
 

@@ -21,11 +21,11 @@ from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.sync.records import PLAIN, Use
 from cython.cimports.pumice.vulkan import ops, transfers
 from cython.cimports.pumice.vulkan.acceleration import use_for_build
-from cython.cimports.pumice.vulkan.box import buffer_box
 from cython.cimports.pumice.vulkan.command_stream import CommandStream
 from cython.cimports.pumice.vulkan.context import Context
 
 from pumice.errors import UsageError
+from pumice.resources.acceleration import new_blas as new_blas
 from pumice.resources.acceleration import new_tlas
 from pumice.resources.instances import check_count, check_transforms, pack
 from pumice.submission.builds import build_now, builds_of
@@ -129,8 +129,8 @@ def _check_size(context: Context, counts: pointer[uint32_t]) -> None:
 @cython.cfunc
 def _write_instances(recorder: Recorder, instances: Buffer, transforms: Any, tails: Any) -> None:
     if len(tails):
-        packed = buffer_box(pack(recorder.submitter, transforms, tails), 0, instances.size)
-        transfers.copy_buffer(recorder.stream, packed, instances.box())
+        packed = pack(recorder.submitter, transforms, tails)
+        transfers.copy_buffer(recorder.stream, packed, 0, instances.backing, 0, instances.size)
 
 
 @cython.cfunc

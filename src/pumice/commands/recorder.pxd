@@ -13,7 +13,7 @@ from pumice.vulkan.queue cimport Queue
 
 @cython.final
 cdef class Uniform:
-    cdef object value, spare
+    cdef object name, value, spare
     cdef str signature
     cdef list found
     cdef uint32_t offset
@@ -32,6 +32,7 @@ cdef class Recorder:
     cdef list receipt, found
     cdef str refusal
     cdef dict uniforms
+    cdef Uniform latest
     cdef int rank, users, timers, unentered
     cdef Py_ssize_t streams_before, steps_before
     cdef bint unfinished
@@ -47,6 +48,8 @@ cdef class Recorder:
     cpdef next_stream(self)
     cdef int set_uniforms(self, dict blocks) except -1
     cdef Uniform uniform(self, name)
+    cdef dict swap_uniforms(self, dict uniforms)
+    cdef Uniform _find(self, name)
     cdef int bind(self, Bindings bindings) except -1
     cdef uint32_t _feed(self, Program program, Feed feed) except 1
     cdef list[object] pointer_list(self, Program program)

@@ -35,6 +35,7 @@ RANKS = cython.declare(dict, {"transfer": 0, "compute": 1, "graphics": 2})  # ea
 class Uniform:
     """The value of one block. It is packed at its first use, when its layout is known."""
 
+    name: object
     value: object
     spare: object  # the value before, for `snapshot` to reuse
     signature: str  # of the layout that it was last packed for
@@ -44,6 +45,7 @@ class Uniform:
 
 
 class Recorder:
+    latest: Uniform | None  # of `uniforms`, which spares a loop its lookups
     refusal: str | None  # why nothing can be recorded now
     found: list[object] | None  # the pointers in the push constants or rows of the latest command that has any
     users: int  # -1 while a call records, or else how many submits are under way
@@ -86,6 +88,7 @@ class Recorder:
         for name in self.uniforms:
             if name not in self.builtins.uniform_names:
                 del self.uniforms[name]
+                self.latest = None
                 raise UsageError(
                     f"This list sets the uniform block {shown(name)}, which no pipeline declares."
                     f"{suggest(name, sorted(self.builtins.uniform_names))}"
@@ -137,7 +140,7 @@ class Recorder:
         if self.users >= 0:  # a call that is under way still writes to them
             self.streams, self.stream = [], cast(CommandStream, None)
             self.uniforms.clear()
-            self.found = None
+            self.found = self.latest = None
 
     def next_stream(self) -> None:
         """Goes on in a new stream, so that a submit can end a batch here."""
@@ -149,13 +152,25 @@ class Recorder:
     def set_uniforms(self, blocks: dict[str, Any]) -> cython.int:
         for name, value in blocks.items():
             uniform: Uniform = self.uniform(name)
-            uniform.value, uniform.spare, uniform.stream = snapshot(value, uniform.spare), uniform.value, 0
+            kept = value if type(value) is bytes else snapshot(value, uniform.spare)
+            uniform.value, uniform.spare, uniform.stream = kept, uniform.value, 0
         return 0
 
     def uniform(self, name: Text) -> Uniform:
-        if (found := self.uniforms.get(name)) is None:
+        found: Uniform | None = self._find(name)
+        if found is None:
             found = self.uniforms[name] = Uniform.__new__(Uniform)
+            found.name = name
         return found
+
+    def swap_uniforms(self, uniforms: dict[str, Any]) -> dict[str, Any]:
+        old, self.uniforms, self.latest = self.uniforms, uniforms, None
+        return old
+
+    def _find(self, name: Text) -> Uniform | None:
+        if self.latest is None or self.latest.name is not name:
+            self.latest = self.uniforms.get(name)
+        return self.latest
 
     def bind(self, bindings: Bindings) -> cython.int:
         """Binds the descriptor set, with the current uniforms for the blocks that it leaves to them."""
@@ -173,8 +188,9 @@ class Recorder:
         return 0
 
     def _feed(self, program: Program, feed: Feed) -> uint32_t:
-        feed = feed.chosen(self.uniforms)
-        uniform: Uniform | None = self.uniforms.get(feed.name)
+        if feed.overrides and (chosen := feed.chosen(self.uniforms)) is not feed:
+            return self._feed(program, chosen)
+        uniform: Uniform | None = self._find(feed.name)
         if uniform is None:
             given = f" The list has values for {', '.join(map(repr, self.uniforms))}." if self.uniforms else ""
             raise UsageError(

@@ -68,7 +68,7 @@ class Share:
     def lend(self, submitter: Submitter, backing: Backing, stream: int, action: str) -> None:
         """Bars the buffer, and holds a stream back until Vulkan has finished with it."""
         with submitter.lock:
-            submitter.check_order(action, buffer_box(backing, 0, backing.length), ANY_WRITE)
+            submitter.open_lists.check_box(action, buffer_box(backing, 0, backing.length), ANY_WRITE)
             ready = self._release(submitter, backing)
             with self.cuda as api:
                 api.cuWaitExternalSemaphoresAsync(ready.imported, SemaphoreValue(ready.value), 1, stream)

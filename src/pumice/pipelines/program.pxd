@@ -36,7 +36,7 @@ cdef class VariantKey:
     cdef Py_ssize_t per_vertex
     cdef Variant variant
 
-    cdef bint matches(self, AttachmentFormats *formats, tuple[Buffer, ...] buffers, Py_ssize_t per_vertex) noexcept
+    cdef bint takes(self, list[Buffer] buffers, Py_ssize_t count, Py_ssize_t per_vertex) noexcept
 
 
 @cython.final
@@ -72,7 +72,7 @@ cdef class Program:
     cdef list variants
 
     cdef int check_open(self) except -1
-    cdef Variant variant(self, AttachmentFormats *formats, tuple[Buffer, ...] buffers, Py_ssize_t per_vertex)
-    cdef Variant _compile(self, VariantKey key)
+    cdef VariantKey variant(self, AttachmentFormats *formats, list[Buffer] buffers, Py_ssize_t count, Py_ssize_t per_vertex)
+    cdef _compile(self, VariantKey key)
     cdef int check_push(self, value) except -1
     cdef int pack_push(self, value, char *at, list[object] found) except -1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -84,15 +85,13 @@ class VariantKey:
     per_vertex: int
     variant: Variant
 
-    def matches(
-        self, formats: pointer[AttachmentFormats], buffers: tuple[Buffer, ...], per_vertex: cython.Py_ssize_t
-    ) -> cython.bint:
-        if per_vertex != self.per_vertex or len(buffers) != len(self.rows):
+    def takes(self, buffers: list[Buffer], count: cython.Py_ssize_t, per_vertex: cython.Py_ssize_t) -> cython.bint:
+        if per_vertex != self.per_vertex or count != len(self.rows):
             return False
-        for index in range(len(buffers)):
-            if cast(Buffer, buffers[index]).row is not self.rows[index]:
+        for index in range(count):  # noqa: SIM110 (no closure)
+            if buffers[index].row is not self.rows[index]:
                 return False
-        return not memcmp(formats, address(self.formats), sizeof(AttachmentFormats))
+        return True
 
 
 class Feed:
@@ -102,7 +101,7 @@ class Feed:
 
     def __init__(self, name: str, block: Block, overrides: Sequence[Feed] = ()) -> None:
         """`overrides` are the same block by the names of single stages."""
-        self.name, self.packer, self.overrides = name, Packer(block, False), tuple(overrides)
+        self.name, self.packer, self.overrides = sys.intern(name), Packer(block, False), tuple(overrides)
 
     def chosen(self, uniforms: dict[str, Any]) -> Feed:
         for override in self.overrides:
@@ -161,17 +160,22 @@ class Program:
         return 0
 
     def variant(
-        self, formats: pointer[AttachmentFormats], buffers: tuple[Buffer, ...], per_vertex: cython.Py_ssize_t
-    ) -> Variant:
-        """The VkPipeline for a pass and for vertex buffers, of which those after `per_vertex` step per instance."""
+        self,
+        formats: pointer[AttachmentFormats],
+        buffers: list[Buffer],
+        count: cython.Py_ssize_t,
+        per_vertex: cython.Py_ssize_t,
+    ) -> VariantKey:
+        """For a pass and the first `count` buffers, of which those after `per_vertex` step per instance."""
         key: VariantKey
         for key in self.variants:
-            if key.matches(formats, buffers, per_vertex):
-                return key.variant
+            if key.takes(buffers, count, per_vertex) and not memcmp(formats, address(key.formats), sizeof(key.formats)):
+                return key
         key = VariantKey()
         key.formats, key.per_vertex = formats[0], per_vertex
-        key.rows = tuple([cast(Buffer, buffer).row for buffer in buffers])
-        return self._compile(key)
+        key.rows = tuple([buffers[index].row for index in range(count)])
+        self._compile(key)
+        return key
 
     def compile_variants_of(self, earlier: Program) -> None:
         """So that code which doesn't suit the passes and vertices in use fails now, and not at a draw."""
@@ -188,13 +192,12 @@ class Program:
         for feed in [each for first in self.feeds for each in (first, *cast(Feed, first).overrides)]:
             feed.ignored = members
 
-    def _compile(self, key: VariantKey) -> Variant:
+    def _compile(self, key: VariantKey) -> None:
         formats: pointer[AttachmentFormats] = address(key.formats)
         colors = tuple([formats.colors[index] for index in range(formats.count)])
         targets = Targets(colors, formats.depth, formats.stencil, formats.samples, formats.view_mask)
         key.variant = self.compile_variant(targets, key.rows[: key.per_vertex], key.rows[key.per_vertex :])
         self.variants = [key, *self.variants[:MOST_KEYS]]
-        return key.variant
 
     def check_push(self, value: Any) -> cython.int:
         if value is None and self.push_size:
@@ -205,7 +208,8 @@ class Program:
 
     def pack_push(self, value: Any, at: cython.p_char, found: list[object] | None) -> cython.int:
         """Writes `push_size` bytes. `found` gains the pointers, as in `shaders/packing.py`."""
-        self.check_push(value)
+        if (value is None) == (self.push_size != 0):
+            self.check_push(value)
         if self.push is not None:
             cast(pointer[uint32_t], at + self.push_size)[-1] = 0
             if self.ignored is not None:

@@ -3,32 +3,14 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from pumice.formats cimport FormatInfo
 from pumice.pipelines.bindings cimport Bindings
+from pumice.pipelines.draft cimport Draft
 from pumice.pipelines.program cimport Program
 from pumice.resources.image cimport View
 from pumice.resources.resource cimport Resource
 from pumice.resources.sampler cimport Sampler, Samplers
 from pumice.resources.table cimport Form
-from pumice.sync.records cimport Ledger, Run
-from pumice.vulkan.box cimport Box
 from pumice.vulkan.structs cimport Descriptor
 from pumice.vulkan.table_set cimport TableLayout
-
-
-@cython.final
-cdef class Draft:
-    cdef Bindings bindings
-    cdef Program program
-    cdef Samplers samplers
-    cdef Box box
-    cdef object kept
-    cdef set read_as_storage
-    cdef str unfilterable
-    cdef bint has_linear, has_nearest, writes
-
-    cdef int use(self, Slot slot, str role, Box box, int32_t layout) except -1
-    cdef int add(self, Slot slot, str role, Ledger *ledger, Run run, int32_t layout) except -1
-    cdef keep(self, needed)
-    cdef int check_overlaps(self) except -1
 
 
 cdef class SlotForm(Form):
@@ -40,10 +22,11 @@ cdef class SlotForm(Form):
 
 @cython.final
 cdef class Slot:
-    cdef str name, sample_kind
+    cdef str name, table_role, sample_kind
     cdef object block, blocks, kind
     cdef tuple roles, formats
     cdef set fitting
+    cdef FormatInfo suited
     cdef TableLayout table_layout
     cdef object form_key
     cdef int32_t descriptor_type, view_type, feed

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -18,11 +17,11 @@ from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.resources.table import Table, check_table, new_table
 from cython.cimports.pumice.resources.texel_view import TexelView
-from cython.cimports.pumice.sync.records import PLAIN, Ledger, Run, Use
-from cython.cimports.pumice.sync.resource_state import ResourceState
-from cython.cimports.pumice.sync.support import extend, resize
+from cython.cimports.pumice.sync.records import Run
+from cython.cimports.pumice.sync.support import resize
 from cython.cimports.pumice.sync.table_state import pin
 from cython.cimports.pumice.vulkan import vk
+from cython.cimports.pumice.vulkan.box import Box
 from cython.cimports.pumice.vulkan.context import Handle
 from cython.cimports.pumice.vulkan.descriptors import new_set
 from cython.cimports.pumice.vulkan.structs import Descriptor
@@ -32,6 +31,7 @@ from pumice.errors import UnsupportedError, UsageError, shown, suggest
 from pumice.formats import FormatInfo
 from pumice.pipelines.bindings import Bindings
 from pumice.pipelines.buffer_layout import check_buffer_layout
+from pumice.pipelines.draft import Draft
 from pumice.pipelines.program import Program
 from pumice.resources.image import View
 from pumice.resources.resource import Resource
@@ -40,7 +40,6 @@ from pumice.resources.table import Form
 from pumice.resources.texels import KIND_NAMES, KINDS
 from pumice.sync import access
 from pumice.vulkan.backing import BUFFER_USAGES
-from pumice.vulkan.box import Box
 from pumice.vulkan.context import Context
 from pumice.vulkan.descriptors import TYPES
 from pumice.vulkan.table_set import TableLayout, TableSet
@@ -48,8 +47,6 @@ from pumice.vulkan.table_set import TableLayout, TableSet
 if TYPE_CHECKING:
     from pumice.pipelines.interface import Binding
 
-WRITES = cython.declare(uint64_t, access.WRITES)
-STORAGE = cython.declare(uint64_t, access.STORAGE)
 MISSING = cython.declare(object, object())
 _NUMBERS = {"f": "floats", "i": "signed integers", "u": "unsigned integers"}
 _LAYOUTS = {"storage_image": access.GENERAL, "combined": access.READ_ONLY, "sampled_image": access.READ_ONLY}
@@ -82,24 +79,8 @@ def bind(program: Program, given: dict[str, Any]) -> Bindings:
     if found < len(given):
         _check_names(program, given)
         bindings.name = None if "name" in program.names else check_name(given.get("name"))
-    if draft.unfilterable is not None and draft.has_linear and not draft.has_nearest:
-        raise UsageError(f"{draft.unfilterable}. Bind gpu.sampler(filter='nearest').")
-    if draft.writes and _may_repeat(bindings.uses.at, bindings.uses.count):
-        draft.check_overlaps()
+    draft.finish()
     return bindings
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _may_repeat(uses: pointer[Use], count: cython.Py_ssize_t) -> cython.bint:
-    """False if they are few, and each is of another resource."""
-    if count > 16:
-        return True
-    for index in range(1, count):
-        for earlier in range(index):
-            if uses[index].ledger == uses[earlier].ledger:
-                return True
-    return False
 
 
 @cython.cfunc
@@ -108,69 +89,6 @@ def _check_names(program: Program, given: dict[str, Any]) -> None:
     for name in given:
         if name not in program.names and name != "name":
             raise UsageError(f"{program.label} has no binding {name!r}.{suggest(name, program.linked.names)}")
-
-
-@cython.freelist(4)
-@cython.cclass
-class Draft:
-    """Bindings while they are filled in, with what the rules between slots need.
-
-    One that describes a table's member has no bindings, and notes the member in `box` and `kept`.
-    """
-
-    bindings: Bindings
-    program: Program
-    samplers: Samplers
-    box: Box | None
-    kept: object
-    read_as_storage: set[object] | None  # images, which must be sampled in the layout that storage needs
-    unfilterable: str | None  # a message about an image that is bound apart from its sampler
-    has_linear: bool  # among such samplers
-    has_nearest: bool
-    writes: bool
-
-    def use(self, slot: Slot, role: str, box: Box, layout: int32_t) -> cython.int:
-        if self.bindings is None:
-            self.box = box
-            return 0
-        self.bindings.descriptors.resources.append(box.backing)
-        for index in range(box.count_runs()):
-            self.add(slot, role, address(box.backing.ledger), box.run(index), layout)
-        return 0
-
-    def add(self, slot: Slot, role: str, ledger: pointer[Ledger], run: Run, layout: int32_t) -> cython.int:
-        self.writes |= slot.writes
-        self.bindings.roles.append(role)
-        last: cython.Py_ssize_t = extend(address(self.bindings.uses), 1)
-        use: pointer[Use] = self.bindings.uses.at + last
-        use.ledger, use.begin, use.end = ledger, run.begin, run.end
-        use.access, use.layout, use.kind = slot.access, layout, PLAIN
-        return 0
-
-    def keep(self, needed: object) -> None:
-        if self.bindings is None:
-            self.kept = needed
-        else:
-            self.bindings.descriptors.keep.append(needed)
-
-    def check_overlaps(self) -> cython.int:
-        """One range may be bound twice for storage, to work in place. Anything else beside a write is a mistake."""
-        uses: pointer[Use] = self.bindings.uses.at
-        writes = self.program.writes
-        try:
-            for index in range(self.bindings.uses.count):
-                if uses[index].access & WRITES:
-                    writes.add(uses + index, index)
-            for index in range(self.bindings.uses.count):
-                if not uses[index].access & WRITES and (writer := writes.find(uses + index, True)) >= 0:
-                    if uses[index].access & ~STORAGE:
-                        raise _overlap(
-                            uses + index, self.bindings.roles[index], uses + writer, self.bindings.roles[writer]
-                        )
-                    uses[index].access |= uses[writer].access & WRITES
-        finally:
-            writes.clear()
-        return 0
 
 
 class SlotForm(Form):
@@ -200,7 +118,7 @@ class SlotForm(Form):
             self.info, self.pin = descriptor.info, pin(None if draft.box is None else draft.box.backing)
             self.pin.part, self.pin.needs = draft.box, draft.kept
         finally:
-            draft.box = draft.kept = draft.read_as_storage = None
+            draft.box = draft.kept = None
 
 
 class Slot:
@@ -212,6 +130,7 @@ class Slot:
     access: int
     features: int  # that the format needs
     fitting: set[object]  # the rows of typed buffers that are known to suit its block
+    suited: FormatInfo | None  # the last format of an image that suited it
 
     def __init__(self, context: Context, binding: Binding, first: uint32_t, feed: int32_t) -> None:
         resource, stages = binding.resource, list(binding.stages.values())
@@ -261,10 +180,11 @@ class Slot:
 
     def take_tables(self, layouts: dict[str, TableLayout], binding: Binding) -> None:
         self.table_layout, self.first = layouts[self.name], list(layouts).index(self.name)
-        self.roles = (f"a member of `{self.name}`",)
+        self.table_role, self.roles = f"`{self.name}`", (f"a member of `{self.name}`",)
         blocks = tuple([(block.signature, block.runtime) for block in binding.blocks])
-        texels = self.view_type, self.multisampled, self.sample_kind, frozenset(self.formats), self.features
-        self.form_key = self.kind, self.table_layout.most, blocks, texels, self.compares, self.filtered
+        texels = self.view_type, self.multisampled, self.sample_kind, sorted(self.formats), self.features
+        key = self.kind, self.table_layout.most, blocks, texels, self.compares, self.filtered
+        self.form_key = sys.intern(repr(key))  # text is hashed once
 
     def fill(self, draft: Draft, value: Any) -> cython.int:
         if self.table_layout is not None:
@@ -276,14 +196,15 @@ class Slot:
             draft.bindings.descriptors.in_ring = True
             return 0
 
-        kind: int32_t = self.descriptor_type
-        is_pair: cython.bint = kind == vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER and _is_pair(value)
-        items = tuple(value) if self.is_array and isinstance(value, (tuple, list)) and not is_pair else (value,)
         if type(value) is Table:
             raise UsageError(
                 f"`{self.name}` has a length of {len(self.roles)}, so it takes no table. Declare it as "
                 f"`{self.name}[]`, and index it with a variable, or GLSL gives it a length."
             )
+        if not self.is_array:
+            return self.describe(draft, self.roles[0], value, descriptor)
+        is_pair: cython.bint = self.descriptor_type == vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER and _is_pair(value)
+        items = tuple(value) if isinstance(value, (tuple, list)) and not is_pair else (value,)
         if len(items) != len(self.roles):
             raise UsageError(f"`{self.name}` is an array of {len(self.roles)}, but was given {len(items)}.")
         for index in range(len(items)):
@@ -314,7 +235,7 @@ class Slot:
 
     def _table(self, draft: Draft, value: Any) -> cython.int:
         """One use stands for all the members, which are checked when they are added."""
-        role = f"`{self.name}`"
+        role: str = self.table_role
         if type(value) is not Table:
             if not isinstance(value, (list, tuple)) or (_is_pair(value) and isinstance(value[0], View)):
                 raise TypeError(
@@ -322,7 +243,9 @@ class Slot:
                 )
             value = new_table(draft.samplers, value, max(1, len(value)), self.name)
         table: Table = check_table(draft.samplers.submitter, role, value)
-        form = cast(SlotForm, table.form(self.form_key, partial(SlotForm, self, draft.samplers)))
+        form = cast(
+            SlotForm, table.forms.get(self.form_key) or table.add_form(self.form_key, SlotForm(self, draft.samplers))
+        )
         form.state.check_members()
         draft.unfilterable = draft.unfilterable or form.draft.unfilterable
         draft.has_linear |= form.draft.has_linear
@@ -331,7 +254,7 @@ class Slot:
         descriptors.tables = descriptors.tables or [form.descriptors] * (len(draft.program.layout.sets) - 1)
         descriptors.tables[self.first] = form.descriptors
         descriptors.resources.append(form.state)
-        draft.add(self, role, address(form.state.ledger), Run(begin=0, end=1), 0)
+        draft.add(self.access, role, address(form.state.ledger), Run(begin=0, end=1), 0)
         return 0
 
     def _buffer(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
@@ -361,7 +284,7 @@ class Slot:
         ledger = address(buffer.backing.ledger)
         descriptor.info.buffer = vk.DescriptorBufferInfo(ledger.handle, ledger.offset + buffer.offset, box.size[0])
         descriptor.serial = buffer.backing.serial
-        return draft.use(self, role, box, 0)
+        return draft.use(self.access, role, box, 0)
 
     def _texel_buffer(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
         wanted = "a texel view, from buffer.view(format)"
@@ -372,7 +295,7 @@ class Slot:
         self._check_texels(role, view, view.format_info, draft.samplers.submitter.support.of(view.format_info).buffer)
         descriptor.info.texels, descriptor.serial = view.owned.value, view.owned.serial
         draft.keep(view.owned)
-        return draft.use(self, role, view.box(), 0)
+        return draft.use(self.access, role, view.box(), 0)
 
     def _storage_image(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
         view = cast(View, check_resource(draft.samplers.submitter, role, value, View, "an image or a view"))
@@ -381,9 +304,7 @@ class Slot:
             raise UsageError(
                 f"{role} is a storage image, which is one mip, but {view.label()} has {view.mips}. Bind .view(mip=0)."
             )
-        if not self.writes:
-            draft.read_as_storage = draft.read_as_storage or set()
-            draft.read_as_storage.add(view.backing)
+        draft.reads_storage_images |= not self.writes and draft.bindings is not None
         return self._image(draft, role, view, vk.IMAGE_LAYOUT_GENERAL, descriptor)
 
     def _sampled_image(self, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> cython.int:
@@ -400,10 +321,7 @@ class Slot:
             format.has_depth and features & vk.FORMAT_FEATURE_2_SAMPLED_IMAGE_DEPTH_COMPARISON_BIT
         ):
             raise UsageError(f"{role} compares depths, but {view.label()} is {format}.")
-        stored: cython.bint = draft.read_as_storage is not None and view.backing in draft.read_as_storage
-        self._image(
-            draft, role, view, vk.IMAGE_LAYOUT_GENERAL if stored else vk.IMAGE_LAYOUT_READ_ONLY_OPTIMAL, descriptor
-        )
+        self._image(draft, role, view, draft.sampled_layout(view.backing), descriptor)
 
         linear: cython.bint = features & vk.FORMAT_FEATURE_2_SAMPLED_IMAGE_FILTER_LINEAR_BIT and not format.has_stencil
         linear |= self.compares
@@ -441,11 +359,13 @@ class Slot:
         box: Box = view.box()
         if box.format.has_depth:
             box.part.aspects = vk.IMAGE_ASPECT_DEPTH_BIT
-        self._check_texels(role, view, box.format, draft.samplers.submitter.support.of(view.format_info).image)
+        if box.format is not self.suited or box.format is not view.format_info:
+            self._check_texels(role, view, box.format, draft.samplers.submitter.support.of(view.format_info).image)
+            self.suited = box.format if box.format is view.format_info else None
         handle = view.image_view(self.usage, kind, view.part.mips)
         descriptor.info.image.imageView, descriptor.info.image.imageLayout = handle.value, layout
         descriptor.serial = handle.serial
-        return draft.use(self, role, box, layout)
+        return draft.use(self.access, role, box, layout)
 
     def _sampler(self, draft: Draft, role: str, sampler: Sampler, descriptor: pointer[Descriptor]) -> cython.int:
         if self.filtered and self.compares != sampler.compares:
@@ -493,7 +413,7 @@ def _structure(slot: Slot, draft: Draft, role: str, value: Any, descriptor: poin
         draft.program.compute.table.check_instances(role, tlas.label(), structure.hit_groups)
     owned = cast(Handle, structure.owned)
     descriptor.info.structure, descriptor.serial = owned.value, owned.serial
-    draft.use(slot, role, tlas.box(), 0)
+    draft.use(slot.access, role, tlas.box(), 0)
 
 
 @cython.cfunc
@@ -504,12 +424,3 @@ def _is_pair(value: object) -> cython.bint:
 @cython.cfunc
 def _unfilterable(role: str, view: View, format: FormatInfo) -> str:
     return f"{view.label()}, bound as {role}, is {format}, which can't be filtered linearly here"
-
-
-@cython.cfunc
-def _overlap(use: pointer[Use], role: str, write: pointer[Use], writer: str) -> UsageError:
-    place = cast(ResourceState, use.ledger.track).describe(max(use.begin, write.begin), min(use.end, write.end))
-    fix = "another mip, layer or image" if use.ledger.mips else "another range or buffer"
-    return UsageError(
-        f"{place} is {access.verb(use.access)} as {role} while it is written as {writer}. Bind {fix} to one of them."
-    )

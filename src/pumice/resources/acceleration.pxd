@@ -1,4 +1,5 @@
 cimport cython
+from libc.stdint cimport uint64_t
 
 from pumice.resources.buffer cimport Buffer
 from pumice.resources.resource cimport Resource
@@ -6,7 +7,8 @@ from pumice.vulkan.box cimport Box
 
 
 cdef class AccelerationStructure(Resource):
-    cdef str kind, contents, fixed
+    cdef str kind, noun, fixed
+    cdef uint64_t count
     cdef bint compacts
     cdef Py_ssize_t place
     cdef Buffer instances, transforms

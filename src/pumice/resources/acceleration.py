@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from typing import Any
 
 import cython
@@ -11,6 +10,7 @@ from cython import address, cast, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.arguments import check_bool, check_name
+from cython.cimports.pumice.arrays import empty
 from cython.cimports.pumice.resources.buffer import new_buffer, wrap_buffer
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.submission.implicit import implicit_stream
@@ -18,21 +18,23 @@ from cython.cimports.pumice.submission.submitter import Submitter
 from cython.cimports.pumice.sync.records import PLAIN
 from cython.cimports.pumice.sync.steps import StepList
 from cython.cimports.pumice.vulkan import acceleration, vk
-from cython.cimports.pumice.vulkan.acceleration import Structure
+from cython.cimports.pumice.vulkan.acceleration import Geometry, Structure
 from cython.cimports.pumice.vulkan.backing import Backing, own_buffer
 from cython.cimports.pumice.vulkan.box import buffer_box
 
 from pumice.arrays import Array
 from pumice.errors import UsageError, shown
 from pumice.resources.buffer import Buffer
-from pumice.resources.geometry import check_geometries, check_limit, numbers
+from pumice.resources.geometry import check_geometries, check_limit, count_primitives, numbers
 from pumice.resources.instances import SIZE, TAIL, check_count, count_of
 from pumice.resources.resource import Resource
 from pumice.sealing import seal
 from pumice.submission.builds import build_now, builds_of
-from pumice.vulkan.acceleration import BOXES, COMPACTABLE, INSTANCES, REFITTABLE, Geometry
+from pumice.vulkan.acceleration import BOXES, COMPACTABLE, INSTANCES, REFITTABLE
 from pumice.vulkan.allocator import amount
 from pumice.vulkan.box import Box
+
+INDEX = np.dtype(np.intp)
 
 cnp.import_array()
 
@@ -41,7 +43,8 @@ class AccelerationStructure(Resource):
     """What rays are traced through. Made by `Device.blas` and `Device.tlas`."""
 
     kind: str
-    contents: str  # for `repr`
+    count: int  # with `noun`, for `repr`
+    noun: str
     fixed: str | None  # why it can't be built again
     compacts: bool  # when the first TLAS takes it
     place: int  # among the members of the last TLAS that took it, which spares each instance a lookup
@@ -69,7 +72,8 @@ class AccelerationStructure(Resource):
 
     def __repr__(self) -> str:
         name = f"#{self.backing.serial}" if self.name is None else f'"{self.name}"'
-        return f"<{self.kind} {name}: {self.contents}, {amount(self.size)}{', closed' if self.backing.closed else ''}>"
+        closed = ", closed" if self.backing.closed else ""
+        return f"<{self.kind} {name}: {self.count:,} {self.noun}, {amount(self.size)}{closed}>"
 
     def box(self) -> Box:
         return buffer_box(self.backing, 0, self.backing.ledger.length)
@@ -79,9 +83,9 @@ seal(AccelerationStructure)
 
 
 @cython.cfunc
-def _wrap(submitter: Submitter, backing: Backing, kind: str, contents: str) -> AccelerationStructure:
+def _wrap(submitter: Submitter, backing: Backing, kind: str, count: uint64_t, noun: str) -> AccelerationStructure:
     made: AccelerationStructure = AccelerationStructure.__new__(AccelerationStructure)
-    made.submitter, made.backing, made.kind, made.contents = submitter, backing, kind, contents
+    made.submitter, made.backing, made.kind, made.count, made.noun = submitter, backing, kind, count, noun
     return made
 
 
@@ -93,12 +97,12 @@ def new_blas(
     geometries, has_buffers = check_geometries(submitter, vertices, indices, boxes, opaque)
     flags = COMPACTABLE if compacts else REFITTABLE if has_buffers else 0
     backing: Backing = acceleration.new_structure(submitter.allocator, geometries, flags, label)
-    count = sum([each.primitives for each in geometries])
-    blas = _wrap(submitter, backing, "BLAS", f"{count:,} {'boxes' if geometries[0].kind == BOXES else 'triangles'}")
+    noun = "boxes" if cast(Geometry, geometries[0]).kind == BOXES else "triangles"
+    blas = _wrap(submitter, backing, "BLAS", count_primitives(geometries), noun)
     structure: Structure = backing.structure
     build_now(submitter, backing, [], structure.inputs)
     if flags == REFITTABLE:
-        structure.holders = weakref.WeakKeyDictionary()
+        structure.holders = {}
     else:
         structure.inputs, blas.compacts = [], compacts
         blas.fixed = (
@@ -116,7 +120,7 @@ def new_tlas(
     label = check_name(name)
     if type(blases) is AccelerationStructure:
         members, which = _members(submitter, [blases])
-        which = np.zeros(1 if transforms is None else count_of(transforms), np.intp)
+        which = np.zeros(1 if transforms is None else count_of(transforms), INDEX)
     elif isinstance(blases, (tuple, list)):
         members, which = _members(submitter, list(blases))
     else:
@@ -124,25 +128,22 @@ def new_tlas(
     count = len(which)
     check_limit(submitter, count, "instances", "maxInstanceCount")
     check_count(transforms, count)
-    tails = np.empty(count, TAIL)
-    tails["id"] = (
-        _bits("ids", ids, count, 24, np.arange(count, dtype=np.uint32)) | _bits("masks", masks, count, 8, 255) << 24
-    )
-    tails["hit_group"] = groups = _bits("hit_groups", hit_groups, count, 24, 0)
+    ids, masks = _bits("ids", ids, count, 24), _bits("masks", masks, count, 8)
+    groups = _bits("hit_groups", hit_groups, count, 24)
 
     _compact(submitter, members)
     backings = [cast(Resource, member).backing for member in members]
     pins: StepList = StepList()
     for backing in backings:
         pins.add(address(cast(Backing, backing).ledger), 0, 0, 0, 0, PLAIN)
-    tails["blas"] = np.array([backing.structure.address for backing in backings], np.uint64)[which]
+    tails = _tails(backings, which, ids, masks, groups)
     instances: Buffer = new_buffer(submitter, SIZE * max(count, 1), None, "device", None, True, False, "instances")
 
     geometry = Geometry(INSTANCES, count, instances.box())
     made: Backing = acceleration.new_structure(submitter.allocator, [geometry], REFITTABLE, label)
     structure: Structure = made.structure
     structure.members, structure.pins, structure.hit_groups = backings, pins, _hit_groups(groups, backings, which)
-    tlas = _wrap(submitter, made, "TLAS", f"{count:,} instances")
+    tlas = _wrap(submitter, made, "TLAS", count, "instances")
     tlas.instances, tlas.tails = instances, tails
     tlas.transforms = transforms if type(transforms) is Buffer else None
     return tlas
@@ -152,7 +153,7 @@ def new_tlas(
 def _members(submitter: Submitter, blases: list[Any]) -> tuple[Any, Any]:
     """Each BLAS once, and which of those each instance has."""
     members: list[Any] = []
-    which = np.empty(len(blases), np.intp)
+    which = empty((len(blases),), INDEX)
     at = cast(pointer[cython.Py_ssize_t], cnp.PyArray_DATA(which))
     for index in range(len(blases)):
         given = blases[index]
@@ -170,9 +171,32 @@ def _members(submitter: Submitter, blases: list[Any]) -> tuple[Any, Any]:
 
 
 @cython.cfunc
-def _bits(parameter: str, given: Any, count: cython.Py_ssize_t, bits: cython.int, default: Any) -> Array:
+def _tails(members: list[Any], which: Array, ids: Array | None, masks: Array | None, groups: Array | None) -> Array:
+    tails = empty((len(which),), TAIL)
+    places = cast(pointer[cython.Py_ssize_t], cnp.PyArray_DATA(which))
+    index: cython.Py_ssize_t
+    for index in range(len(tails)):
+        tail = cast(pointer[uint32_t], cnp.PyArray_GETPTR1(tails, index))
+        tail[0], tail[1] = _nth(ids, index, index) | _nth(masks, index, 255) << 24, _nth(groups, index, 0)
+        cast(pointer[uint64_t], tail)[1] = cast(Structure, cast(Backing, members[places[index]]).structure).address
+    return tails
+
+
+@cython.cfunc
+@cython.inline
+def _nth(array: Array | None, index: cython.Py_ssize_t, default: uint32_t) -> uint32_t:
+    if array is None:
+        return default
+    at = cnp.PyArray_GETPTR1(array, index) if cnp.PyArray_NDIM(array) else cnp.PyArray_DATA(array)
+    return cast(pointer[uint32_t], at)[0]
+
+
+@cython.cfunc
+def _bits(parameter: str, given: Any, count: cython.Py_ssize_t, bits: cython.int) -> Array | None:
     """One number, or one for each instance."""
-    array = numbers(parameter, default if given is None else given)
+    if given is None:
+        return None
+    array = numbers(parameter, given)
     if array.dtype.kind not in "iu" and array.size:
         raise TypeError(f"{parameter} takes whole numbers, not {array.dtype}.")
     if array.shape not in ((), (count,)):
@@ -180,17 +204,17 @@ def _bits(parameter: str, given: Any, count: cython.Py_ssize_t, bits: cython.int
     if array.size and (array.min() < 0 or array.max() > (1 << bits) - 1):
         wrong = array.min() if array.min() < 0 else array.max()
         raise UsageError(f"{parameter} must be from 0 to {(1 << bits) - 1:,}, not {wrong:,}.")
-    return array.astype(np.uint32, copy=False)
+    return array.astype(np.uint32)
 
 
 @cython.cfunc
-def _hit_groups(groups: Array, members: list[Any], which: Array) -> list[Any]:
+def _hit_groups(groups: Array | None, members: list[Any], which: Array) -> list[Any]:
     forms: dict[Any, Any] = {}
-    numbered = np.array([forms.setdefault(member.structure.form, len(forms)) for member in members], np.int64)
-    if not groups.ndim:
-        return [(int(groups), *form) for form in forms]
-    listed = list(forms)
-    return [(pair & 0xFFFFFF, *listed[pair >> 24]) for pair in np.unique(numbered[which] << 24 | groups).tolist()]
+    numbered = [forms.setdefault(member.structure.form, len(forms)) for member in members]
+    if groups is None or not groups.ndim:
+        return [(_nth(groups, 0, 0), *form) for form in forms]
+    listed, pairs = list(forms), np.unique(np.array(numbered, np.int64)[which] << 24 | groups)
+    return [(pair & 0xFFFFFF, *listed[pair >> 24]) for pair in pairs.tolist()]
 
 
 @cython.cfunc

@@ -11,7 +11,7 @@ import cython
 import numpy as np
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.pumice.arguments import check_bool, check_int, check_name, choose
-from cython.cimports.pumice.arrays import as_array, count_bytes, is_contiguous, is_raw, same_shape
+from cython.cimports.pumice.arrays import as_array, count_bytes, empty, has_shape, is_contiguous, is_raw
 from cython.cimports.pumice.submission import host_access
 from cython.cimports.pumice.vulkan.backing import own_buffer, plain_buffer
 from cython.cimports.pumice.vulkan.box import buffer_box
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 LARGEST = cython.declare(int64_t, 1 << 62)
 EVERY_USAGE = cython.declare(uint32_t, ALL_BUFFER_USAGE)
+KIND_NAMES = cython.declare(dict, {kind: kind for kind in KINDS})
 
 
 class CudaArray(Protocol):
@@ -166,9 +167,12 @@ class Buffer(Resource):
 
     def read(self, *, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         """Waits for the GPU and returns the contents, in `out` if that is given."""
+        self.check_open()
+        box: Box = self.box()
+        begun = host_access.begin_read(self.submitter, box)
         result = self.array_for_read(out, dtype)
         tight = result if is_contiguous(result) else np.empty(result.shape, result.dtype)
-        host_access.read(self.submitter, self.box(), tight)
+        host_access.end_read(self.submitter, box, begun, tight)
         if tight is not result:
             np.copyto(result, tight)
         return result
@@ -264,7 +268,7 @@ class Buffer(Resource):
                 "To write a part, take a range: buffer[a:b]."
             )
         shape = self.given_shape
-        if shape is not None and len(shape) > 1 and array.ndim > 1 and not same_shape(array.shape, shape):
+        if shape is not None and len(shape) > 1 and array.ndim > 1 and not has_shape(array, shape):
             raise UsageError(f"{self.label()} has shape {shape}, but the array has shape {array.shape}.")
         return array
 
@@ -275,7 +279,7 @@ class Buffer(Resource):
         item = self.dtype if dtype is None else as_dtype(dtype)
         shape = self.shape if item is self.dtype or item == self.dtype else _shape_of(self, item)
         if out is None:
-            return np.empty(shape, item.base)
+            return empty(shape, item.base)
         if len(shape) == 1 and isinstance(out, np.ndarray) and out.size == shape[0]:
             shape = out.shape
         return as_output(out, shape, item.base, self)
@@ -325,8 +329,8 @@ def new_buffer(
     submitter: Submitter, source: Any, dtype: Any, memory: Any, usage: Any, shared: Any, cuda: Any, name: Any
 ) -> Buffer:
     submitter.context.ensure()
-    choose("memory", memory, KINDS)
-    mappable: cython.bint = memory != "device"
+    kind: str = choose("memory", memory, KIND_NAMES)
+    mappable: cython.bint = kind != "device"
     is_shared, exported, label = check_bool("shared", shared), check_bool("cuda", cuda), check_name(name)
     bits: uint32_t = (
         EVERY_USAGE if usage is None else check_flags("usage", usage, BUFFER_USAGES) | BUFFER_USAGES["transfer"]
@@ -341,10 +345,10 @@ def new_buffer(
     data, size, dtype, shape = _contents(source, None if dtype is None else as_dtype(dtype))
     submitter.allocator.check_size(size, submitter.allocator.largest_buffer, label)
 
-    if mappable or bits != EVERY_USAGE or is_shared or exported or label is not None:
-        backing = own_buffer(submitter.allocator, size, bits, str.__str__(memory), is_shared, exported, label)
+    if bits != EVERY_USAGE or is_shared or exported or label is not None:
+        backing = own_buffer(submitter.allocator, size, bits, kind, is_shared, exported, label)
     else:
-        backing = plain_buffer(submitter.allocator, size)
+        backing = plain_buffer(submitter.allocator, size, kind)
     buffer: Buffer = wrap_buffer(submitter, backing)
     if dtype is not None:
         buffer.set_type(dtype, shape)
@@ -353,7 +357,10 @@ def new_buffer(
     if tensor is not None:
         buffer.write(tensor)
     elif mappable:
-        backing.memory().store(0, np.broadcast_to(BYTE.type(0), size) if data is None else data, 0)
+        if data is None:
+            backing.memory().zero()
+        else:
+            backing.memory().store(0, data, 0)
         backing.define()
     elif data is not None:
         host_access.write(submitter, buffer.box(), data, True)
@@ -370,7 +377,7 @@ def _contents(source: Any, dtype: Any) -> tuple[Any, Any, Any, Any]:
             raise UsageError(f"A buffer can have 30 axes, not {len(source)}.")
         shape = tuple([check_int("A buffer's shape", length, 0, LARGEST) for length in source])
         dtype = BYTE if dtype is None else dtype
-        size = math.prod(shape) * dtype.itemsize
+        size = min(math.prod(shape) * dtype.itemsize, 1 << 64)
     elif type(source) is int or (isinstance(source, (int, np.integer)) and not isinstance(source, bool)):
         size = check_int("A buffer's size", source, 0, LARGEST)
     else:

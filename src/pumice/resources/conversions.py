@@ -9,8 +9,10 @@ import numpy as np
 from pumice.arrays import BYTE, Array
 from pumice.errors import UsageError
 from pumice.formats import FormatInfo
+from pumice.resources.resource import Resource, label_of
 
 _GREY_MODES = ("1", "L", "I", "F")
+_WHITE = np.array(255, BYTE)
 
 
 def default_format(picture: Any) -> str | None:
@@ -34,21 +36,27 @@ def _is_grey(picture: Any) -> bool:
     return picture.mode.partition(";")[0] in _GREY_MODES and not (picture.mode == "L" and picture.has_transparency_data)
 
 
-def with_dtype(array: Array, dtype: np.dtype[Any], format: FormatInfo, label: str) -> Array:
+def with_dtype(array: Array, dtype: np.dtype[Any], format: FormatInfo, texels: Resource) -> Array:
     """Only what can't be meant two ways is converted. Floats for bytes might run to 1 or to 255."""
     if array.dtype.kind == "b" and dtype == BYTE and not format.compression:
-        return np.asarray(array * BYTE.type(255))
+        return np.asarray(array * _WHITE)
     if array.dtype.kind == dtype.kind == "f":
         try:
-            with np.errstate(over="raise", under="ignore", invalid="ignore"):
-                return array.astype(dtype)
+            return _narrowed(array, dtype)
         except FloatingPointError:
             largest = np.abs(array[np.isfinite(array)]).max()
             raise UsageError(
-                f"{label} is {format}, which holds up to {float(np.finfo(dtype).max):g}, but the array has "
+                f"{label_of(texels)} is {format}, which holds up to {float(np.finfo(dtype).max):g}, but the array has "
                 f"{largest:g}. Clip it, or use a wider format."
             ) from None
-    raise UsageError(f"{label} is {format}, which takes {dtype}, but the array is {array.dtype}. Convert it.")
+    raise UsageError(
+        f"{label_of(texels)} is {format}, which takes {dtype}, but the array is {array.dtype}. Convert it."
+    )
+
+
+@np.errstate(over="raise", under="ignore", invalid="ignore")
+def _narrowed(array: Array, dtype: np.dtype[Any]) -> Array:
+    return array.astype(dtype)
 
 
 def layout_advice(shape: tuple[int, ...]) -> str:

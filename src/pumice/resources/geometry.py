@@ -12,10 +12,14 @@ from cython.cimports.pumice.arrays import as_array
 from cython.cimports.pumice.resources.buffer import Buffer, new_buffer
 from cython.cimports.pumice.resources.resource import Resource, check_resource
 from cython.cimports.pumice.submission.submitter import Submitter
+from cython.cimports.pumice.vulkan.acceleration import Geometry
+from cython.cimports.pumice.vulkan.box import buffer_box
 
 from pumice.arrays import Array
 from pumice.errors import UnsupportedError, UsageError, shown
-from pumice.vulkan.acceleration import BOXES, TRIANGLES, Geometry
+from pumice.vulkan.acceleration import BOXES, TRIANGLES
+
+FLOAT = np.dtype(np.float32)
 
 
 def check_geometries(submitter: Submitter, vertices: Any, indices: Any, boxes: Any, opaque: Any) -> tuple[Any, bool]:
@@ -30,15 +34,21 @@ def check_geometries(submitter: Submitter, vertices: Any, indices: Any, boxes: A
     check_limit(submitter, len(parts), "geometries", "maxGeometryCount")
 
     geometries = []
+    geometry: Geometry
     for number, part in enumerate(parts):
         place = f"[{number}]" if several else ""
         if boxes is None:
             geometry = _triangles(submitter, place, part, indexing[number])
         else:
             geometry = _boxes(submitter, f"boxes{place}", part)
-        geometries.append(geometry._replace(opaque=check_bool("opaque", flags[number])))
-    check_limit(submitter, sum([each.primitives for each in geometries]), "primitives", "maxPrimitiveCount")
+        geometry.opaque = check_bool("opaque", flags[number])
+        geometries.append(geometry)
+    check_limit(submitter, count_primitives(geometries), "primitives", "maxPrimitiveCount")
     return geometries, Buffer in map(type, parts + indexing)
+
+
+def count_primitives(geometries: list[Geometry]) -> int:
+    return sum([each.primitives for each in geometries])
 
 
 def check_limit(submitter: Submitter, count: int, what: str, limit: str) -> None:
@@ -65,6 +75,8 @@ def numbers(parameter: str, given: Any) -> Array:
 def as_float32(parameter: str, array: Array) -> Array:
     if array.dtype.names:
         raise TypeError(f"{parameter} takes real numbers, not {array.dtype}.")
+    if array.dtype is FLOAT:
+        return np.ascontiguousarray(array)
     with np.errstate(over="ignore"):  # what doesn't fit becomes infinite, which callers refuse
         return np.ascontiguousarray(array, np.float32)
 
@@ -136,20 +148,24 @@ def _triangles(submitter: Submitter, place: str, vertices: Any, indices: Any) ->
     if row.base.names:
         position, start = row.base.fields[_position_field(parameter, row.base)][:2]
         stride = row.base.itemsize
-    if position.base != np.float32 or stride < 12 or stride % 4 or start % 4 or buffer.size % stride:
+    if position.base != FLOAT or stride < 12 or stride % 4 or start % 4 or buffer.size % stride:
         raise UsageError(
             f"{buffer.label()} holds {buffer.shape} of {buffer.dtype}, but {parameter} takes x, y and z as float32, "
             "at a multiple of 4 bytes."
         )
     count = buffer.size // stride
-    box = buffer.part(buffer.offset + start, buffer.size - start).box()
+    geometry = Geometry(
+        TRIANGLES, count // 3, buffer_box(buffer.backing, buffer.offset + start, buffer.size - start), stride
+    )
+    geometry.vertices = count
     if indices is None:
         if count % 3:
             raise UsageError(f"Without indices, each three vertices are a triangle, but {parameter} has {count:,}.")
-        return Geometry(TRIANGLES, count // 3, box, stride, count)
+        return geometry
     indexed: Buffer = _indices(submitter, f"indices{place}", indices, count)
-    size = indexed.item_size
-    return Geometry(TRIANGLES, indexed.size // size // 3, box, stride, count, indexed.box(), size)
+    geometry.indices, geometry.index_size = indexed.box(), indexed.item_size
+    geometry.primitives = indexed.size // indexed.item_size // 3
+    return geometry
 
 
 @cython.cfunc
@@ -191,7 +207,7 @@ def _boxes(submitter: Submitter, parameter: str, given: Any) -> Geometry:
             )
         given = _upload(submitter, array)
     buffer: Buffer = _check_buffer(submitter, parameter, given, 8)
-    if buffer.dtype != np.float32 or buffer.size % 24 or buffer.row_size not in (4, 12, 24):
+    if buffer.dtype != FLOAT or buffer.size % 24 or buffer.row_size not in (4, 12, 24):
         raise UsageError(
             f"{buffer.label()} holds {buffer.shape} of {buffer.dtype}, but {parameter} takes (N, 2, 3) of float32."
         )

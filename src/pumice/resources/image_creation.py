@@ -57,7 +57,8 @@ class ImageOptions:
             self.mips = bool(mips) if is_flag else cython.cast(object, check_int("mips", mips, 1))
         self.layers, self.samples = check_int("layers", layers, 1), check_int("samples", samples, 1, 64)
         self.cube, self.shared = check_bool("cube", cube) or is_cube(self.kind), check_bool("shared", shared)
-        self.view_formats = tuple([info(format) for format in as_tuple(view_formats)])
+        given: tuple[Any, ...] = as_tuple(view_formats)
+        self.view_formats = tuple([info(format) for format in given]) if given else ()
         self.usage = None if usage is None else check_flags("usage", usage, USAGES)
         self.name = check_name(name)
 
@@ -69,25 +70,44 @@ def count_mips(mips: Any, longest_side: uint32_t) -> uint32_t:
 
 def new_image(submitter: Submitter, size: Any, format: Any, options: ImageOptions, swizzle: str = "rgba") -> Image:
     """An image of zeros."""
-    submitter.context.ensure()
     sides = check_sequence("An image's size", size, 1, 3)
     extent = cython.declare(uint32_t[3], [1, 1, 1])
-    dimensions: cython.int = len(sides)
-    for axis in range(dimensions):
+    for axis in range(len(sides)):
         extent[axis] = check_int("An image's size", sides[axis], 1)
-    stored: FormatInfo = info("r8g8b8a8_unorm" if format is None else format)
+    return _make(submitter, extent, len(sides), info("r8g8b8a8_unorm" if format is None else format), options, swizzle)
+
+
+@cython.cfunc
+def _make(
+    submitter: Submitter,
+    extent: cython.pointer[uint32_t],
+    dimensions: cython.int,
+    stored: FormatInfo,
+    options: ImageOptions,
+    swizzle: str,
+) -> Image:
+    submitter.context.ensure()
+    size: tuple[int, ...] = (extent[0], extent[1], extent[2])
     layers: uint32_t = 6 if options.cube and options.layers == 1 else options.layers
     mips: uint32_t = count_mips(options.mips, max(extent[0], extent[1], extent[2]))
-    _check_rules(options, sides, extent, mips, layers)
+    _check_rules(options, size[:dimensions], extent, mips, layers)
     if options.samples > 1 and layers > 1 and "multisampleArrayImage" not in submitter.context.features:
         raise UnsupportedError("This device has no multisampled arrays.")
 
     support: ImageSupport = submitter.support.image(
         stored, options.view_formats, dimensions, options.cube, options.samples, options.usage
     )
-    size = (extent[0], extent[1], extent[2])
     shape = ImageShape(
-        support.formats, dimensions, size, mips, layers, options.samples, stored.aspects, support.usage, support.flags
+        stored,
+        support.formats,
+        dimensions,
+        size,
+        mips,
+        layers,
+        options.samples,
+        stored.aspects,
+        support.usage,
+        support.flags,
     )
     _check_limits(submitter, shape, cython.address(support.limits), options.name)
     kind: int32_t = _kind(dimensions, options.cube, layers, False) if options.kind == NO_KIND else options.kind
@@ -123,11 +143,14 @@ def image_for_array(submitter: Submitter, array: Array, format: Any, options: Im
         if format is None
         else info(format)
     )
-    size = [shape[axes - 1 - axis] * (stored.block[axis] if axis < 2 else 1) for axis in range(dimensions)]
+    extent = cython.declare(uint32_t[3], [1, 1, 1])
+    blocks = cython.declare(uint32_t[3], [stored.block_width, stored.block_height, 1])
+    for axis in range(dimensions):
+        extent[axis] = check_int("An image's size", shape[axes - 1 - axis] * blocks[axis], 1)
     if options.kind == NO_KIND and layered and not options.cube:
         options.kind = vk.IMAGE_VIEW_TYPE_2D_ARRAY
     options.layers = layers
-    return new_image(submitter, size, stored.format, options)
+    return _make(submitter, extent, dimensions, stored, options, "rgba")
 
 
 def image_for_texture(submitter: Submitter, texture: Texture, mips: uint32_t, options: ImageOptions) -> Image:
@@ -184,8 +207,10 @@ def _check_limits(
     elif shape.mips > limits.maxMipLevels:
         problem = f"has {limits.maxMipLevels} mips at most, not {shape.mips}"
     else:
-        columns, rows = shape.format.blocks(shape.extent[0], shape.extent[1])
-        first_mip = columns * rows * shape.extent[2] * shape.layers * shape.samples * shape.format.block_bytes
+        format: FormatInfo = shape.format
+        first_mip: cython.double = (shape.extent[0] - 1) // format.block_width + 1
+        first_mip *= (shape.extent[1] - 1) // format.block_height + 1
+        first_mip *= cython.cast(cython.double, shape.extent[2]) * shape.layers * shape.samples * format.block_bytes
         submitter.allocator.check_size(first_mip, limits.maxResourceSize, name)
         return
     raise UnsupportedError(f"On this device, such an image of {shape.format} {problem}.")

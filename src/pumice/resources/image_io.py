@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
+from cython import cast
+from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.arguments import check_int
-from cython.cimports.pumice.arrays import as_array, is_pillow, is_raw, same_shape
+from cython.cimports.pumice.arrays import as_array, empty, has_lengths, is_pillow, is_raw
 from cython.cimports.pumice.formats import FormatInfo
 from cython.cimports.pumice.resources.channels import find_channels
 from cython.cimports.pumice.submission import host_access
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
 _DEPTH_CODES = {"d16_unorm": 0xFFFF, "x8_d24_unorm_pack32": 0xFFFFFF}  # the code for 1.0
 _FLOAT = np.dtype(np.float32)
 
+cnp.import_array()
+
 
 def check_single_sampled(texels: Resource) -> cython.int:
     texels.check_open()
@@ -54,12 +58,12 @@ def host_box(texels: Resource) -> Box:
 
 def shape_of(box: Box) -> tuple[int, ...]:
     dimensions: uint32_t = box.dimensions()
-    shape: tuple[int, ...] = (box.columns(),)
-    if dimensions > 1:
-        shape = (box.rows(), *shape)
-    if box.part.layers > 1 or dimensions == 3:
-        shape = (box.slices(), *shape)
-    return (*shape, box.format.channels) if box.format.channels > 1 else shape
+    slices: cython.bint = box.part.layers > 1 or dimensions == 3
+    if dimensions == 1:
+        shape: tuple[int, ...] = (box.slices(), box.columns(), box.format.channels)
+    else:
+        shape = (box.slices(), box.rows(), box.columns(), box.format.channels)
+    return shape[0 if slices else 1 : len(shape) - (box.format.channels == 1)]
 
 
 def dtype_of(box: Box) -> np.dtype[Any]:
@@ -77,7 +81,7 @@ def check_pitch(texels: Resource, box: Box, row_pitch: Any, rows: Any) -> Pitch:
     if layer < height:
         raise UsageError(f"{texels.label()} has {height} rows of texels, so rows={layer} is too few.")
     layer = (layer + block - 1) // block
-    if cython.cast(cython.double, box.slices() - 1) * layer * row > 1e18:
+    if cast(cython.double, box.slices() - 1) * layer * row > 1e18:
         raise UsageError("row_pitch and rows are too large for any buffer.")
     return Pitch(row=row, layer=layer, size=((box.slices() - 1) * layer + box.rows() - 1) * row + tight)
 
@@ -94,8 +98,8 @@ def check_texels(texels: Resource, box: Box, data: Any, row_pitch: Any, rows: An
     elif not _has_shape(array, box, format.channels) and not (format.channels == 4 and _has_shape(array, box, 3)):
         advice = conversions.transpose_advice(array.shape, shape_of(box))
         raise UsageError(f"{texels.label()} takes an array of shape {shape_of(box)}, not {array.shape}.{advice}")
-    elif array.dtype is not format.dtype and array.dtype not in (format.dtype, dtype_of(box)):
-        array = conversions.with_dtype(array, dtype_of(box), format, texels.label())
+    elif cast(cnp.ndarray, array).descr is not format.dtype and array.dtype not in (format.dtype, dtype_of(box)):
+        array = conversions.with_dtype(array, dtype_of(box), format, texels)
     if format.has_depth and array.dtype == _FLOAT:
         if not 0 <= array.min() <= array.max() <= 1:
             raise UsageError(f"{texels.label()} holds depths from 0 to 1, not from {array.min()} to {array.max()}.")
@@ -106,12 +110,13 @@ def check_texels(texels: Resource, box: Box, data: Any, row_pitch: Any, rows: An
 
 @cython.cfunc
 def _has_shape(array: Array, box: Box, channels: uint32_t) -> cython.bint:
-    return same_shape(array.shape, (box.slices(), box.rows(), box.columns(), channels))
+    lengths = cython.declare(uint64_t[4], [box.slices(), box.rows(), box.columns(), channels])
+    return has_lengths(array, lengths, 4)
 
 
 @cython.cfunc
 def _unpitched(texels: Resource, box: Box, data: Array, pitch: Pitch) -> Array:
-    most = box.grid[0] * cython.cast(object, pitch.layer) * pitch.row
+    most = box.grid[0] * cast(object, pitch.layer) * pitch.row
     if not pitch.size <= data.size <= most:
         count = f"{pitch.size:,}" if pitch.size == most else f"{pitch.size:,} to {most:,}"
         raise UsageError(f"{texels.label()} takes {count} bytes, not {data.size:,}.")
@@ -130,18 +135,20 @@ def arrays_for_read(
     if channels is not None:
         places: bytes = find_channels(texels, format, swizzle, channels)
         wanted = (shape[:-1] if format.channels > 1 else shape) + ((len(places),) if len(places) > 1 else ())
-    result = np.empty(wanted, dtype_of(box)) if out is None else as_output(out, wanted, dtype_of(box), texels)
+    result = empty(wanted, dtype_of(box)) if out is None else as_output(out, wanted, dtype_of(box), texels)
     if channels is not None:
         convert = partial(picking.pick, format, places, result)
     elif format.has_depth and format.format in _DEPTH_CODES:
         convert = partial(_as_depths, format, result)
-    return (result if convert is None else np.empty(shape, format.dtype)), convert
+    return (result if convert is None else empty(shape, format.dtype)), convert
 
 
 def read(texels: Resource, out: Any, channels: Any, swizzle: str) -> Array:
     box: Box = host_box(texels)
+    check_single_sampled(texels)
+    begun = host_access.begin_read(texels.submitter, box)
     stored, convert = arrays_for_read(texels, box, out, channels, swizzle)
-    host_access.read(texels.submitter, box, stored)
+    host_access.end_read(texels.submitter, box, begun, stored)
     return stored if convert is None else convert(stored)
 
 
@@ -200,7 +207,7 @@ def _write_when_read(writer: Writer, pending: Any) -> None:
 
 def _read_stored(texels: Resource, box: Box) -> Array:
     stored = np.empty((*box.grid, box.format.channels), box.format.dtype)
-    host_access.read(texels.submitter, box, stored)
+    host_access.end_read(texels.submitter, box, host_access.begin_read(texels.submitter, box), stored)
     return _defined_bits(box.format, stored)
 
 

@@ -15,13 +15,13 @@ from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.resources.packing_job import Job
 from cython.cimports.pumice.resources.resource import Resource, check_resource
 from cython.cimports.pumice.submission.submitter import Submitter
-from cython.cimports.pumice.vulkan import team, vk
-from cython.cimports.pumice.vulkan.backing import Backing, own_buffer
+from cython.cimports.pumice.vulkan import team
+from cython.cimports.pumice.vulkan.backing import Backing, scratch_buffer
 from cython.cimports.pumice.vulkan.memory import Span
 
 from pumice.arrays import Array
 from pumice.errors import UsageError
-from pumice.resources.geometry import as_float32, numbers
+from pumice.resources.geometry import FLOAT, as_float32, numbers
 
 SIZE = 64  # of a VkAccelerationStructureInstanceKHR: three rows of a transform, and then its tail
 TAIL = np.dtype([("id", "u4"), ("hit_group", "u4"), ("blas", "u8")])  # the mask is the top byte of the id
@@ -35,7 +35,7 @@ def check_transforms(submitter: Submitter, given: Any) -> Any:
     """A buffer of (N, 3 or 4, 4) float32, or such an array, which may also be float64."""
     if isinstance(given, Resource):
         buffer = cast(Buffer, check_resource(submitter, "transforms", given, Buffer, "an array or a buffer"))
-        if buffer.dtype != np.float32 or buffer.row is None or buffer.row.shape not in ((3, 4), (4, 4)):
+        if buffer.dtype != FLOAT or buffer.row is None or buffer.row.shape not in ((3, 4), (4, 4)):
             raise UsageError(
                 f"{buffer.label()} holds {buffer.shape} of {buffer.dtype}, but transforms takes (N, 3, 4) or (N, 4, 4) "
                 "of float32."
@@ -44,8 +44,9 @@ def check_transforms(submitter: Submitter, given: Any) -> Any:
     array = numbers("transforms", given)
     if array.ndim not in (2, 3) or array.shape[-2:] not in ((3, 4), (4, 4)):
         raise UsageError(f"transforms takes an array of shape (N, 3, 4) or (N, 4, 4), not {array.shape}.")
-    array = array if array.dtype == np.float64 else as_float32("transforms", array)
-    return np.require(array, requirements=["C", "A"]).reshape(-1, array.shape[-2], 4)
+    array = array if cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE else as_float32("transforms", array)
+    array = cnp.PyArray_FROM_OF(array, cnp.NPY_ARRAY_CARRAY_RO)
+    return array if array.ndim == 3 else array[None]
 
 
 def count_of(transforms: Any) -> int:
@@ -63,8 +64,7 @@ def pack(submitter: Submitter, transforms: Any, tails: Array) -> Backing:
     """A buffer to copy the instances from. With no transforms, each has the identity."""
     matrices = _IDENTITY if transforms is None else transforms
     size: uint64_t = SIZE * len(tails)
-    usage = vk.BUFFER_USAGE_TRANSFER_SRC_BIT
-    packed: Backing = own_buffer(submitter.allocator, size, usage, "upload", True, False, "new instances")
+    packed: Backing = scratch_buffer(submitter.allocator, size, "upload", "new instances")
     span: Span = packed.memory()
     job = cython.declare(Job)
     job.source, job.tails = (

@@ -43,8 +43,8 @@ class Resource:
         raise TypeError(f"{self.label()} is no range of bytes or box of texels.")
 
     def check_open(self) -> cython.int:
-        self.backing.ensure()
-        if self.closed:
+        if self.closed or self.backing.ledger.closed or self.backing.context.refusal is not None:
+            self.backing.ensure()
             raise UsageError(f"{self.label()} is closed. Close it after its last use.")
         return 0
 
@@ -63,13 +63,12 @@ def check_resource(submitter: Submitter, parameter: str, value: Any, kind: type[
     """The argument, once it is known to be of the right kind, open, and of this device."""
     if not PyObject_TypeCheck(value, cython.cast(cython.pointer[PyTypeObject], kind)):
         raise TypeError(f"{parameter} takes {wanted}, not {shown(value)}.")
-    resource = cython.cast(Resource, value)
-    if resource.submitter is not submitter:
+    if cython.cast(Resource, value).submitter is not submitter:
         raise UsageError(
-            f"{resource.label()}, given as {parameter}, belongs to another device. Copy it through the host."
+            f"{label_of(value)}, given as {parameter}, belongs to another device. Copy it through the host."
         )
-    resource.check_open()
-    return resource  # type: ignore[no-any-return]
+    Resource.check_open(cython.cast(Resource, value))
+    return cython.cast(Resource, value)  # type: ignore[no-any-return]
 
 
 def backing_of(resource: Resource) -> Backing:

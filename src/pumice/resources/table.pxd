@@ -33,11 +33,12 @@ cdef class Table:
     cdef object __weakref__
 
     cdef int check_open(self) except -1
-    cdef Form form(self, key, make)
+    cdef Form add_form(self, key, Form form)
     cdef TableState buffers(self)
     cdef Py_ssize_t _index(self, index) except -1
     cdef _member(self, item)
     cdef int _check_change(self) except -1
+    cdef Py_ssize_t fill_next(self, item) except -1
     cdef _make_room(self, Py_ssize_t index)
     cdef _put(self, Py_ssize_t index, item)
 

@@ -6,7 +6,7 @@ that it has been bound to, with a descriptor set. Forms in which images have one
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import count
 from typing import TYPE_CHECKING, Any, SupportsIndex
@@ -121,13 +121,7 @@ class Table:
         item = self._member(item)
         with self.submitter.lock:
             self._check_change()
-            while self.free and self.items[self.free[0]] is not None:
-                heappop(self.free)
-            index: cython.Py_ssize_t = self.free[0] if self.free else len(self.items)
-            if index == self.slots and not self.grows:
-                raise UsageError(f"{self.title} is full, with {index:,} members. Make it with a larger capacity.")
-            self._put(index, item)
-        return int(index)
+            return int(self.fill_next(item))
 
     def __setitem__(self, index: SupportsIndex, item: Any) -> None:
         slot: cython.Py_ssize_t = self._index(index)
@@ -182,11 +176,8 @@ class Table:
             raise UsageError(f"{self.title} is closed. Close it after its last use.")
         return 0
 
-    def form(self, key: object, make: Callable[[], Form]) -> Form:
-        """The form for a declaration. From the first time on, every member must suit that."""
-        if (found := self.forms.get(key)) is not None:
-            return found
-        form: Form = make()
+    def add_form(self, key: object, form: Form) -> Form:
+        """For a declaration that is new to it. From now on, every member must suit that."""
         with self.submitter.lock:
             self.submitter.check_not_busy()
             self.check_open()
@@ -216,7 +207,8 @@ class Table:
 
     def buffers(self) -> TableState:
         """Its state, for a shader that reaches its members by pointers."""
-        return self.form(None, Form).state
+        form: Form = self.forms.get(None) or self.add_form(None, Form())
+        return form.state
 
     def _index(self, index: Any) -> cython.Py_ssize_t:
         slot: int64_t = check_int("A table's index", index, -LARGEST, LARGEST)
@@ -245,15 +237,24 @@ class Table:
         self.submitter.check_not_busy()
         use = cython.declare(Use)
         use.begin, use.end, use.access, use.layout = 0, 1, ANY_WRITE, 0
-        if self.submitter.open_lists:
+        if self.submitter.open_lists.lists:
             for state in self.states.values():
                 use.ledger = address(cast(TableState, state).ledger)
-                if self.submitter.open_conflict(address(use), False) is not None:
+                if self.submitter.open_lists.conflict(address(use), False) is not None:
                     raise UsageError(
                         f"{self.title} is used by a `with gpu.commands()` block that is still open, and this change "
                         "would come before it, against the order of the lines. Move this line out of the block."
                     )
         return 0
+
+    def fill_next(self, item: Any) -> cython.Py_ssize_t:
+        while self.free and self.items[self.free[0]] is not None:
+            heappop(self.free)
+        index: cython.Py_ssize_t = self.free[0] if self.free else len(self.items)
+        if index == self.slots and not self.grows:
+            raise UsageError(f"{self.title} is full, with {index:,} members. Make it with a larger capacity.")
+        self._put(index, item)
+        return index
 
     def _make_room(self, index: cython.Py_ssize_t) -> None:
         form: Form
@@ -313,8 +314,8 @@ def new_table(samplers: Samplers, items: Any, capacity: Any, name: Any) -> Table
     table.title = f"table #{next(_serials)}" if table.name is None else f'"{table.name}"'
     table.items, table.free, table.forms, table.states, table.grows = [], [], {}, {}, capacity is None
     table.slots = FIRST_CAPACITY if capacity is None else check_int("capacity", capacity, 1, LARGEST_CAPACITY)
-    for item in items:
-        table.add(item)
+    for item in items:  # nobody else has it yet, so this needs no lock
+        table.fill_next(table._member(item))
     return table
 
 

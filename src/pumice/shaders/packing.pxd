@@ -40,7 +40,7 @@ cdef class Packer:
     cdef int pack_into(self, value, char *at, list[object] found) except -1
     cpdef pack_rows(self, rows, list[object] found=*)
     cdef int _put(self, value, char *at, Axes *axes) except -1
-    cdef int _put_bytes(self, data, char *at) except -1
+    cdef int _put_bytes(self, bytes given, char *at) except -1
     cdef bint _is_bytes(self, value, int ndim) except -1
 
 cpdef snapshot(value, spare=*, int depth=*)

@@ -186,7 +186,13 @@ class Field:
                     return False
                 form.strides[axis] = array.strides[index]
                 axis += 1
-        return bool(axis == axes.count and not self._convert(array.data, address(form), at, axes, first))
+        if axis < axes.count:
+            return False
+        if form.kind == self.kind and form.size == self.size and (size := _tight_size(address(form), axes, first)):
+            memcpy(at, array.data, size)
+        else:
+            self._convert(array.data, address(form), at, axes, first)
+        return True
 
     def _convert(
         self, source: cython.p_char, form: pointer[Source], at: cython.p_char, axes: pointer[Axes], axis: cython.int
@@ -262,7 +268,7 @@ class Packer:
         if isinstance(value, (bytes, bytearray, memoryview)) or (type(value) is not dict and self._is_bytes(value, 1)):
             if found is not None and self.root.has_pointers:
                 found.append((ANY_MEMBER, None))
-            return self._put_bytes(value, at)
+            return self._put_bytes(cast(bytes, value) if type(value) is bytes else bytes(value), at)
         axes = cython.declare(Axes)
         axes.count, axes.found = 0, NULL if found is None else cast(cython.p_void, found)
         memset(at, 0, self.size)
@@ -304,8 +310,7 @@ class Packer:
                 return self.only.put(value, at, axes, 0)
         return self.root._put_structs(value, at, axes, 0)
 
-    def _put_bytes(self, data: Any, at: cython.p_char) -> cython.int:
-        given: bytes = data if type(data) is bytes else bytes(data)
+    def _put_bytes(self, given: bytes, at: cython.p_char) -> cython.int:
         size: cython.Py_ssize_t = len(given)
         if not self.size <= size <= self.aligned_size and not (
             self.size <= size <= self.padded_size and not given[self.aligned_size :].strip(b"\0")
@@ -382,6 +387,18 @@ def _push(axes: pointer[Axes], length: cython.Py_ssize_t, stride: cython.Py_ssiz
     if length != 1:
         axes.lengths[axes.count], axes.strides[axes.count] = length, stride
         axes.count += 1
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _tight_size(form: pointer[Source], axes: pointer[Axes], first: cython.int) -> cython.Py_ssize_t:
+    """The bytes of an array, if its numbers lie side by side both there and in the block, or else 0."""
+    size: cython.Py_ssize_t = form.size
+    for axis in range(axes.count - 1, first - 1, -1):
+        if form.strides[axis] != size or axes.strides[axis] != size:
+            return 0
+        size *= axes.lengths[axis]
+    return size
 
 
 @cython.cfunc

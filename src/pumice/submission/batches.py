@@ -31,6 +31,8 @@ class Batch(NamedTuple):
 
 
 def cut_into_batches(streams: list[CommandStream], most_staged: uint64_t) -> list[list[CommandStream]]:
+    if len(streams) == 1:
+        return [streams]
     batches: list[list[CommandStream]] = []
     staged: uint64_t = 0
     uniforms: uint64_t = 0

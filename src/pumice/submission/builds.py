@@ -8,6 +8,7 @@ of a stale TLAS goes in front of the next stream that traces it.
 from __future__ import annotations
 
 import threading
+import weakref
 
 import cython
 from cython import cast, pointer
@@ -78,19 +79,21 @@ class Builds:
         if structure.is_top:
             self.built.add(structure)
         elif structure.holders:
-            self.built.difference_update([cast(Backing, holder).structure for holder in list(structure.holders)])
+            for holder in list(structure.holders):
+                if (top := holder()) is not None:
+                    self.built.discard(cast(Backing, top).structure)
         return stream
 
 
 def builds_of(submitter: Submitter) -> Builds:
     """Raises unless the device has acceleration structures."""
     submitter.context.ensure()
-    if "accelerationStructure" not in submitter.context.features:
-        reason = "this device lacks" if submitter.context.instance.rays else "Device(rays=False) has left off"
-        raise UnsupportedError(f"An acceleration structure needs accelerationStructure, which {reason}.")
-    with submitter.lock:
-        if submitter.builds is None:
-            submitter.builds = Builds(submitter.allocator)
+    if submitter.builds is None:
+        if "accelerationStructure" not in submitter.context.features:
+            reason = "this device lacks" if submitter.context.instance.rays else "Device(rays=False) has left off"
+            raise UnsupportedError(f"An acceleration structure needs accelerationStructure, which {reason}.")
+        with submitter.lock:
+            submitter.builds = submitter.builds or Builds(submitter.allocator)
     builds: Builds = cast(Builds, submitter.builds)
     return builds
 
@@ -109,10 +112,10 @@ def build_now(submitter: Submitter, target: Backing, before: list[CommandStream]
         while claimed := [box.backing for box in sources if box.backing.is_claimed_elsewhere()]:
             submitter.wait_for_claim(claimed[0])
         for box in sources:
-            submitter.check_order("build", box, access.BUILD_INPUT_READ)
+            submitter.open_lists.check_box("build", box, access.BUILD_INPUT_READ)
         for byte, member in enumerate(structure.members):
             if (holders := cast(Structure, cast(Backing, member).structure).holders) is not None:
-                holders[target] = byte
+                holders[weakref.ref(target, holders.pop)] = byte
         submitter.pending.mappable.update([box.backing for box in sources if box.backing.ledger.host_visible])
         submitter.defer([*before, stream])
         submitter.pending.count += 1

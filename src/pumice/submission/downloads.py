@@ -21,6 +21,7 @@ from cython.cimports.pumice.vulkan.queue import Queue
 from pumice.arrays import Array
 from pumice.submission.retirement import Ticket
 
+RLock = type(threading.RLock())  # the class is twice as quick as the function
 Part = tuple[Span, Array]
 LARGE = cython.declare(cython.Py_ssize_t, 1 << 16)  # bytes
 
@@ -114,6 +115,6 @@ class Downloads:
 
 def new_download(parts: list[Part], stored: Array, convert: Callable[[Array], Array] | None) -> Download:
     download: Download = Download.__new__(Download)
-    download.parts, download.stored, download.convert, download.lock = parts, stored, convert, threading.RLock()
+    download.parts, download.stored, download.convert, download.lock = parts, stored, convert, RLock()
     download.large = count_bytes(stored) > LARGE
     return download

@@ -20,6 +20,7 @@ from weakref import WeakValueDictionary
 from pumice.arrays import Array
 from pumice.errors import Error, UsageError
 from pumice.submission.crew import Crew
+from pumice.submission.downloads import RLock
 
 if TYPE_CHECKING:
     from pumice.submission.downloads import Download
@@ -56,7 +57,7 @@ class DeviceFuture(Future[T]):
             super()._invoke_callbacks()  # type: ignore[misc]
 
 
-class _Lock(type(threading.RLock())):  # type: ignore[misc]
+class _Lock(RLock):  # type: ignore[misc, valid-type]
     """In place of a future's Condition, which is slow to make. A read's future waits for the GPU, and never on this."""
 
     __slots__ = ()
@@ -69,13 +70,15 @@ class ReadFuture(DeviceFuture[Array]):
     """It never counts as running, so it can be cancelled until its array is filled."""
 
     _state, _result, _exception = PENDING, None, None
+    _done_callbacks: list[Any]
+    _installed: list[Any]
     _watched = False  # something depends on its being completed unasked
     _recorder: int | None = None  # the thread of its list, while that is open
 
     def __init__(self, waiter: Waiter, flush: Callable[[], None] | None, download: Download) -> None:
         if waiter.closed:  # or a callback that starts the next read would keep the device open for ever
             raise UsageError("The device is closed.")
-        self._condition, self._done_callbacks, self._installed = _Lock(), list[Any](), list[Any]()
+        self._condition, self._done_callbacks, self._installed = _Lock(), [], []
         self._waiter, self._callbacks, self._download = waiter, waiter.callbacks, download
         self._flush = flush  # it holds the device, for as long as the read may be among the pending writes
         if flush is None:  # it is in a list

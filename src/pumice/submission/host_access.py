@@ -29,7 +29,7 @@ from pumice.vulkan.box import Box
 from pumice.vulkan.memory import ALIGNMENT
 
 if TYPE_CHECKING:
-    from pumice.submission.futures import ReadFuture, Waiter
+    from pumice.submission.futures import ReadFuture
 
     Convert = Callable[[Array], Array]
 
@@ -42,7 +42,7 @@ MAPPED = "is mapped, so nothing else can use it. Leave the `with buffer.map()` b
 
 def write(submitter: Submitter, box: Box, array: Array, new: cython.bint) -> None:
     """`new` says that nobody else has the resource yet, or will if this fails."""
-    submitter.check_order("write", box, ANY_WRITE)
+    submitter.open_lists.check_box("write", box, ANY_WRITE)
     if box.backing.ledger.host_visible and _write_mapped(submitter, box, array):
         return
     if box.nbytes() <= submitter.piece and _write_later(submitter, box, array):
@@ -66,13 +66,16 @@ def _write_later(submitter: Submitter, box: Box, array: Array) -> cython.bint:
     resource: Backing = box.backing
     span: Span = submitter.take_staging(submitter.staging, box.nbytes())
     store(span, 0, box, array)
-    with submitter.lock:
+    submitter.lock.acquire()
+    try:
         submitter.check_not_busy()
         if resource.unavailable is not None:
             raise UsageError(f"{resource.label} {resource.unavailable}")
         if resource.is_claimed_elsewhere():
             return False
         submitter.pending.add(box, span)
+    finally:
+        submitter.lock.release()
     if submitter.pending.is_due(submitter.piece):
         submitter.flush()
     return True
@@ -86,7 +89,7 @@ def _write_mapped(submitter: Submitter, box: Box, array: Array) -> cython.bint:
     claimed: cython.bint = submitter.claim(box.backing)
     try:
         span: Span = box.backing.memory()
-        if idle := _last_uses(submitter, box, True).done:
+        if idle := _last_uses(submitter, box, True).is_done():
             span.store(box.offset[0], array, 0)
         return bool(idle)
     finally:
@@ -94,14 +97,23 @@ def _write_mapped(submitter: Submitter, box: Box, array: Array) -> cython.bint:
             submitter.unclaim(box.backing)
 
 
-def read(submitter: Submitter, box: Box, out: Array) -> None:
-    submitter.check_order("read", box, ANY_READ)
-    mappable: cython.bint = box.backing.ledger.host_visible
-    claimed: cython.bint = (mappable or box.nbytes() > submitter.piece) and submitter.claim(box.backing)
+def begin_read(submitter: Submitter, box: Box) -> Piece | None:
+    """Submits the copy, if one is enough. The caller makes its array while the GPU works, and then calls `end_read`."""
+    submitter.open_lists.check_box("read", box, ANY_READ)
+    if box.backing.ledger.host_visible or box.nbytes() > submitter.piece:
+        return None
+    return Piece(submitter, box, submitter.take_staging(submitter.readback, box.nbytes()))
+
+
+def end_read(submitter: Submitter, box: Box, begun: Piece | None, out: Array) -> None:
+    if begun is not None:
+        begun.load(out)
+        return
+    claimed: cython.bint = submitter.claim(box.backing)
     try:
-        if mappable:
+        if box.backing.ledger.host_visible:
             span: Span = box.backing.memory()
-            _last_uses(submitter, box, False).wait()
+            _last_uses(submitter, box, False).wait_to_read()
             span.load(box.offset[0], out)
         else:
             _download(submitter, box.split(out, submitter.piece, False))
@@ -112,25 +124,31 @@ def read(submitter: Submitter, box: Box, out: Array) -> None:
 
 @cython.cfunc
 def _download(submitter: Submitter, pieces: list[tuple[Box, Array]]) -> None:
-    waiting: list[_Piece] = []
+    waiting: list[tuple[Piece, Array]] = []
     box: Box
     for box, out in pieces:
         span: Span | None = None
         while waiting and (len(waiting) >= READS_IN_FLIGHT or (span := submitter.readback.take(box.nbytes())) is None):
-            cast(_Piece, waiting.pop(0)).wait()
+            _load_first(waiting)
         span = submitter.take_staging(submitter.readback, box.nbytes()) if span is None else span
-        waiting.append(_Piece(submitter, box, span, out))
+        waiting.append((Piece(submitter, box, span), out))
     span = None
     while waiting:
-        cast(_Piece, waiting.pop(0)).wait()
+        _load_first(waiting)
+
+
+@cython.cfunc
+def _load_first(waiting: list[tuple[Piece, Array]]) -> None:
+    piece, out = waiting.pop(0)
+    cast(Piece, piece).load(out)
 
 
 def read_async(submitter: Submitter, box: Box, stored: Array, convert: Convert | None) -> ReadFuture:
     """`convert` makes the result from `stored`, once that has been filled."""
-    submitter.check_order("read", box, ANY_READ)
+    submitter.open_lists.check_box("read", box, ANY_READ)
     pieces = _pieces(submitter, box, stored)
     download: Download = _new_download(submitter, pieces, stored, convert)
-    future: ReadFuture = _waiter(submitter).future(cast(object, submitter).flush, download)
+    future: ReadFuture = _future(submitter, cast(object, submitter).flush, download)
     with submitter.lock:
         submitter.check_not_busy()
         submitter.wait_for_claim(box.backing)
@@ -150,7 +168,7 @@ def read_in_list(
 ) -> ReadFuture:
     pieces = _pieces(submitter, box, stored)
     download: Download = _new_download(submitter, pieces, stored, convert)
-    future: ReadFuture = _waiter(submitter).future(None, download)
+    future: ReadFuture = _future(submitter, None, download)
     _record_pieces(stream, pieces, download)
     return future
 
@@ -161,13 +179,13 @@ def read_submitted(submitter: Submitter, future: ReadFuture, ticket: Ticket) -> 
 
 
 @cython.cfunc
-def _waiter(submitter: Submitter) -> Waiter:
+def _future(submitter: Submitter, flush: Callable[[], None] | None, download: Download) -> ReadFuture:
     if submitter.waiter is None:
         from pumice.submission import futures
 
         with submitter.lock:
             submitter.waiter = submitter.waiter or futures.Waiter()
-    return submitter.waiter
+    return submitter.waiter.future(flush, download)
 
 
 @cython.cfunc
@@ -201,30 +219,26 @@ def _record_read(stream: CommandStream, box: Box, span: Span) -> None:
     stream.end_step("read")
 
 
-@cython.final
+@cython.no_gc
+@cython.freelist(4)
 @cython.cclass
-class _Piece:
-    """A part of a read that waits, which has been submitted."""
+class Piece:
+    """A read that waits, or a part of one, which has been submitted."""
 
-    ticket: Ticket
-    span: Span
-    out: Array
-
-    def __init__(self, submitter: Submitter, box: Box, span: Span, out: Array) -> None:
+    def __init__(self, submitter: Submitter, box: Box, span: Span) -> None:
         stream = CommandStream(submitter.context, submitter.queues[0])
         _record_read(stream, box, span)
-        self.ticket, self.span, self.out = submitter.submit([stream]), span, out
+        self.ticket, self.span = submitter.submit([stream]), span
 
-    @cython.cfunc
-    def wait(self) -> None:
-        self.ticket.wait()
-        self.span.load(self.span.padding(), self.out)
+    def load(self, out: Array) -> None:
+        self.ticket.wait_to_read()
+        self.span.load(self.span.padding(), out)
 
 
 def begin_mapping(submitter: Submitter, box: Box) -> None:
     """Makes a buffer unavailable to the GPU, and waits for that to finish with a range."""
     buffer: Backing = box.backing
-    submitter.check_order("map", box, ANY_WRITE)
+    submitter.open_lists.check_box("map", box, ANY_WRITE)
     with submitter.lock:
         submitter.wait_for_claim(buffer)
         submitter.flush()

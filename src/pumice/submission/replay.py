@@ -21,6 +21,7 @@ from cython.cimports.pumice.sync import summary, table_checks
 from cython.cimports.pumice.sync.records import PLAIN
 from cython.cimports.pumice.vulkan import ops
 from cython.cimports.pumice.vulkan.batch import weigh
+from cython.cimports.pumice.vulkan.queue import CommandBuffer
 from cython.cimports.pumice.vulkan.structs import MOST_SETS, STAGED_ALIGNMENT
 from cython.cimports.pumice.vulkan.table_set import TableSet
 
@@ -29,7 +30,7 @@ from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.batch import BatchEncoder
 from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.memory import Span
-from pumice.vulkan.queue import CommandBuffer, Queue
+from pumice.vulkan.queue import Queue
 
 Encode = Callable[["Replay", list[CommandStream]], CommandStream]
 MOST_REPLAYS = cython.declare(cython.Py_ssize_t, 4)  # of one stream, among different neighbours
@@ -195,11 +196,9 @@ class Replay:
             return replay
 
         summary.reset_cells(address(planner.plan))
+        run[0].context.check(commands.begin(), "record a command buffer")
         encoder.prepare(planner, queue, [commands], self.uniforms, self.staged, None)
-        with cython.nogil:
-            planner.schedule()
-            planner.track()
-            encoder.encode()
+        encoder.encode(planner)
         op.commands, op.barrier_calls = cast(pointer[PyObject], commands), encoder.finish()
         self.sets = len(descriptors)
         return replay

@@ -29,6 +29,8 @@ cdef class Retirement:
 
     cdef add(self, Queue queue, Submission submission)
     cpdef retire(self)
+    cdef prepare_to_plan(self)
+    cdef release_finished(self)
     cdef _release(self, Queue queue, Submission submission)
     cdef _let_go(self)
     cdef outlast(self, TableState table, held)
@@ -42,6 +44,8 @@ cdef class Ticket:
     cdef Retirement retirement
     cdef uint64_t values[3]
 
+    cdef bint is_done(self) except -1
     cpdef wait(self, timeout=*)
+    cdef wait_to_read(self)
 
 cdef Ticket new_ticket(Retirement retirement)

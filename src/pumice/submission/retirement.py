@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import threading
 import time
-from contextlib import AbstractContextManager
 from typing import SupportsFloat
 
 import cython
@@ -41,7 +41,7 @@ class Retirement:
         ring: UniformRing,
         planner: Planner,
         queues: list[Queue],
-        lock: AbstractContextManager[object],
+        lock: threading.RLock,
     ) -> None:
         self.context, self.allocator, self.ring, self.queues, self.lock = (
             allocator.context,
@@ -60,20 +60,37 @@ class Retirement:
 
     def retire(self) -> None:
         self.context.ensure()  # in a forked child, the lock may be held by a thread that isn't there
+        self.lock.acquire()
+        try:
+            self.release_finished()
+        finally:
+            self.lock.release()
+
+    def prepare_to_plan(self) -> None:
+        """As little of retiring as a batch needs before it. The caller has the lock."""
+        self.context.ensure()
         queue: Queue
-        with self.lock:
-            for queue in self.queues:
-                flight: list[Submission] = self.in_flight[queue.index]
-                if flight and flight[0].value > queue.completed:
-                    queue.poll()
-                while flight and flight[0].value <= queue.completed:
-                    self._release(queue, flight.pop(0))
-            if self.dropped and not self.planner.lists:  # a raw callback may allocate in the middle of a batch
-                self._let_go()
-            if self.context.emptied or (self.allocator.trim_at and self.allocator.trim_at < perf_counter()):
-                self.context.emptied = False
-                self.ring.trim()
-                self.allocator.trim(LARGEST_SPARE, True)
+        for queue in self.queues:
+            if queue.completed < queue.submitted:
+                queue.poll()
+        if self.dropped:
+            self.release_finished()
+
+    def release_finished(self) -> None:
+        """The caller has the lock."""
+        queue: Queue
+        for queue in self.queues:
+            flight: list[Submission] = self.in_flight[queue.index]
+            if flight and flight[0].value > queue.completed:
+                queue.poll()
+            while flight and flight[0].value <= queue.completed:
+                self._release(queue, flight.pop(0))
+        if self.dropped and not self.planner.lists:  # a raw callback may allocate in the middle of a batch
+            self._let_go()
+        if self.context.emptied or (self.allocator.trim_at and self.allocator.trim_at < perf_counter()):
+            self.context.emptied = False
+            self.ring.trim()
+            self.allocator.trim(LARGEST_SPARE, True)
         self.context.collect()
 
     def _release(self, queue: Queue, submission: Submission) -> None:
@@ -138,6 +155,9 @@ class Ticket:
     @property
     def done(self) -> bool:
         """Whether the GPU has finished it."""
+        return bool(self.is_done())
+
+    def is_done(self) -> cython.bint:
         self.retirement.context.ensure()
         queue: Queue
         for queue in self.retirement.queues:
@@ -153,6 +173,16 @@ class Ticket:
         for queue in self.retirement.queues:
             queue.wait(self.values[queue.index], deadline)
         self.retirement.retire()
+        self.retirement.context.instance.raise_messages()
+
+    def wait_to_read(self) -> None:
+        """After a wait that is too short to sleep, retiring would show in the round trip. The next submit does it."""
+        slept: cython.bint = False
+        queue: Queue
+        for queue in self.retirement.queues:
+            slept |= self.values[queue.index] and queue.wait(self.values[queue.index], None)
+        if slept:
+            self.retirement.retire()
         self.retirement.context.instance.raise_messages()
 
     def __repr__(self) -> str:

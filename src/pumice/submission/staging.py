@@ -16,13 +16,13 @@ from cython.cimports.pumice.vulkan.structs import STAGED_ALIGNMENT
 
 from pumice.arrays import Array
 from pumice.errors import OutOfMemoryError
-from pumice.vulkan.allocator import SMALLEST_BLOCK, Allocator
+from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.box import Box
 from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.memory import ALIGNMENT, Pool, Span
 
 SMALLEST_BUDGET, LARGEST_BUDGET = 1 << 16, 4 << 30
-LARGEST_IDLE_RING = 64 << 20
+SMALLEST_RING, LARGEST_IDLE_RING = 1 << 20, 64 << 20
 _STEPS = (1, 15, 48)  # sixty-fourths of the budget
 
 
@@ -30,6 +30,7 @@ class Staging:
     def __init__(self, allocator: Allocator, kind: str, budget: int) -> None:
         self.allocator = allocator
         self.pool: Pool = allocator.private_pool(kind)
+        self.pool.keeps_blocks = True
         self.steps = [budget * step // 64 // ALIGNMENT * ALIGNMENT for step in _STEPS]
         self.growing = threading.RLock()
 
@@ -61,11 +62,14 @@ class UniformRing:
     def take(self, size: uint64_t) -> Span:
         if self.pool is not None and (span := self.pool.take(size, 1, "uniforms")) is not None:
             return span
+        self.allocator.reclaim(False)
+        if self.pool is not None and (span := self.pool.take(size, 1, "uniforms")) is not None:
+            return span
         pool: Pool = self.allocator.private_pool("upload")
         most = max(self.allocator.largest_buffer, size * 9 // 8 + ALIGNMENT)
         doubled = 0 if self.pool is None else 2 * self.pool.size
         try:
-            self.allocator.grow(pool, min(1 << 31, most, max(SMALLEST_BLOCK, doubled, _power_above(3 * size))))
+            self.allocator.grow(pool, min(1 << 31, most, max(SMALLEST_RING, doubled, _power_above(3 * size))))
         except OutOfMemoryError:
             least = _power_above(size * 9 // 8 + ALIGNMENT)
             self.allocator.insist(pool, least, "uniforms", partial(self.allocator.grow, pool, least))

@@ -3,17 +3,16 @@ from libc.stdint cimport uint64_t
 
 from pumice.submission.downloads cimport Downloads
 from pumice.submission.implicit cimport ImplicitWork
+from pumice.submission.open_lists cimport OpenLists
 from pumice.submission.pending_writes cimport PendingWrites
 from pumice.submission.replay cimport Replays
 from pumice.submission.retirement cimport Retirement, Submission, Ticket
 from pumice.submission.staging cimport Staging, UniformRing
 from pumice.sync.planner cimport Planner
-from pumice.sync.records cimport Use
 from pumice.sync.resource_state cimport ResourceState
 from pumice.vulkan.allocator cimport Allocator
 from pumice.vulkan.backing cimport Backing
 from pumice.vulkan.batch cimport BatchEncoder
-from pumice.vulkan.box cimport Box
 from pumice.vulkan.command_stream cimport CommandStream
 from pumice.vulkan.context cimport Context, Handle
 from pumice.vulkan.format_support cimport FormatSupport
@@ -41,16 +40,13 @@ cdef class Submitter:
     cdef object unclaimed, waiter
     cdef readonly list queues, observers, on_close
     cdef readonly dict roles, gates
-    cdef dict open_lists
+    cdef readonly OpenLists open_lists
     cdef readonly uint64_t submits, barriers, piece
     cdef uint64_t batches
     cdef dict waiting
     cdef bint busy
     cdef object __weakref__
 
-    cpdef check_order(self, str action, Box box, uint64_t access)
-    cdef _check_open_lists(self, str action, Use *use)
-    cdef open_conflict(self, Use *use, bint through_tables)
     cdef check_not_busy(self)
     cdef take_from_tables(self, Backing resource)
     cdef bint claim(self, Backing resource) except -1

@@ -17,16 +17,16 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import cython
-from cython import address, cast, pointer
+from cython import address, cast
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.submission.batches import cut_into_batches
 from cython.cimports.pumice.submission.replay import Replay, are_sound
 from cython.cimports.pumice.submission.retirement import new_ticket
 from cython.cimports.pumice.submission.staging import count_staged, count_uniforms, store_all
-from cython.cimports.pumice.sync import members, table_checks
+from cython.cimports.pumice.sync import members
 from cython.cimports.pumice.sync.planner import Survey
-from cython.cimports.pumice.sync.records import QUEUES, Run, Use
+from cython.cimports.pumice.sync.records import QUEUES
 from cython.cimports.pumice.vulkan.command_stream import CommandStream
 from cython.cimports.pumice.vulkan.descriptors import Allocation, DescriptorSet
 from cython.cimports.pumice.vulkan.table_set import TableSet
@@ -35,18 +35,16 @@ from pumice.errors import Error, UsageError
 from pumice.submission.batches import Batch
 from pumice.submission.downloads import Downloads
 from pumice.submission.implicit import ImplicitWork
+from pumice.submission.open_lists import OpenLists
 from pumice.submission.pending_writes import PendingWrites
 from pumice.submission.replay import Replays
 from pumice.submission.retirement import Retirement, Submission, Ticket
 from pumice.submission.staging import Staging, UniformRing
-from pumice.sync import access as accesses
 from pumice.sync.planner import Planner
 from pumice.sync.resource_state import ResourceState
-from pumice.sync.steps import UseRecord
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.batch import BatchEncoder
-from pumice.vulkan.box import Box
 from pumice.vulkan.context import Context, Handle
 from pumice.vulkan.format_support import FormatSupport
 from pumice.vulkan.memory import ALIGNMENT, Span
@@ -98,42 +96,12 @@ class Submitter:
         self.retirement = Retirement(self.allocator, self.ring, self.planner, self.queues, self.lock)
         self.allocator.reclaim = _Reclaimer(self)
 
-        self.open_lists: dict[int, tuple[int, list[CommandStream]]] = {}  # the thread and streams of each `with` block
+        self.open_lists = OpenLists()
         self.gates: dict[Backing, Handle] = {}  # swapchain images, and the semaphore that their first batch waits on
         self.observers: list[Callable[[Batch], None]] = []  # called under the lock
         self.on_close: list[weakref.WeakMethod[Callable[[], None]]] = []  # to stop threads and free windows
 
-    # Order
-
-    def check_order(self, action: str, box: Box, access: uint64_t) -> None:
-        """Raises if an access made now would overtake a use in a `with` block that is open on this thread."""
-        if box.backing.unavailable is not None:
-            raise UsageError(f"{box.backing.label} {box.backing.unavailable}")
-        use = cython.declare(Use)
-        use.ledger, use.access, use.layout = address(box.backing.ledger), access, 0
-        for index in range(box.count_runs() if self.open_lists else 0):
-            run: Run = box.run(index)
-            use.begin, use.end = run.begin, run.end
-            self._check_open_lists(action, address(use))
-
-    def _check_open_lists(self, action: str, use: pointer[Use]) -> None:
-        if (other := self.open_conflict(use, True)) is not None:
-            raise UsageError(
-                f"{other.track.describe(other.begin, other.end)} is {accesses.verb(other.access)} by a `with "
-                f"gpu.commands()` block that is still open, and this {action} would run before it, against the "
-                "order of the lines. Use cmd.write or cmd.read in the block, or move this line out of it."
-            )
-
-    def open_conflict(self, use: pointer[Use], through_tables: cython.bint) -> UseRecord | None:
-        """A use in a `with` block that is open on this thread, which this one must not overtake."""
-        thread: cython.ulong
-        streams: list[CommandStream]
-        for thread, streams in self.open_lists.values():
-            if thread == PyThread_get_thread_ident():
-                for stream in streams:
-                    if other := stream.conflict(use) or (through_tables and table_checks.conflict(stream, use)):
-                        return other
-        return None
+    # Claims
 
     def check_not_busy(self) -> None:
         if self.busy:
@@ -147,7 +115,8 @@ class Submitter:
 
     def claim(self, resource: Backing) -> cython.bint:
         """Returns False if this thread has the claim already."""
-        with self.lock:
+        self.lock.acquire()
+        try:
             self.check_not_busy()
             # Pending writes never touch a claimed resource, so flushing them never waits for a claim.
             self.wait_for_claim(resource)
@@ -158,6 +127,8 @@ class Submitter:
             self.take_from_tables(resource)
             resource.claimed_by = PyThread_get_thread_ident()
             return True
+        finally:
+            self.lock.release()
 
     def unclaim(self, resource: Backing) -> None:
         resource.claimed_by = 0
@@ -187,11 +158,7 @@ class Submitter:
     ) -> Ticket:
         """The first batch waits for `waits`, and the last signals `signals`."""
         self.context.ensure()
-        stream: CommandStream
-        for stream in streams if self.open_lists else ():
-            for index in range(stream.uses.count):
-                self._check_open_lists("submit", stream.uses.at + index)
-
+        self.open_lists.check_streams(streams)
         ticket: Ticket = new_ticket(self.retirement)
         claimed: Backing | None = None
         try:
@@ -244,13 +211,15 @@ class Submitter:
             while True:
                 staged = self._stage(sent)
                 self.retirement.throttle(queue)
-                with self.lock:
+                self.lock.acquire()
+                try:
                     if sent is not batch and not are_sound(sent):
                         sent, staged = batch, None
                         continue
                     if (claimed := self._run_with_pending(queue, sent, staged, waits, signals)) is None:
                         if ticket is not None:
                             ticket.values[queue.index] = queue.submitted
+                        self.retirement.release_finished()  # only now, while the GPU works
                         return
                     staged = None  # the thread with the claim may need that room
                     if held is not None:
@@ -258,6 +227,8 @@ class Submitter:
                         held = None
                     # Without a claim of its own, it would lose its turn while it stages again.
                     held = cast(Backing, claimed) if self.claim(cast(Backing, claimed)) else None
+                finally:
+                    self.lock.release()
         finally:
             if held is not None:
                 self.unclaim(held)
@@ -299,16 +270,17 @@ class Submitter:
         signals: Sequence[Signal],
     ) -> ResourceState | None:
         self.check_not_busy()
-        self.retirement.retire()
-        self.context.ensure()
+        self.retirement.prepare_to_plan()
         self.busy = True
         self.context.calls += 1
         try:
             # In this batch, a pending read would have to wait for all of it.
             if self.pending.streams and (queue is not self.pending.queue or self.pending.ticket is not None):
                 self._run(self.pending.queue, self.pending.streams, None, (), ())
-            streams = self.pending.streams + batch if self.pending.streams else batch
-            return self._run(queue, streams, staged, waits, signals) if streams else None
+            streams: list[CommandStream] = self.pending.streams + batch if self.pending.streams else batch
+            if not streams or not (len(streams) > 1 or streams[0].steps.count or waits or signals):
+                return None
+            return self._run(queue, streams, staged, waits, signals)
         finally:
             self.busy = False
             self.context.calls -= 1
@@ -370,10 +342,7 @@ class Submitter:
         submission.sets = self._write_descriptors(streams, uniforms, submission.keep)
         try:
             encoder.prepare(planner, queue, submission.buffers, uniforms, staged, times)
-            with cython.nogil:
-                planner.schedule()
-                planner.track()
-                encoder.encode()
+            encoder.encode(planner)
             calls = encoder.finish()
             all_waits, opened = self._wait_for_queues(queue, waits), []
             for image, semaphore in self.gates.items():

@@ -2,6 +2,7 @@
 
 A resource's uses are grouped by key: the layout of a read, or the kind of write. Whether two uses conflict then depends
 only on their keys and on whether their ranges meet. Each group is an interval tree, kept balanced as a treap.
+Whoever adds a use keeps its resource alive until `clear`.
 """
 
 from __future__ import annotations
@@ -10,8 +11,8 @@ import cython
 from cython import address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
-from cython.cimports.pumice.sync.records import EXCLUSIVE, STORAGE_WRITE, Interval, Intervals, Tree, Trees, Use
-from cython.cimports.pumice.sync.support import extend, free_all, resize
+from cython.cimports.pumice.sync.records import EXCLUSIVE, STORAGE_WRITE, Interval, Intervals, Ledger, Tree, Trees, Use
+from cython.cimports.pumice.sync.support import Words, extend, free_all, resize
 
 from pumice.sync import access
 
@@ -22,38 +23,51 @@ STORAGE = cython.declare(uint64_t, access.STORAGE)
 @cython.no_gc
 @cython.cclass
 class Overlaps:
+    buckets: Words  # by the hash of a resource, the first of a chain of trees
     trees: Trees
     nodes: Intervals
 
     def __cinit__(self) -> None:
-        self.first_trees: dict[object, int] = {}  # for each resource, the first of its chain of trees
         extend(address(self.trees), 8)
         extend(address(self.nodes), 8)
         memset(self.nodes.at, 0, sizeof(Interval))
         self.clear()
 
     def __dealloc__(self) -> None:
-        free_all(self.trees.at, self.nodes.at)
+        free_all(self.buckets.at, self.trees.at, self.nodes.at)
 
     def clear(self) -> None:
-        self.first_trees.clear()
         resize(address(self.trees), 1)  # index 0 stands for none
         resize(address(self.nodes), 1)
+        self._rehash(8)
+
+    def _rehash(self, count: cython.Py_ssize_t) -> None:
+        resize(address(self.buckets), count)
+        memset(self.buckets.at, 0, count * sizeof(uint64_t))
+        for tree in range(1, self.trees.count):
+            bucket: pointer[uint64_t] = self._bucket(self.trees.at[tree].ledger)
+            self.trees.at[tree].next, bucket[0] = bucket[0], tree
+
+    def _bucket(self, ledger: pointer[Ledger]) -> pointer[uint64_t]:
+        index: uint32_t = _priority(cast(cython.size_t, ledger) >> 4) >> 8 & (self.buckets.count - 1)
+        bucket: pointer[uint64_t] = self.buckets.at + index
+        return bucket
 
     def add(self, use: pointer[Use], index: uint32_t) -> cython.bint:
         """Takes in the use that has this index. Returns False if it has an equal one already."""
         if use.begin == use.end:
             return True
-        resource = cast(object, use.ledger.track)
+        if self.trees.count > self.buckets.count:
+            self._rehash(4 * self.buckets.count)
         key: int32_t = _key(use)
-        first: uint32_t = self.first_trees.get(resource, 0)
-        tree: uint32_t = first
-        while tree and self.trees.at[tree].key != key:
+        bucket: pointer[uint64_t] = self._bucket(use.ledger)
+        tree: uint32_t = bucket[0]
+        while tree and (self.trees.at[tree].ledger != use.ledger or self.trees.at[tree].key != key):
             tree = self.trees.at[tree].next
         if not tree:
             tree = extend(address(self.trees), 1)
-            self.trees.at[tree] = Tree(key=key, root=0, next=first)
-            self.first_trees[resource] = tree
+            self.trees.at[tree] = Tree(ledger=use.ledger, key=key, root=0, next=bucket[0])
+            bucket[0] = tree
 
         new: uint32_t = extend(address(self.nodes), 1)
         node: pointer[Interval] = self.nodes.at + new
@@ -68,10 +82,11 @@ class Overlaps:
     def find(self, use: pointer[Use], same_step: cython.bint) -> cython.Py_ssize_t:
         """The index of a conflicting use, or -1. In one step layouts must agree, and storage writes may overlap."""
         key: int32_t = _key(use)
-        tree: uint32_t = self.first_trees.get(cast(object, use.ledger.track), 0) if use.begin < use.end else 0
+        tree: uint32_t = self._bucket(use.ledger)[0] if use.begin < use.end else 0
         while tree:
             other: int32_t = self.trees.at[tree].key
             clash: cython.bint = key != other or key == EXCLUSIVE if same_step else min(key, other) <= EXCLUSIVE
+            clash &= self.trees.at[tree].ledger == use.ledger
             if clash and (found := _meeting(self.nodes.at, self.trees.at[tree].root, use.begin, use.end)):
                 return self.nodes.at[found].use
             tree = self.trees.at[tree].next

@@ -24,5 +24,4 @@ cdef class Planner:
     cdef commit(self, uint64_t *completed)
     cdef Survey _survey_lanes(self)
     cdef _survey(self, Claim *claim, Survey survey)
-    cdef int schedule(self) except -1 nogil
-    cdef int track(self) except -1 nogil
+    cdef int solve(self) except -1 nogil

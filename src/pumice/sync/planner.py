@@ -1,7 +1,7 @@
 """Plans one batch: the lists of one submit that run on one queue.
 
 `load` lays the batch on the grid, and surveys it for implicit work that must come first. Once that is among its steps,
-`schedule` and `track` plan it, and after the queue has taken it, `commit` makes the new state real.
+`solve` schedules and tracks it, and after the queue has taken it, `commit` makes the new state real.
 """
 
 from __future__ import annotations
@@ -172,20 +172,15 @@ class Planner:
             cell.defined = True
         grid.rejoin(plan, lane, claim.first, claim.last)
 
-    def schedule(self) -> cython.int:
+    def solve(self) -> cython.int:
         start: cython.double = perf_counter()
         scheduler.schedule(address(self.plan))
-        self.seconds += perf_counter() - start
-        return 0
-
-    def track(self) -> cython.int:
-        start: cython.double = perf_counter()
         tracker.track(address(self.plan))
         self.seconds += perf_counter() - start
         return 0
 
     def count_levels(self) -> int:
-        self.schedule()
+        scheduler.schedule(address(self.plan))
         return int(self.plan.levels.count)
 
     def entry_stages(self, resource: ResourceState) -> int:

@@ -142,6 +142,7 @@ ctypedef struct Intervals:
 
 # The tree of one resource's uses that have one key.
 ctypedef struct Tree:
+    Ledger *ledger
     int32_t key
     uint32_t root, next
 

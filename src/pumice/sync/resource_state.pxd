@@ -1,7 +1,9 @@
+cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
 from pumice.sync.records cimport Cell, Ledger, Member, Rectangle, Run
 
+@cython.no_gc
 cdef class ResourceState:
     cdef Ledger ledger
     cdef readonly object name, handovers

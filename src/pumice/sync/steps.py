@@ -106,7 +106,7 @@ class StepList:
     def add(
         self, ledger: pointer[Ledger], begin: uint64_t, end: uint64_t, access: uint64_t, layout: int32_t, kind: uint8_t
     ) -> pointer[Use]:
-        self.writable()
+        StepList.writable(self)
         if ledger.closed and not (self.implied and ledger.pins):
             raise UsageError(f"{cast(ResourceState, ledger.track).label} is closed. Close it after its last use.")
         if ledger.members:
@@ -134,7 +134,7 @@ class StepList:
             except BaseException:  # Ctrl-C, after which these uses and ops must not join the next step
                 self.truncate(self.steps.count)
                 raise
-        self.writable()
+        StepList.writable(self)
         self.commands.append(command)
         index: cython.Py_ssize_t = extend(address(self.steps), 1)
         step: pointer[Step] = self.steps.at + index

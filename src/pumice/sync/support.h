@@ -5,8 +5,10 @@
 
 typedef struct { char *at; Py_ssize_t count, capacity; } PumiceArray;
 
-static int pumice_grow(PumiceArray *array, Py_ssize_t needed, size_t item) {
-  Py_ssize_t capacity = needed > 2 * array->capacity ? needed : 2 * array->capacity;
+static int pumice_grow(PumiceArray *array, Py_ssize_t needed, Py_ssize_t least, size_t item) {
+  Py_ssize_t capacity = 2 * array->capacity;
+  if (capacity < least) capacity = least;
+  if (capacity < needed) capacity = needed;
   char *at = realloc(array->at, capacity * item);
   if (!at) {
     PyGILState_STATE gil = PyGILState_Ensure();
@@ -19,15 +21,18 @@ static int pumice_grow(PumiceArray *array, Py_ssize_t needed, size_t item) {
   return 0;
 }
 
-static inline Py_ssize_t pumice_extend(PumiceArray *array, Py_ssize_t more, size_t item) {
+static inline Py_ssize_t pumice_extend(PumiceArray *array, Py_ssize_t more, Py_ssize_t least, size_t item) {
   Py_ssize_t first = array->count;
-  if (first + more > array->capacity && pumice_grow(array, first + more, item)) return -1;
+  if (first + more > array->capacity && pumice_grow(array, first + more, least, item)) return -1;
   array->count = first + more;
   return first;
 }
 
-#define PUMICE_EXTEND(array, more) pumice_extend((PumiceArray *)(array), (more), sizeof *(array)->at)
-#define PUMICE_RESIZE(array, size) ((array)->count = 0, PUMICE_EXTEND(array, size))
+// An array that is extended starts with 256 bytes, so a short one is allocated once.
+#define PUMICE_GROW(array, more, bytes) \
+  pumice_extend((PumiceArray *)(array), (more), (bytes) / sizeof *(array)->at, sizeof *(array)->at)
+#define PUMICE_EXTEND(array, more) PUMICE_GROW(array, more, 256)
+#define PUMICE_RESIZE(array, size) ((array)->count = 0, PUMICE_GROW(array, size, 0))
 #define PUMICE_FREE_ALL(...) do { \
     void *all[] = {__VA_ARGS__}; \
     for (size_t i = 0; i < sizeof all / sizeof *all; i++) free(all[i]); \

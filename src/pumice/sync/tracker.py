@@ -133,7 +133,7 @@ def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t, fence: c
             cell.defined = True
             cell.wanted = cell.wanted_layout = cell.wanted_kept = 0
         slot = following
-    if lane.last - lane.first > 1:
+    if lane.widest > 1:  # or no claim would gain from it
         rejoin(plan, lane, claim.first, claim.last)
     return 0
 

@@ -5,8 +5,17 @@ from pumice.sync.steps cimport StepList
 from pumice.vulkan cimport vk
 from pumice.vulkan.allocator cimport Allocator
 from pumice.vulkan.backing cimport Backing
+from pumice.vulkan.box cimport Box
 from pumice.vulkan.command_stream cimport CommandStream
 from pumice.vulkan.context cimport Handle
+
+
+@cython.final
+cdef class Geometry:
+    cdef int kind
+    cdef uint64_t primitives, stride, vertices, index_size
+    cdef Box data, indices
+    cdef bint opaque
 
 
 @cython.final
@@ -19,12 +28,12 @@ cdef class Structure:
     cdef bytearray geometries, ranges
     cdef list inputs, members
     cdef StepList pins
-    cdef object holders
+    cdef dict holders
     cdef bint is_top, stale
 
     cdef Backing place(self, Allocator allocator, uint64_t size, name)
 
-cdef Backing new_structure(Allocator allocator, list geometries, uint32_t flags, name)
+cdef Backing new_structure(Allocator allocator, list[Geometry] geometries, uint32_t flags, name)
 cdef Backing new_scratch(Allocator allocator, Structure structure, bint refit)
 cdef use_for_build(CommandStream stream, Backing target, bint refit)
 cdef record_build(CommandStream stream, Backing target, bint refit, Backing scratch, command)

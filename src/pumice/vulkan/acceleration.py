@@ -7,15 +7,14 @@ write of one byte in each TLAS that holds it: another byte for each BLAS, so tha
 
 from __future__ import annotations
 
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+import weakref
 
 import cython
 from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN
 from cython.cimports.pumice.vulkan import ops, vk
-from cython.cimports.pumice.vulkan.backing import own_buffer, plain_buffer
+from cython.cimports.pumice.vulkan.backing import own_buffer, scratch_buffer
 from cython.cimports.pumice.vulkan.box import Box
 from cython.cimports.pumice.vulkan.context import Context
 
@@ -39,15 +38,17 @@ READ = cython.declare(uint64_t, access.BUILD_READ)
 WRITE = cython.declare(uint64_t, access.BUILD_WRITE)
 
 
-class Geometry(NamedTuple):
-    kind: int
-    primitives: int
-    data: Box  # the vertices, boxes or instances
-    stride: int = 0
-    vertices: int = 0
-    indices: Box | None = None
-    index_size: int = 0
-    opaque: bool = True
+@cython.no_gc
+@cython.cclass
+class Geometry:
+    """`data` is the vertices, boxes or instances."""
+
+    vertices: int
+    indices: Box | None
+    index_size: int
+
+    def __init__(self, kind: cython.int, primitives: uint64_t, data: Box, stride: uint64_t = 0) -> None:
+        self.kind, self.primitives, self.data, self.stride, self.opaque = kind, primitives, data, stride, True
 
 
 class Structure:
@@ -62,7 +63,7 @@ class Structure:
     ranges: bytearray
     inputs: list[Box]  # what a build reads
     is_top: bool
-    holders: WeakKeyDictionary[Backing, int] | None  # of a BLAS that can be rebuilt: each TLAS, and its byte there
+    holders: dict[weakref.ref[Backing], int] | None  # of a BLAS that can be rebuilt: each TLAS, and its byte there
     # Of a TLAS
     members: list[Backing]  # the backing of each BLAS, once
     pins: StepList  # keeps those from being destroyed, even if they are closed
@@ -175,9 +176,7 @@ def _scratch_alignment(context: Context) -> uint64_t:
 def new_scratch(allocator: Allocator, structure: Structure, refit: cython.bint) -> Backing:
     """It comes from the pool of device memory, and goes back there when the build has finished."""
     size: uint64_t = structure.sizes.updateScratchSize if refit else structure.sizes.buildScratchSize
-    scratch: Backing = plain_buffer(allocator, size + _scratch_alignment(allocator.context))
-    scratch.name = "scratch"
-    return scratch
+    return scratch_buffer(allocator, size + _scratch_alignment(allocator.context), "device", "scratch")
 
 
 def use_for_build(stream: CommandStream, target: Backing, refit: cython.bint) -> None:
@@ -194,11 +193,11 @@ def record_build(
     use_for_build(stream, target, refit)
     structure: Structure = target.structure
     stream.add(address(scratch.ledger), 0, scratch.ledger.length, READ | WRITE, 0, OVERWRITE)
-    other: Backing
+    other: Backing | None
     for other in structure.members:
         stream.add(address(other.ledger), 0, other.ledger.length, READ, 0, PLAIN)
-    for other, byte in list(structure.holders.items()) if structure.holders else ():
-        if other.structure is not None:
+    for holder, byte in list(structure.holders.items()) if structure.holders else ():
+        if (other := holder()) is not None and other.structure is not None:
             stream.add(address(other.ledger), byte, byte + 1, WRITE, 0, PLAIN)
             cast(Structure, other.structure).stale = True
 

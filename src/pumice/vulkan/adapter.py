@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,9 +14,6 @@ ROLES = ("graphics", "compute", "transfer")
 KINDS = ("other", "integrated", "discrete", "virtual", "cpu")  # in the order of VkPhysicalDeviceType
 _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
 _GRAPHICS, _COMPUTE, _TRANSFER, _SPECIAL = 0x1, 0x2, 0x4, 0x160  # the last is video and optical flow
-
-# How `Adapter.driver` starts for those that get layers and ranges of indices wrong. Debian 12 has the first.
-OLD_LAVAPIPES = ("llvmpipe Mesa 22.", "llvmpipe Mesa 23.")
 
 
 class Heap(NamedTuple):
@@ -49,16 +45,6 @@ class Adapter:
     limits: Mapping[str, Any] = field(repr=False)
     """Vulkan's limits and properties, by their Vulkan names."""
     uuid: bytes = field(repr=False)
-
-
-def lavapipe_version(adapter: Adapter) -> int | None:
-    """Mesa's major version, if the driver is lavapipe."""
-    found = re.match(r"llvmpipe Mesa (\d+)", adapter.driver)
-    return int(found[1]) if found else None
-
-
-def is_swiftshader(adapter: Adapter) -> bool:
-    return adapter.driver.startswith("SwiftShader")
 
 
 def pick_families(families: Sequence[Family]) -> dict[str, int]:

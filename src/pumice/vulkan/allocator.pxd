@@ -12,7 +12,7 @@ cdef class Allocator:
     cdef readonly uint32_t buffer_types
     cdef public object reclaim
     cdef readonly uint64_t largest_allocation, largest_buffer, largest_pooled
-    cdef dict pools, choices
+    cdef dict pools, choices, buffer_pools
     cdef list private
     cdef object growing
     cdef double trim_at
@@ -21,5 +21,5 @@ cdef class Allocator:
     cdef uint64_t _block_limit(self, Pool pool, Needs needs)
     cdef Span allocate(self, Needs needs, str kind, label)
     cdef Span buffer_span(self, uint64_t size, str kind, label)
-    cdef check_size(self, size, uint64_t limit, label)
+    cdef check_size(self, double size, uint64_t limit, label)
     cpdef trim(self, uint64_t spare, bint patient)

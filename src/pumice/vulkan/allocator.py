@@ -23,13 +23,13 @@ from cython.cimports.pumice.vulkan.chunks import Needs
 from pumice._flag_table import MEMORY_PROPERTIES
 from pumice.arguments import Integer, Number, Text
 from pumice.errors import OutOfMemoryError, UnsupportedError
-from pumice.vulkan.adapter import lavapipe_version
 from pumice.vulkan.context import Context
 from pumice.vulkan.memory import LINGER, Pool, Span, buffer_memory_types
 
 T = TypeVar("T")
 MIB = 1 << 20
-SMALLEST_BLOCK, LARGEST_SPARE = MIB, 32 * MIB
+LARGEST_SPARE = 32 * MIB
+SMALLEST_BLOCK = cython.declare(uint64_t, MIB)
 LARGEST_BLOCK = cython.declare(uint64_t, 256 * MIB)
 _LOCAL, _VISIBLE = MEMORY_PROPERTIES["DEVICE_LOCAL"], MEMORY_PROPERTIES["HOST_VISIBLE"]
 _COHERENT, _CACHED = MEMORY_PROPERTIES["HOST_COHERENT"], MEMORY_PROPERTIES["HOST_CACHED"]
@@ -87,6 +87,7 @@ class Allocator:
         self.reclaim: Callable[[bool], None] = lambda wait: None  # frees what the GPU has, or will have, finished with
         self.pools: dict[tuple[int, str], Pool] = {}
         self.choices: dict[tuple[str, int, bool], tuple[Pool, ...]] = {}
+        self.buffer_pools: dict[str, tuple[Pool, ...]] = {}  # the choices for buffers, by kind alone
         self.private: list[weakref.ref[Pool]] = []
         self.growing = threading.RLock()
 
@@ -114,8 +115,13 @@ class Allocator:
         return rank_types([flags for flags, _ in self.context.memory_types], kind, types)
 
     def allocate(self, needs: Needs, kind: str, label: Text | None) -> Span:
-        pools = self.pools_for(kind, needs.types, needs.image != 0)
-        self.context.collect()
+        pools: tuple[Pool, ...] | None
+        if needs.image or needs.types != self.buffer_types:
+            pools = self.pools_for(kind, needs.types, needs.image != 0)
+        elif (pools := self.buffer_pools.get(kind)) is None:
+            pools = self.buffer_pools[kind] = self.pools_for(kind, needs.types, False)
+        if self.context.graveyard:
+            self.context.collect()
         pool: Pool
         for pool in pools:
             if self._block_limit(pool, needs) and (span := pool.take(needs.size, needs.alignment, label)) is not None:
@@ -130,7 +136,7 @@ class Allocator:
     def _block_limit(self, pool: Pool, needs: Needs) -> uint64_t:
         """The largest block to grow the pool by, or 0 if the resource gets a block of its own."""
         eighth: uint64_t = cython.cast(uint64_t, 1) << highest_bit(pool.heap_size // 8 | 1)
-        largest: uint64_t = min(LARGEST_BLOCK, max(cython.cast(uint64_t, SMALLEST_BLOCK), eighth), self.largest_buffer)
+        largest: uint64_t = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, eighth), self.largest_buffer)
         # Drivers prefer their own block for any image that could be an attachment, which here is nearly all of them.
         own = needs.requires_own or needs.size > largest // 2 or (needs.prefers_own and needs.size >= 32 << 20)
         return 0 if own else largest
@@ -139,10 +145,10 @@ class Allocator:
         """A range of a block's own VkBuffer."""
         return self.allocate(Needs(size, 256, 0, 0, self.buffer_types, False, False, False), kind, label)
 
-    def check_size(self, size: Integer, limit: uint64_t, label: Text | None) -> None:
+    def check_size(self, size: cython.double, limit: uint64_t, label: Text | None) -> None:
         """Refuses a device resource that can never fit, before the driver sees it."""
         if size > min(limit, self.largest_allocation):
-            raise self._exhausted(self.pools_for("device", self.buffer_types, False)[0], min(size, 1 << 64), label)
+            raise self._exhausted(self.pools_for("device", self.buffer_types, False)[0], int(min(size, 2.0**64)), label)
 
     def _place_in_any(self, pools: list[Pool], needs: Needs, label: Text | None) -> Span:
         for pool in pools[:-1]:
@@ -210,10 +216,15 @@ class Allocator:
         self.context.collect()
 
     def heaps(self) -> tuple[HeapUse, ...]:
-        uses = []
+        uses, pools = [], self._all_pools()
+        pool: Pool
         for index, heap in enumerate(self.context.adapter.heaps):
-            pools = [pool for pool in self._all_pools() if pool.heap == index]
-            uses.append(HeapUse(heap.size, sum(pool.size for pool in pools), sum(pool.used for pool in pools)))
+            allocated: uint64_t = 0
+            used: uint64_t = 0
+            for pool in pools:
+                if pool.heap == index:
+                    allocated, used = allocated + pool.size, used + pool.used
+            uses.append(HeapUse(heap.size, allocated, used))
         return tuple(uses)
 
     def _exhausted(self, pool: Pool, size: Integer, label: Text | None) -> OutOfMemoryError:
@@ -239,6 +250,4 @@ def _heap_size(pool: Pool) -> int:
 
 def _keeps_ranges_apart(context: Context) -> bool:
     """Under core robustness, a stray write may land anywhere in a VkBuffer, so buffers can't share one."""
-    # Lavapipe 22 has the feature, yet fetches vertices past the end of a bound range. 26 is known to be right.
-    mesa = lavapipe_version(context.adapter)
-    return "robustBufferAccess2" in context.features and not (mesa and mesa < 26)
+    return "robustBufferAccess2" in context.features and not context.faults.fetches_past_ranges

@@ -26,8 +26,7 @@ cdef class Backing(ResourceState):
     cdef readonly uint32_t usage
     cdef readonly ImageShape shape
     cdef dict views
-    cdef Handle last_view
-    cdef ViewShape last_shape
+    cdef list recent_views
     cdef uint64_t address
     cdef public object share, structure
     cdef object __weakref__
@@ -41,7 +40,8 @@ cdef class Backing(ResourceState):
     cdef Handle _make_view(self, ViewShape *shape)
     cdef _bind(self, Allocator allocator, str kind, bint export)
 
-cdef Backing plain_buffer(Allocator allocator, uint64_t size)
+cdef Backing plain_buffer(Allocator allocator, uint64_t size, str kind)
+cdef Backing scratch_buffer(Allocator allocator, uint64_t size, str kind, str name)
 cpdef Backing own_buffer(Allocator allocator, uint64_t size, uint32_t usage, str kind, bint shared, bint export, name)
 cpdef Backing borrowed_image(Context context, uint64_t handle, ImageShape shape, name)
 cdef Backing own_image(Allocator allocator, ImageShape shape, bint shared, name)

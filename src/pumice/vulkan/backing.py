@@ -16,7 +16,7 @@ from cython.cimports.pumice.vulkan.structs import ViewShape
 from pumice._flag_table import BUFFER_USAGE
 from pumice.arguments import Integer, Text
 from pumice.errors import UsageError
-from pumice.formats import DEPTH, STENCIL, FormatInfo, from_value
+from pumice.formats import DEPTH, STENCIL, FormatInfo
 from pumice.sync.resource_state import ResourceState
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.context import Context, Handle
@@ -40,6 +40,7 @@ class ImageShape:
 
     def __init__(
         self,
+        format: FormatInfo,
         formats: tuple[int, ...],  # its own first, then those that views may have
         dimensions: uint32_t,
         size: tuple[int, ...],
@@ -52,8 +53,16 @@ class ImageShape:
     ) -> None:
         self.formats, self.dimensions, self.size, self.mips, self.layers = formats, dimensions, size, mips, layers
         self.samples, self.aspects, self.usage, self.flags = samples, aspects, usage, flags
-        self.format = cast(FormatInfo, from_value(formats[0]))
+        self.format = format
         self.extent[0], self.extent[1], self.extent[2] = size
+
+
+@cython.final
+@cython.no_gc
+@cython.cclass
+class ImageView:
+    shape: ViewShape
+    owned: Handle
 
 
 @cython.no_gc
@@ -65,14 +74,13 @@ class Backing(ResourceState):
     usage: int
     address: int  # once it has been asked for
     shape: ImageShape
-    views: dict[bytes, Handle]
-    last_view: Handle | None  # which spares the making of a key
-    last_shape: ViewShape
+    views: dict[bytes, ImageView] | None
+    recent_views: list[ImageView | None] | None  # by a hash of their shapes, which spares the making of a key
     share: Any  # CUDA's side of a buffer made with cuda=True
     structure: Any  # the acceleration structure that a buffer holds
 
     def dispose(self) -> None:
-        self.last_view = None
+        self.recent_views = None
         self.structure = self.views = self.owned = self.span = self.share = None  # type: ignore[assignment]
 
     def close(self) -> None:
@@ -156,8 +164,10 @@ class Backing(ResourceState):
         offset: uint64_t = self.span.offset
         result: cython.int = 0
         if self.ledger.mips:  # loaders make images, and a driver may hold them up while another thread allocates
-            with context, cython.nogil:
+            context.enter()
+            with cython.nogil:
                 result = api.BindImageMemory(context.handle, handle, block, offset)
+            context.leave()
         else:
             context.ensure()
             result = api.BindBufferMemory(context.handle, handle, block, offset)
@@ -185,11 +195,19 @@ class Backing(ResourceState):
     def view(self, shape: pointer[ViewShape]) -> Handle:
         """The VkImageView of that shape, which all equal views share. It lives as long as the image."""
         self.ensure()
-        if self.last_view is None or memcmp(shape, address(self.last_shape), cython.sizeof(ViewShape)):
+        if self.views is None or self.recent_views is None:
+            self.views, self.recent_views = {}, [None] * 8
+        place: uint32_t = (shape.usage * 5 // 4 + 2 * shape.range.baseMipLevel + shape.range.baseArrayLayer) % 8
+        view: ImageView | None = self.recent_views[place]
+        if view is None or memcmp(shape, address(view.shape), cython.sizeof(ViewShape)):
             key: bytes = cast(cython.p_char, shape)[: cython.sizeof(ViewShape)]
-            self.last_view = self.views.get(key) or self.views.setdefault(key, self._make_view(shape))
-            self.last_shape = shape[0]
-        return self.last_view
+            views, recent = self.views, self.recent_views  # any Python code that runs may close the image
+            if (view := views.get(key)) is None:
+                view = ImageView.__new__(ImageView)
+                view.shape, view.owned = shape[0], self._make_view(shape)
+                view = views.setdefault(key, view)
+            recent[place] = view
+        return view.owned
 
     def _make_view(self, shape: pointer[ViewShape]) -> Handle:
         narrowed = vk.new_ImageViewUsageCreateInfo()
@@ -233,16 +251,23 @@ def _padded(size: uint64_t) -> uint64_t:
     return (size + 3) // 4 * 4
 
 
-def plain_buffer(allocator: Allocator, size: uint64_t) -> Backing:
-    """Device memory with every usage and no name. A small one is a range of its block's VkBuffer, so costs no call."""
+def plain_buffer(allocator: Allocator, size: uint64_t, kind: str) -> Backing:
+    """One with every usage and no name. A small one is a range of its block's VkBuffer, so costs no call."""
     if size > allocator.largest_pooled:
-        return own_buffer(allocator, size, _ALL_USAGE, "device", False, False, None)
-    span: Span = allocator.buffer_span(size, "device", None)
+        return own_buffer(allocator, size, _ALL_USAGE, kind, False, False, None)
+    span: Span = allocator.buffer_span(size, kind, None)
     backing: Backing = Backing.__new__(Backing)
     backing.start(size, None)
     backing.context, backing.span, backing.usage = span.pool.context, span, _ALL_USAGE
     backing.ledger.handle, backing.ledger.offset = span.block.buffer.value, span.offset
     backing.ledger.shared = backing.ledger.host_visible = span.block.mapped != NULL
+    return backing
+
+
+def scratch_buffer(allocator: Allocator, size: uint64_t, kind: str, name: str) -> Backing:
+    """For a command's own use. Only traces and messages see its name."""
+    backing: Backing = plain_buffer(allocator, size, kind)
+    backing.name = name
     return backing
 
 
@@ -273,7 +298,7 @@ def borrowed_image(context: Context, handle: uint64_t, shape: ImageShape, name: 
     backing: Backing = Backing.__new__(Backing)
     apart: cython.bint = shape.aspects == DEPTH | STENCIL and "separateDepthStencilLayouts" in context.features
     backing.start(shape.mips * shape.layers * (2 if apart else 1), name)
-    backing.context, backing.usage, backing.shape, backing.views = context, shape.usage, shape, {}
+    backing.context, backing.usage, backing.shape = context, shape.usage, shape
     backing.ledger.handle, backing.ledger.mips, backing.ledger.layers = handle, shape.mips, shape.layers
     for mip in range(shape.mips):
         backing.ledger.ragged |= max(1, shape.extent[1] >> mip) % shape.format.block_height != 0
@@ -297,11 +322,14 @@ def own_image(allocator: Allocator, shape: ImageShape, shared: cython.bint, name
         info.queueFamilyIndexCount, info.pQueueFamilyIndices = context.queue_count, context.family_numbers
     made: uint64_t = 0
     backing: Backing = borrowed_image(context, 0, shape, name)
-    with context:
+    context.enter()
+    try:
         with cython.nogil:
             result = context.api.CreateImage(context.handle, address(info), NULL, address(made))
         context.check(result, "make an image")
         backing.owned = context.own(vk.OBJECT_TYPE_IMAGE, made, name)
+    finally:
+        context.leave()
     backing.ledger.shared = shared
     backing._bind(allocator, "device", False)
     return backing

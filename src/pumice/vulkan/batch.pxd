@@ -19,7 +19,8 @@ cdef class BatchEncoder:
     cdef long parts
 
     cdef prepare(self, Planner planner, Queue queue, list[CommandBuffer] buffers, Span uniforms, Span staged, Handle times)
-    cdef int encode(self) except -1 nogil
+    cdef encode(self, Planner planner)
+    cdef int _encode(self, Planner planner) except -1 nogil
     cdef int finish(self) except -1
     cdef Py_ssize_t _locate(self, list[CommandStream] lists, Span uniforms, Span staged) except -1
     cdef void _divide(self, Plan *plan, long parts, Py_ssize_t weight) noexcept nogil

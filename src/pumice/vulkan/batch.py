@@ -4,8 +4,6 @@ threads write to a command buffer each. One queue submit takes them in order.
 
 from __future__ import annotations
 
-from functools import partial
-
 import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import uint64_t
@@ -25,6 +23,8 @@ from pumice.vulkan.queue import Queue
 # Weights are roughly nanoseconds in the driver: so many for a step, and one for each byte of its ops.
 STEP_WEIGHT = cython.declare(cython.Py_ssize_t, 400)
 PART_WEIGHT = cython.declare(cython.Py_ssize_t, 100_000)
+LIGHT = cython.declare(cython.Py_ssize_t, 5_000)
+FEW_CELLS = cython.declare(cython.Py_ssize_t, 256)
 
 
 class BatchEncoder:
@@ -61,16 +61,25 @@ class BatchEncoder:
         self.weight = self._locate(cast(list, planner.lists), uniforms, staged)
         wanted = len(buffers) or min(self.weight // PART_WEIGHT, self.plan.entries.count, len(self.encoders))
         self.parts = team.hire(max(1, wanted))
+        part: cython.Py_ssize_t
         for part in range(self.parts):
             if part == len(buffers):
                 buffers.append(queue.command_buffer())
             commands: CommandBuffer = buffers[part]
             encoder: Encoder = self.encoders[part]
             encoder.plan, encoder.sources, encoder.commands = self.plan, self.sources.at, commands.handle
-            encoder.queries, encoder.reusable = 0 if times is None else times.value, commands.reusable
-            encoder.splice = None if self.weight else partial(_splice, queue, buffers)
+            encoder.queries, encoder.queue, encoder.batch = 0 if times is None else times.value, queue, buffers
 
-    def encode(self) -> cython.int:
+    def encode(self, planner: Planner) -> None:
+        """Solves the plan, and writes it. Giving up the GIL would be much of a small batch's time."""
+        if 0 < self.weight < LIGHT and self.plan.cells.count < FEW_CELLS and not self.plan.has_tables:
+            self._encode(planner)
+        else:
+            with cython.nogil:
+                self._encode(planner)
+
+    def _encode(self, planner: Planner) -> cython.int:
+        planner.solve()
         self._divide(self.plan, self.parts, self.weight)
         if self.parts == 1:  # a raw callback can raise only on the caller's thread
             return cast(Encoder, self.workers[0]).write()
@@ -84,7 +93,7 @@ class BatchEncoder:
             encoder: Encoder = self.encoders[part]
             self.context.check(encoder.result, "record a command buffer")
             calls += encoder.barrier_calls
-            encoder.splice = None
+            encoder.batch = None
         return calls
 
     def _locate(self, lists: list[CommandStream], uniforms: Span | None, staged: Span | None) -> cython.Py_ssize_t:
@@ -124,11 +133,6 @@ class BatchEncoder:
                 if given * parts >= weight * (part + 1):
                     break
             cast(Encoder, self.workers[part]).last = place if part < parts - 1 else plan.order.count
-
-
-def _splice(queue: Queue, buffers: list[CommandBuffer], kept: CommandBuffer, goes_on: cython.bint) -> int:
-    buffers += [kept, queue.command_buffer()] if goes_on else [kept]
-    return int(buffers[-1].handle) if goes_on else 0
 
 
 def weigh(stream: CommandStream) -> cython.Py_ssize_t:

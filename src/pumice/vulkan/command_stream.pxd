@@ -26,6 +26,7 @@ cdef class CommandStream(StepList):
     cdef Py_ssize_t set_count
     cdef public bint ends_batch
     cdef bint calls_back
+    cdef unsigned long opened_by
     cdef Backing claims
     cdef public object build
 

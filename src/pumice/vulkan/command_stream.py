@@ -52,6 +52,7 @@ class CommandStream(StepList):
     table_sets: list[TableSet] | None
     table_versions: tuple[object, ...] | None  # of a replay, the versions of those that it was encoded with
     leases: list[object] | None  # on the replays that stand for it
+    opened_by: int  # the thread in whose `with` block it is the first stream
     calls_back: bool
     ends_batch: bool  # it hands a resource to another queue
 
@@ -71,7 +72,8 @@ class CommandStream(StepList):
 
     def op(self, code: uint16_t, detail: uint16_t, size: cython.size_t) -> cython.p_void:
         """Room for one op, with its header filled in. The pointer is good until the next call."""
-        self.writable()
+        if self.submits:
+            self.writable()
         size = (size + 7) // 8 * 8
         start: cython.Py_ssize_t = extend(address(self.ops), size)
         op = cast(pointer[ops.Op], self.ops.at + start)

@@ -9,23 +9,25 @@ cdef class Context:
     cdef vk.Api api
     cdef readonly Instance instance
     cdef readonly uintptr_t physical_device, handle
-    cdef readonly object adapter, limits, features, extensions, families, memory_types
+    cdef readonly object adapter, limits, features, faults, extensions, families, memory_types
     cdef uint32_t family_numbers[4]
     cdef int queue_count
+    cdef uint32_t implied_usage
     cdef readonly object refusal
     cdef readonly bint closed
     cdef int calls
-    cdef readonly int allocations
     cdef uint64_t serial
     cdef public uint64_t closes
     cdef bint emptied
     cdef uint64_t uniform_alignment
     cdef vk.PhysicalDeviceLimits core_limits
-    cdef dict live, exported
+    cdef dict live, counts, exported
     cdef list graveyard
     cdef object __weakref__
 
     cpdef ensure(self)
+    cdef enter(self)
+    cdef void leave(self) noexcept
     cdef int check(self, int result, action) except? -1
     cdef Handle own(self, int kind, uint64_t value, name)
     cpdef collect(self)

@@ -4,13 +4,12 @@ A `Handle` owns one Vulkan object. Lists hold the handles that they use and subm
 handle dies the GPU has finished with it. It may die on any thread and under any lock, so it only joins the
 graveyard, which the next submit or allocation empties.
 
-`with context:` brackets calls that run without the GIL. `close` waits for them.
+`with context:` brackets calls that run without the GIL. `close` waits for them. Hot paths call `enter` and `leave`.
 """
 
 from __future__ import annotations
 
 import time
-from collections import Counter
 
 import cython
 from cython import NULL, address, cast, pointer
@@ -24,6 +23,7 @@ from pumice.arguments import Text
 from pumice.errors import DeviceLostError, UsageError
 from pumice.vulkan import features
 from pumice.vulkan.adapter import Adapter, pick_families
+from pumice.vulkan.faults import Faults
 from pumice.vulkan.instance import Instance
 from pumice.vulkan.results import error_for
 
@@ -38,7 +38,7 @@ class Context:
     handle: int
     calls: int
     serial: int
-    allocations: int  # live VkDeviceMemory objects
+    implied_usage: int  # what every buffer can do besides its `usage=`
     closes: int  # how many resources have been closed, so that a pass knows when to check its bindings again
     core_limits: vk.PhysicalDeviceLimits  # those of `limits` that hot paths read
     emptied: bool  # a block of some pool may have become empty
@@ -46,9 +46,11 @@ class Context:
 
     def __init__(self, instance: Instance, adapter: Adapter) -> None:
         self.live: dict[int, tuple[int, int]] = {}
+        self.counts: dict[int, int] = {}  # of those, by kind
         self.exported: dict[int, int] = {}
         self.graveyard: list[int] = []
         self.instance, self.adapter, self.limits = instance, adapter, adapter.limits
+        self.faults = Faults(adapter.driver)
         self.refusal: tuple[type[Exception], str] | None = None
         self.api, self.core_limits = instance.api, adapter.limits
         self.physical_device: int = instance.physical_devices[adapter.index]
@@ -73,6 +75,10 @@ class Context:
         head: uintptr_t = chain.address
         self.api.GetPhysicalDeviceFeatures2(self.physical_device, cast(pointer[vk.PhysicalDeviceFeatures2], head))
         self.features: set[str] = chain.choose(self.limits)
+        if "bufferDeviceAddress" in self.features:
+            self.implied_usage |= vk.BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
+        if "accelerationStructure" in self.features:
+            self.implied_usage |= vk.BUFFER_USAGE_ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_BIT_KHR
 
         names: Names = Names(sorted(self.extensions))
         info = vk.new_DeviceCreateInfo()
@@ -88,12 +94,18 @@ class Context:
         if self.refusal is not None:
             raise self.refusal[0](self.refusal[1])
 
-    def __enter__(self) -> None:
+    def enter(self) -> None:
         self.ensure()
         self.calls += 1
 
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+    def leave(self) -> None:
         self.calls -= 1
+
+    def __enter__(self) -> None:
+        self.enter()
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.leave()
 
     def check(self, result: cython.int, action: Text) -> cython.int:
         """Raises for an error code, and returns any other."""
@@ -109,7 +121,7 @@ class Context:
         self.serial += 1
         handle.context, handle.value, handle.serial = self, value, self.serial
         self.live[handle.serial] = (kind, value)
-        self.allocations += kind == vk.OBJECT_TYPE_DEVICE_MEMORY
+        self.counts[kind] = self.counts.get(kind, 0) + 1
         if name is not None and "VK_EXT_debug_utils" in self.instance.extensions:
             text: bytes = name.encode(errors="replace")
             info = vk.new_DebugUtilsObjectNameInfoEXT()
@@ -128,8 +140,8 @@ class Context:
             self.calls += 1
             for serial in dead:
                 kind, value = self.live.pop(serial)
+                self.counts[kind] -= 1
                 if kind == vk.OBJECT_TYPE_DEVICE_MEMORY:  # slow enough to let other threads run
-                    self.allocations -= 1
                     with cython.nogil:
                         self._destroy(kind, value)
                 else:
@@ -138,7 +150,11 @@ class Context:
 
     def objects(self) -> dict[str, int]:
         """How many Vulkan objects of each kind are alive."""
-        return dict(Counter([_KIND_NAMES[kind] for kind, _ in list(self.live.values())]))
+        return {_KIND_NAMES[kind]: count for kind, count in self.counts.items() if count}
+
+    @property
+    def allocations(self) -> int:
+        return self.counts.get(vk.OBJECT_TYPE_DEVICE_MEMORY, 0)
 
     def export(self, serial: uint64_t, change: cython.int) -> None:
         """Counts the arrays that point into a block of memory. Closing the device spares it until they are gone."""
@@ -180,10 +196,11 @@ class Context:
             return
         for serial in sorted(self.live, reverse=True):
             if serial not in self.exported and (found := self.live.pop(serial, None)):
+                self.counts[found[0]] -= 1
                 self._destroy(found[0], found[1])
         if self.handle and not self.live:
             self.api.DestroyDevice(self.handle, NULL)
-            self.handle = self.allocations = 0
+            self.handle = 0
             self.instance.close()
 
     def _destroy(self, kind: cython.int, value: uint64_t) -> cython.int:

@@ -5,6 +5,7 @@ from pumice.sync.records cimport Barrier, Masks, Plan
 from pumice.vulkan cimport ops, structs, vk
 from pumice.vulkan.context cimport Context
 from pumice.vulkan.copy_encoder cimport CopyEncoder
+from pumice.vulkan.queue cimport Queue
 
 
 @cython.final
@@ -12,8 +13,8 @@ cdef class Encoder:
     cdef Context context
     cdef vk.Api *api
     cdef uintptr_t commands
-    cdef bint reusable
-    cdef object splice
+    cdef Queue queue
+    cdef list batch
     cdef ops.Pipeline pipeline
     cdef uint64_t bound_sets[8]
     cdef vk.Viewport viewport
@@ -33,7 +34,6 @@ cdef class Encoder:
     cdef Py_ssize_t barrier_calls
 
     cdef int write(self) except -1 nogil
-    cdef int _begin(self) noexcept nogil
     cdef int _end(self) noexcept nogil
     cdef int _execute(self, ops.Execute *op) except -1 nogil
     cdef bint _is_last_op(self) noexcept nogil

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import cython
 from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t, uintptr_t
@@ -14,8 +12,7 @@ from cython.cimports.pumice.sync.support import extend, free_all, resize
 from cython.cimports.pumice.vulkan import ops, structs, vk
 from cython.cimports.pumice.vulkan.context import Context
 from cython.cimports.pumice.vulkan.copy_encoder import CopyEncoder
-
-from pumice.vulkan.adapter import OLD_LAVAPIPES
+from cython.cimports.pumice.vulkan.queue import CommandBuffer, Queue
 
 ALL_COMMANDS = cython.declare(uint64_t, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT)
 TRANSFER_DST = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL)
@@ -24,10 +21,8 @@ TRANSFER_DST = cython.declare(int32_t, vk.IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL)
 class Encoder:
     api: pointer[vk.Api]
     commands: uintptr_t
-    reusable: bool  # it will be submitted many times, even at once
-    splice: (
-        Callable[[object, bool], int] | None
-    )  # adds a kept command buffer to the batch, and maybe a new one after it
+    queue: Queue
+    batch: list[CommandBuffer] | None  # its command buffers, which a replay adds to
     # What the command buffer has, so that it isn't set again
     pipeline: ops.Pipeline
     bound_sets: pointer[uint64_t]
@@ -44,7 +39,7 @@ class Encoder:
     place: int  # the one at hand
     queries: int  # a pool that gets a timestamp before each level, or 0
     result: int
-    leaves_draws: bool  # the driver's barriers don't wait for the draws of an earlier command buffer
+    leaves_draws: bool  # see Faults.barriers_miss_earlier_draws
     counts_slices: bool  # a barrier's layers are a volume's slices
     memory: structs.MemoryBarriers
     buffers: structs.BufferBarriers
@@ -54,7 +49,7 @@ class Encoder:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.api, self.counts_slices = address(context.api), "maintenance9" in context.features
-        self.leaves_draws = context.adapter.driver.startswith(OLD_LAVAPIPES)
+        self.leaves_draws = context.faults.barriers_miss_earlier_draws
         self.copies = CopyEncoder()
         self.copies.api = self.api
 
@@ -62,22 +57,13 @@ class Encoder:
         free_all(self.memory.at, self.buffers.at, self.images.at, self.builds.at, self.build_ranges.at)
 
     def write(self) -> cython.int:
-        """Fills the command buffer, and leaves how that went in `result`."""
+        """Fills the command buffer, which has been begun, and leaves how that went in `result`."""
         self.barrier_calls = self.copies.count = self.builds.count = self.build_ranges.count = 0
-        self.result = self._begin()
-        if self.result == vk.SUCCESS:
-            self.result = vk.ERROR_OUT_OF_HOST_MEMORY  # stands if this raises on a worker's thread
-            self._levels(self.plan)
-            self.result = self._end() if self.commands else vk.SUCCESS
-        return 0
-
-    def _begin(self) -> cython.int:
         self._forget_state()
-        begin = vk.new_CommandBufferBeginInfo()
-        begin.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
-        if self.reusable:
-            begin.flags = vk.COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
-        return self.api.BeginCommandBuffer(self.commands, address(begin))
+        self.result = vk.ERROR_OUT_OF_HOST_MEMORY  # stands if this raises on a worker's thread
+        self._levels(self.plan)
+        self.result = self._end() if self.commands else vk.SUCCESS
+        return 0
 
     def _end(self) -> cython.int:
         empty = vk.new_DependencyInfo()
@@ -91,10 +77,13 @@ class Encoder:
         self._call_builds()
         with cython.gil:
             self.context.check(self._end(), "record a command buffer")
-            assert self.splice is not None
-            self.commands = self.splice(cast(object, op.commands), not self._is_last_op())
-            if self.commands:
-                self.context.check(self._begin(), "record a command buffer")
+            assert self.batch is not None
+            self.batch.append(cast(CommandBuffer, op.commands))
+            self.commands = 0
+            if not self._is_last_op():
+                self.batch.append(self.queue.command_buffer())
+                self.commands = cast(CommandBuffer, self.batch[-1]).handle
+        self._forget_state()
         return 0
 
     def _is_last_op(self) -> cython.bint:

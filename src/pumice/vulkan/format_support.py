@@ -16,7 +16,6 @@ from pumice._flag_table import FORMAT_FEATURES, IMAGE_CREATE, IMAGE_USAGE
 from pumice.arguments import Integer
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import FormatInfo
-from pumice.vulkan.adapter import is_swiftshader, lavapipe_version
 from pumice.vulkan.context import Context
 
 TRANSFER = IMAGE_USAGE["TRANSFER_SRC"] | IMAGE_USAGE["TRANSFER_DST"]
@@ -119,9 +118,12 @@ class FormatSupport:
         for channel in range(4):
             if 0 < format.bits[channel] < 8:
                 return False
-        # Lavapipe's blits gain up to half a code a mip: in dark sRGB, and in older versions in UNORM too.
-        mesa = lavapipe_version(self.context.adapter) if format.bits[0] == 8 else None
-        if mesa and (format.numeric == "srgb" or (format.numeric == "unorm" and mesa < 26)):
+        faults = self.context.faults
+        if format.bits[0] == 8 and (
+            faults.brightens_srgb_blits
+            if format.numeric == "srgb"
+            else faults.brightens_unorm_blits and format.numeric == "unorm"
+        ):
             return False
         fine: cython.bint = format.is_color and not format.is_integer and format.numeric != "ufloat"
         blits: uint64_t = vk.FORMAT_FEATURE_2_BLIT_SRC_BIT | vk.FORMAT_FEATURE_2_BLIT_DST_BIT
@@ -157,8 +159,7 @@ class FormatSupport:
         asked = list(dict.fromkeys([format, *view_formats]))
         twin = format.twin
         with_twin = [*asked, twin] if twin and twin not in asked and self.allows(twin) else asked
-        # SwiftShader samples those wrongly.
-        trusted = dimensions == 2 or not format.compression or not is_swiftshader(self.context.adapter)
+        trusted = dimensions == 2 or not format.compression or not self.context.faults.samples_only_2d_blocks
         for formats in (with_twin, asked) if trusted else ():
             for tried in self._usages(formats, samples, usage):
                 support = self._query(

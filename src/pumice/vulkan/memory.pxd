@@ -22,6 +22,7 @@ cdef class Pool:
     cdef readonly uint64_t size, used, heap_size
     cdef readonly bint emptied
     cdef readonly list blocks
+    cdef bint keeps_blocks
     cdef double shrank_at
     cdef uint64_t regrown
     cdef Tlsf free
@@ -43,6 +44,7 @@ cdef class Span:
 
     cdef uint64_t padding(self) noexcept
     cdef store(self, uint64_t offset, array, uint64_t alpha)
+    cdef zero(self)
     cdef load(self, uint64_t offset, array)
     cdef _copy(self, uint64_t offset, array, bint storing, uint64_t alpha)
     cpdef flush(self, uint64_t begin, uint64_t end)

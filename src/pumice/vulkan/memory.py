@@ -16,6 +16,7 @@ from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 from cython.cimports.cpython.ref import PyObject
 from cython.cimports.cpython.time import perf_counter
 from cython.cimports.libc.stdint import int32_t, uint64_t
+from cython.cimports.libc.string import memset
 from cython.cimports.pumice.vulkan import copier, vk
 from cython.cimports.pumice.vulkan.chunks import Needs
 from cython.cimports.pumice.vulkan.jobs import Copy
@@ -36,19 +37,11 @@ _UINT8 = np.dtype(np.uint8)
 cnp.import_array()
 
 
-def implied_usage(context: Context) -> int:
-    """What every buffer can do besides its `usage=`, where the device has it."""
-    usage = BUFFER_USAGE["SHADER_DEVICE_ADDRESS"] if "bufferDeviceAddress" in context.features else 0
-    if "accelerationStructure" in context.features:
-        usage |= vk.BUFFER_USAGE_ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_BIT_KHR
-    return usage
-
-
 def make_buffer(
     context: Context, size: uint64_t, usage: cython.uint, shared: cython.bint, extras: cython.p_void, name: Text | None
 ) -> Handle:
     info = vk.new_BufferCreateInfo()
-    info.pNext, info.size, info.usage = extras, size, usage | implied_usage(context)
+    info.pNext, info.size, info.usage = extras, size, usage | context.implied_usage
     if shared and context.queue_count > 1:
         info.sharingMode = vk.SHARING_MODE_CONCURRENT
         info.queueFamilyIndexCount, info.pQueueFamilyIndices = context.queue_count, context.family_numbers
@@ -71,7 +64,7 @@ def buffer_address(context: Context, handle: uint64_t) -> int:
 def buffer_memory_types(context: Context) -> int:
     """The memory types, as bits, that can hold a buffer of every usage."""
     buffer = vk.new_BufferCreateInfo()
-    buffer.size, buffer.usage = 256, ALL_BUFFER_USAGE | implied_usage(context)
+    buffer.size, buffer.usage = 256, ALL_BUFFER_USAGE | context.implied_usage
     query = vk.new_DeviceBufferMemoryRequirements()
     query.pCreateInfo = address(buffer)
     needs = vk.new_MemoryRequirements2()
@@ -104,6 +97,7 @@ class Pool:
     size: int
     used: int
     emptied: bool  # a block may have become empty since the last `trim`
+    keeps_blocks: bool  # it is never trimmed
     shrank_at: float  # when it last gave a block back
     regrown: int  # the size of a block that it needed again soon after. One of up to that size *lingers* when empty.
 
@@ -246,7 +240,7 @@ class Span:
         if self.block.dedicated:
             self.pool.free.remove(self.chunk)
             self.pool.size -= self.block.size
-        else:
+        elif not self.pool.keeps_blocks:
             self.pool.emptied = self.pool.context.emptied = True
 
     @property
@@ -275,6 +269,10 @@ class Span:
             self._sync(offset, end, False)
             self._copy(offset, array, True, alpha)
             self._sync(offset, end, True)
+
+    def zero(self) -> None:
+        memset(self.block.mapped + self.offset, 0, self.size)
+        self.flush(0, self.size)
 
     def load(self, offset: uint64_t, array: Array) -> None:
         """The reverse of `store`."""

@@ -3,13 +3,15 @@ from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 
 from pumice.vulkan.context cimport Context, Handle
 from pumice.vulkan.query_pools cimport QueryPools
-from pumice.vulkan.structs cimport SemaphoreInfos
+from pumice.vulkan.structs cimport CommandBufferInfos, SemaphoreInfos
 
 @cython.final
 cdef class CommandBuffer:
     cdef Handle pool
     cdef readonly uintptr_t handle
     cdef bint reusable
+
+    cdef int begin(self) noexcept
 
 @cython.final
 cdef class Queue:
@@ -19,6 +21,7 @@ cdef class Queue:
     cdef readonly QueryPools query_pools
     cdef double lent_at
     cdef bint lent
+    cdef CommandBufferInfos buffers
     cdef SemaphoreInfos waits, signals
     cdef bint asking
     cdef readonly object role
@@ -34,9 +37,9 @@ cdef class Queue:
     cdef _reset_spent(self)
     cdef uint64_t submit(self, list[CommandBuffer] buffers, waits, signals) except 0
     cdef _send(self, list[CommandBuffer] buffers, waits, signals, uint64_t value)
-    cpdef wait(self, uint64_t value, deadline=*)
+    cpdef bint wait(self, uint64_t value, deadline=*) except -1
     cdef follow(self, Queue other, uint64_t value)
     cpdef uint64_t poll(self) except? 0
-    cdef void _watch(self, uint64_t value, double seconds) noexcept nogil
+    cdef bint _watch(self, uint64_t value, double seconds) noexcept nogil
     cdef bint _ask(self, uint64_t value, double seconds) except -1
     cdef bint _step(self, double seconds, deadline) except -1

@@ -19,10 +19,10 @@ from cython import NULL, address, pointer
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.cpython.time import perf_counter
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.pumice.sync.support import extend, free_all
+from cython.cimports.pumice.sync.support import extend, free_all, resize
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.context import Context, Handle
-from cython.cimports.pumice.vulkan.structs import MOST_IN_FLIGHT, SemaphoreInfos
+from cython.cimports.pumice.vulkan.structs import MOST_IN_FLIGHT, CommandBufferInfos, SemaphoreInfos
 
 from pumice.arguments import Number
 from pumice.errors import DeviceLostError, Error
@@ -56,6 +56,7 @@ class CommandBuffer:
 
     pool: Handle
     handle: int
+    reusable: bool  # it will be submitted many times, even at once
 
     def __init__(self, context: Context, family: uint32_t, reusable: cython.bint = False) -> None:
         self.reusable = reusable
@@ -70,13 +71,21 @@ class CommandBuffer:
         result = context.api.AllocateCommandBuffers(context.handle, address(buffer), address(self.handle))
         context.check(result, "make a command buffer")
 
+    def begin(self) -> cython.int:
+        info = vk.new_CommandBufferBeginInfo()
+        info.flags = vk.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
+        if self.reusable:
+            info.flags = vk.COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
+        return self.pool.context.api.BeginCommandBuffer(self.handle, address(info))
+
 
 class Queue:
     """Values on the timeline count its submits. Callers hold the submit lock, except to poll or wait."""
 
     context: Context
-    idle: list[CommandBuffer]
+    idle: list[CommandBuffer]  # begun
     spent: list[CommandBuffer]
+    buffers: CommandBufferInfos
     waits: SemaphoreInfos
     signals: SemaphoreInfos
     role: str
@@ -101,12 +110,17 @@ class Queue:
         self.needs: list[tuple[int, Queue, int]] = []  # under the layer: an own value, another queue, and its value
 
     def __dealloc__(self) -> None:
-        free_all(self.waits.at, self.signals.at)
+        free_all(self.buffers.at, self.waits.at, self.signals.at)
 
     def command_buffer(self) -> CommandBuffer:
+        """One that has been begun."""
         if not self.idle:
             self._reset_spent()
-        return self.idle.pop() if self.idle else CommandBuffer(self.context, self.family)
+        if self.idle:
+            return self.idle.pop()
+        commands: CommandBuffer = CommandBuffer(self.context, self.family)
+        self.context.check(commands.begin(), "record a command buffer")
+        return commands
 
     def recycle(self, commands: CommandBuffer) -> None:
         """Takes back a command buffer that the GPU has finished with. Resetting it is left for the next wait."""
@@ -117,7 +131,8 @@ class Queue:
     def _reset_spent(self) -> None:
         while self.spent and self.context.refusal is None:
             commands: CommandBuffer = self.spent.pop()
-            if self.context.api.ResetCommandPool(self.context.handle, commands.pool.value, 0) == vk.SUCCESS:
+            result = self.context.api.ResetCommandPool(self.context.handle, commands.pool.value, 0)
+            if result == vk.SUCCESS and commands.begin() == vk.SUCCESS:
                 self.idle.append(commands)
 
     def submit(self, buffers: list[CommandBuffer], waits: Sequence[Signal], signals: Sequence[Signal]) -> uint64_t:
@@ -132,15 +147,12 @@ class Queue:
     def _send(
         self, buffers: list[CommandBuffer], waits: Sequence[Signal], signals: Sequence[Signal], value: uint64_t
     ) -> None:
-        storage: bytearray = bytearray(len(buffers) * cython.sizeof(vk.CommandBufferSubmitInfo))
-        infos = cython.cast(pointer[vk.CommandBufferSubmitInfo], cython.cast(cython.p_char, storage))
+        resize(address(self.buffers), len(buffers))
+        for index in range(len(buffers)):
+            self.buffers.at[index] = vk.new_CommandBufferSubmitInfo()
+            self.buffers.at[index].commandBuffer = buffers[index].handle
         info = vk.new_SubmitInfo2()
-        info.pCommandBufferInfos = infos
-        commands: CommandBuffer
-        for commands in buffers:
-            infos[info.commandBufferInfoCount] = vk.new_CommandBufferSubmitInfo()
-            infos[info.commandBufferInfoCount].commandBuffer = commands.handle
-            info.commandBufferInfoCount += 1
+        info.commandBufferInfoCount, info.pCommandBufferInfos = self.buffers.count, self.buffers.at
         _fill(address(self.waits), waits)
         _fill(address(self.signals), signals)
         _add(address(self.signals), self.timeline, value, vk.PIPELINE_STAGE_2_ALL_COMMANDS_BIT)
@@ -203,28 +215,39 @@ class Queue:
             self.completed = max(self.completed, min(value, self.submitted))
         return self.completed
 
-    def wait(self, value: uint64_t, deadline: Number | None = None) -> None:
-        """Waits in slices and without the GIL, so that Ctrl-C and other threads work. `deadline` is monotonic."""
+    def wait(self, value: uint64_t, deadline: Number | None = None) -> cython.bint:
+        """Waits in slices and without the GIL, so that Ctrl-C and other threads work. Tells whether it slept.
+
+        `deadline` is monotonic.
+        """
         self.context.ensure()
         self._reset_spent()  # while the GPU works
+        slept: cython.bint = False
         while self.completed < value:
             seconds: cython.double = WAIT_SLICE if deadline is None else min(WAIT_SLICE, max(deadline - monotonic(), 0))
-            stepping: cython.bint = self.context.instance.messenger != 0
-            progress = self._step(seconds, deadline) if stepping else self._ask(value, seconds)
+            if self.context.instance.messenger:
+                slept, progress = True, self._step(seconds, deadline)
+            else:
+                slept |= self._ask(value, seconds)
+                progress = self.completed >= value
             if not progress and deadline is not None and monotonic() >= deadline:
                 raise TimeoutError(f"The {self.role} queue has not finished that work yet.")
             PyErr_CheckSignals()
+        return slept
 
     def _ask(self, value: uint64_t, seconds: cython.double) -> cython.bint:
+        """Tells whether it slept."""
         context: Context = self.context
         info = vk.new_SemaphoreWaitInfo()
         info.semaphoreCount, info.pSemaphores, info.pValues = 1, address(self.timeline.value), address(value)
-        with context, cython.nogil:
-            self._watch(value, min(seconds, self.watching))
+        context.enter()
+        with cython.nogil:
+            awake: cython.bint = self._watch(value, min(seconds, self.watching))
             result = context.api.WaitSemaphores(context.handle, address(info), cython.cast(uint64_t, seconds * 1e9))
+        context.leave()
         if context.check(result, "wait for the GPU") == vk.SUCCESS:
             self.completed = max(self.completed, value)
-        return bool(self.completed >= value)
+        return not awake
 
     def _step(self, seconds: cython.double, deadline: Number | None) -> cython.bint:
         """Waits for the next value as the validation layer needs it: once, and after the values that it waited for.
@@ -246,13 +269,14 @@ class Queue:
                 self.asking = False
         return bool(self.completed >= value)
 
-    def _watch(self, value: uint64_t, seconds: cython.double) -> None:
-        """Polls for a moment, since waking from a wait takes longer than a small job does."""
+    def _watch(self, value: uint64_t, seconds: cython.double) -> cython.bint:
+        """Polls for a moment, since waking from a wait takes longer than a small job does. Tells if that was enough."""
         end: cython.double = perf_counter() + seconds
         reached: uint64_t = 0
         while reached < value and perf_counter() < end:
             if self.context.api.GetSemaphoreCounterValue(self.context.handle, self.timeline.value, address(reached)):
                 break
+        return bool(reached >= value)
 
 
 @cython.cfunc

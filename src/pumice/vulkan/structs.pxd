@@ -46,6 +46,10 @@ ctypedef struct BoundsList:
     Bounds *at
     Py_ssize_t count, capacity
 
+ctypedef struct CommandBufferInfos:
+    vk.CommandBufferSubmitInfo *at
+    Py_ssize_t count, capacity
+
 ctypedef struct SemaphoreInfos:
     vk.SemaphoreSubmitInfo *at
     Py_ssize_t count, capacity

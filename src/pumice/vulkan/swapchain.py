@@ -15,7 +15,7 @@ from cython.cimports.pumice.vulkan.queue import Queue
 
 from pumice.arguments import Text
 from pumice.errors import UnsupportedError, UsageError
-from pumice.formats import COLOR
+from pumice.formats import COLOR, FormatInfo, from_value
 from pumice.vulkan.backing import ImageShape
 from pumice.vulkan.queue import semaphore
 
@@ -200,7 +200,8 @@ class Swapchain:
         context.check(context.api.GetSwapchainImagesKHR(context.handle, made, address(count), found), "list its images")
         self.images = [found[index] for index in range(count)]
         self.ready = [semaphore(context, False) for _ in range(count)]
-        self.shape = ImageShape((self.format,), 2, (extent.width, extent.height, 1), 1, 1, 1, COLOR, info.imageUsage, 0)
+        format, size = cast(FormatInfo, from_value(self.format)), (extent.width, extent.height, 1)
+        self.shape = ImageShape(format, (self.format,), 2, size, 1, 1, 1, COLOR, info.imageUsage, 0)
         self.stale = False
         return True
 
@@ -319,4 +320,5 @@ def _destroy(handle: Handle | None) -> None:
         context: Context = handle.context
         handle.context = cast(Context, None)
         if not context.instance.abandoned and (found := context.live.pop(handle.serial, None)):
+            context.counts[found[0]] -= 1
             context._destroy(found[0], found[1])

@@ -22,8 +22,7 @@ from pumice.vulkan.queue import Queue
 FEW_VERSIONS = cython.declare(cython.Py_ssize_t, 8)
 MOST_DESCRIPTORS = cython.declare(cython.Py_ssize_t, 1 << 23)
 MOST_IDLE = cython.declare(cython.Py_ssize_t, 4)  # sets that a layout keeps for other tables
-# Lavapipe gives each set the layout's whole length, whatever is asked for. A million descriptors take it 15 ms.
-MOST_ON_LAVAPIPE = 1 << 17
+MOST_IF_ALWAYS_FULL = 1 << 17  # a million descriptors take lavapipe 15 ms
 UNWRITTEN = cython.declare(cython.Py_ssize_t, -1)
 
 
@@ -37,8 +36,8 @@ class TableLayout:
     always_full: bool
 
     def __init__(self, context: Context, descriptor_type: int32_t, most: uint32_t) -> None:
-        self.always_full = context.adapter.driver.startswith("llvmpipe")
-        most = min(most, MOST_ON_LAVAPIPE) if self.always_full else most
+        self.always_full = context.faults.allocates_whole_tables
+        most = min(most, MOST_IF_ALWAYS_FULL) if self.always_full else most
         self.descriptor_type, self.most = descriptor_type, most
         self.idle: list[tuple[int, Handle, int]] = []  # the length, pool and handle of sets that nothing uses
         binding: vk.DescriptorSetLayoutBinding = vk.new_DescriptorSetLayoutBinding()

@@ -9,6 +9,7 @@ from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN
 from cython.cimports.pumice.vulkan import ops, vk
 
 from pumice.sync import access
+from pumice.vulkan.backing import Backing
 from pumice.vulkan.box import Box
 from pumice.vulkan.command_stream import CommandStream
 
@@ -38,10 +39,13 @@ def copy_staged(stream: CommandStream, box: Box, buffer: uint64_t, offset: uint6
         _bytes(stream, box.backing.ledger.handle, _start(box), buffer, offset, box.size[0])
 
 
-def copy_buffer(stream: CommandStream, src: Box, dst: Box) -> None:
-    stream.use_box(src, COPY_READ, 0, PLAIN)
-    stream.write_box(dst, COPY_WRITE, 0)
-    _bytes(stream, src.backing.ledger.handle, _start(src), dst.backing.ledger.handle, _start(dst), src.size[0])
+def copy_buffer(
+    stream: CommandStream, src: Backing, src_offset: uint64_t, dst: Backing, dst_offset: uint64_t, size: uint64_t
+) -> None:
+    source, target = address(src.ledger), address(dst.ledger)
+    stream.add(source, src_offset, src_offset + size, COPY_READ, 0, PLAIN)
+    stream.add(target, dst_offset, dst_offset + size, COPY_WRITE, 0, OVERWRITE)
+    _bytes(stream, source.handle, source.offset + src_offset, target.handle, target.offset + dst_offset, size)
     stream.end_step("copy")
 
 

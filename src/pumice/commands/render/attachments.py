@@ -29,7 +29,6 @@ from pumice.submission.submitter import Submitter
 from pumice.sync import access
 from pumice.sync.overlaps import Overlaps
 from pumice.vulkan import format_support
-from pumice.vulkan.adapter import OLD_LAVAPIPES
 from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.context import Context
 from pumice.vulkan.pipelines import MAX_ATTACHMENTS
@@ -152,7 +151,8 @@ class Attachments:
         self.depth_resolve = target
 
     def use_multiview(self) -> None:
-        if (driver := self.submitter.context.adapter.driver).startswith(OLD_LAVAPIPES):
+        if self.submitter.context.faults.draws_one_view:
+            driver = self.submitter.context.adapter.driver
             raise UnsupportedError(f"With multiview, {driver} may draw the first view alone. Use a newer Mesa.")
         if self.first.part.layers > (most := min(32, self.submitter.context.limits["maxMultiviewViewCount"])):
             raise UnsupportedError(
@@ -169,14 +169,12 @@ class Attachments:
         return target
 
     def _resolves_late(self, view: View, target: View) -> cython.bint:
-        """In a pass, lavapipe resolves depth to mip 0 and layer 0 whatever is asked, and old versions colour too.
-
-        NVIDIA's driver leaves a volume's slice as it was.
-        """
+        """Some drivers misplace a pass's resolves, and NVIDIA's leaves a volume's slice as it was."""
         if not (view.part.layer or target.part.layer or target.part.mip or target.flat):
             return False
-        driver: str = self.submitter.context.adapter.driver
-        if not (target.flat or driver.startswith(OLD_LAVAPIPES if view.format_info.is_color else "llvmpipe")):
+        faults = self.submitter.context.faults
+        misplaced = faults.misplaces_color_resolves if view.format_info.is_color else faults.misplaces_depth_resolves
+        if not (target.flat or misplaced):
             return False
         self.late_resolves = [*(self.late_resolves or ()), (view, target)]
         return True
@@ -253,7 +251,7 @@ class Attachments:
         memcpy(op + 1, self.infos, (count + 2) * sizeof(vk.RenderingAttachmentInfo))
         op.op.detail = self.queries is not None
         command: str = self.command if self.queries is None else self.command + self.queries.suspend()
-        views_linger: cython.bint = self.formats.view_mask and self.stream.context.adapter.driver.startswith("llvmpipe")
+        views_linger: cython.bint = self.formats.view_mask and self.stream.context.faults.keeps_views
         self.stream.op(ops.END_PASS, views_linger, sizeof(ops.Op))
         if self.name is not None:
             self.stream.end_label()

@@ -20,6 +20,7 @@ from cython.cimports.pumice.pipelines.pipeline import check_bindings
 from cython.cimports.pumice.pipelines.program import Feed
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.sync.records import PLAIN, Use
+from cython.cimports.pumice.sync.support import extend
 from cython.cimports.pumice.sync.table_checks import check_command
 from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.command_stream import next_serial
@@ -29,10 +30,9 @@ from pumice.commands.recorder import Recorder
 from pumice.commands.render.attachments import Attachments
 from pumice.errors import UnsupportedError, UsageError, shown, suggest
 from pumice.pipelines.bindings import Bindings
-from pumice.pipelines.program import Program, Variant
+from pumice.pipelines.program import Program, Variant, VariantKey
 from pumice.resources.buffer import Buffer
 from pumice.sync import access
-from pumice.vulkan.adapter import OLD_LAVAPIPES
 from pumice.vulkan.command_stream import CommandStream
 
 VERTEX_READ = cython.declare(uint64_t, access.VERTEX_READ)
@@ -58,15 +58,19 @@ class DrawState:
 
     # The last draw's arguments, and what was derived from them
     given: object
+    given_count: object
     vertices: object
     per_instance: object
     indices: object
     uses: object
     bindings: Bindings
     program: Program
+    key: VariantKey | None
     variant: Variant
     needs_bind: bool
     counts: ops.Draw
+    draw_op: int  # where its op begins and ends, unless it was of another kind
+    draw_end: int
     most_vertices: int
     most_instances: int
     most_indices: int
@@ -76,6 +80,7 @@ class DrawState:
         self.recorder, self.attachments, self.stream = recorder, attachments, recorder.stream
         multiview: cython.bint = attachments.formats.view_mask != 0
         self.instance_limit = recorder.context.limits["maxMultiviewInstanceIndex"] + 1 if multiview else UNLIMITED
+        self.buffers: list[Buffer] = []  # it starts with the vertex buffers, and is kept since a new one takes long
         attachments.begin(self.stream)
         self._forget()
 
@@ -98,7 +103,10 @@ class DrawState:
         if self.variant.most_groups is not None:
             raise _wrong_draw(self.program, False)
         draw: pointer[ops.Draw] = address(self.counts)
-        draw.count = check_int("count", count)
+        if count is not self.given_count:
+            self.given_count = STALE
+            draw.count = check_int("count", count)
+            self.given_count = count if type(count) is int else STALE
         draw.instances = 1 if instances is ONE else check_int("instances", instances)
         draw.first = 0 if first is ZERO else check_int("first", first)
         draw.first_instance = 0 if first_instance is ZERO else check_int("first_instance", first_instance)
@@ -115,8 +123,34 @@ class DrawState:
         return 0
 
     def draw(self, push: Any) -> cython.int:
-        self.program.pack_push(push, self._add_draws(1), self.recorder.pointer_list(self.program))
-        return self._finish()
+        """One that differs from the last only in its push constants is another repeat of that op."""
+        if self.needs_bind or self.stream.ops.count != self.draw_end or not self._can_repeat():
+            self.draw_op = self._add_draws(0) - sizeof(ops.Draw) - self.stream.ops.at
+        start: cython.Py_ssize_t = sizeof(ops.Draw) + self._last_draw().repeats * self.program.push_size
+        size: cython.Py_ssize_t = (start + self.program.push_size + 7) // 8 * 8
+        extend(address(self.stream.ops), self.draw_op + size - self.stream.ops.count)
+        found = None if self.program.pointers is None else self.recorder.pointer_list(self.program)
+        self.program.pack_push(push, self.stream.ops.at + self.draw_op + start, found)
+        self._finish()
+        self._last_draw().repeats += 1
+        self._last_draw().op.size, self.draw_end = size, self.draw_op + size
+        return 0
+
+    def _last_draw(self) -> pointer[ops.Draw]:
+        op: pointer[ops.Draw] = cast(pointer[ops.Draw], self.stream.ops.at + self.draw_op)
+        return op
+
+    def _can_repeat(self) -> cython.bint:
+        last, new = self._last_draw(), address(self.counts)
+        return bool(
+            last.count == new.count
+            and last.instances == new.instances
+            and last.first == new.first
+            and last.first_instance == new.first_instance
+            and last.base_vertex == new.base_vertex
+            and last.op.detail == (self.indices is not None)
+            and last.repeats < MOST_REPEATS
+        )
 
     def draw_each(self, push: Any, uniforms: Any, vertices: Any, per_instance: Any) -> None:
         program: Program = self.program
@@ -215,8 +249,8 @@ class DrawState:
 
     def _forget(self) -> None:
         """Makes the next draw check and bind everything again."""
-        self.serial, self.closes = next_serial(), self.recorder.context.closes
-        self.given = self.vertices = self.per_instance = self.indices = STALE
+        self.serial, self.closes, self.draw_end = next_serial(), self.recorder.context.closes, -1
+        self.given = self.given_count = self.vertices = self.per_instance = self.indices = STALE
         self.program, self.variant = cast(Program, None), cast(Variant, None)
 
     def _begin_again(self) -> None:
@@ -238,7 +272,7 @@ class DrawState:
         if bindings.program is not self.program:
             if bindings.program.kind != "graphics":
                 raise bindings.program.wrong_kind()
-            self.program, self.vertices = bindings.program, STALE
+            self.program, self.vertices, self.key = bindings.program, STALE, None
         if bindings.used_by != self.serial:
             for index in range(bindings.uses.count):
                 self.attachments.use(bindings.uses.at + index, cast(str, bindings.roles[index]))
@@ -246,26 +280,39 @@ class DrawState:
         self.given, self.bindings, self.needs_bind = given, bindings, True
 
     def _use_vertices(self, vertices: Any, per_instance: Any) -> None:
-        buffers: tuple[Any, ...] = as_tuple(vertices)
-        per_vertex: cython.Py_ssize_t = len(buffers)
-        if per_instance is not None:
-            buffers += as_tuple(per_instance)
-        for buffer in buffers:
-            if type(buffer) is not Buffer:
-                raise TypeError(f"vertices and per_instance take buffers, not {shown(buffer)}. Use gpu.buffer(array).")
-        variant: Variant = self.program.variant(address(self.attachments.formats), buffers, per_vertex)
-        if variant is not self.variant:
-            self.variant = variant
-            variant.bind(self.stream)
+        per_vertex: cython.Py_ssize_t = self._gather(vertices, 0)
+        count: cython.Py_ssize_t = per_vertex if per_instance is None else self._gather(per_instance, per_vertex)
+        if self.key is None or not self.key.takes(self.buffers, count, per_vertex):
+            self.key = self.program.variant(address(self.attachments.formats), self.buffers, count, per_vertex)
+            if self.key.variant is not self.variant:
+                self.variant = self.key.variant
+                self.variant.bind(self.stream)
         self.most_vertices, self.most_instances = UNLIMITED, self.instance_limit
-        for index in range(len(buffers)):
-            held: uint64_t = self._use_vertex_buffer(index, cast(Buffer, buffers[index]))
+        for index in range(count):
+            held: uint64_t = self._use_vertex_buffer(index, self.buffers[index])
             if index < per_vertex:
                 self.most_vertices = min(self.most_vertices, held)
             else:
                 self.most_instances = min(self.most_instances, held)
         self.vertices = STALE if isinstance(vertices, list) else vertices  # a list may change before the next draw
         self.per_instance = STALE if isinstance(per_instance, list) else per_instance
+
+    def _gather(self, given: Any, place: cython.Py_ssize_t) -> cython.Py_ssize_t:
+        """Puts a buffer, or several, in `buffers` from that place on, and returns the next."""
+        if not isinstance(given, (tuple, list)):
+            return place if given is None else self._put(given, place)
+        for buffer in as_tuple(given):
+            place = self._put(buffer, place)
+        return place
+
+    def _put(self, buffer: Any, place: cython.Py_ssize_t) -> cython.Py_ssize_t:
+        if type(buffer) is not Buffer:
+            raise TypeError(f"vertices and per_instance take buffers, not {shown(buffer)}. Use gpu.buffer(array).")
+        if place < len(self.buffers):
+            self.buffers[place] = buffer
+        else:
+            self.buffers.append(buffer)
+        return place + 1
 
     def _use_vertex_buffer(self, binding: uint16_t, buffer: Buffer) -> uint64_t:
         """Binds it, and tells how many vertices it holds."""
@@ -305,7 +352,8 @@ class DrawState:
     def _bind_indices_alone(self) -> None:
         """In a VkBuffer of their own, so that an unchecked count can't reach a small buffer's neighbours."""
         indices = cast(Buffer, self.indices)
-        if indices.offset and (driver := self.recorder.context.adapter.driver).startswith(OLD_LAVAPIPES):
+        if indices.offset and self.recorder.context.faults.ignores_index_offsets:
+            driver = self.recorder.context.adapter.driver
             raise UnsupportedError(
                 f"In an indirect draw, {driver} would ignore where {indices.label()} starts. Pass the whole buffer, "
                 "and put the start in each record's first index."
@@ -336,8 +384,7 @@ class DrawState:
     ) -> None:
         """The list's own values of those blocks are left as they were."""
         recorder: Recorder = self.recorder
-        kept = recorder.uniforms
-        recorder.uniforms = {name: value for name, value in kept.items() if name not in fed}
+        kept = recorder.swap_uniforms({name: value for name, value in recorder.uniforms.items() if name not in fed})
         feed: Feed
         columns = [
             (feed, recorder.uniform(name), fed[name]) for name, feed in _fed(self.bindings).items() if name in fed
@@ -362,7 +409,8 @@ class DrawState:
                 if pushed is not None:
                     memcpy(push, cnp.PyArray_GETPTR1(pushed, row), self.program.push_size)
         finally:
-            recorder.uniforms, self.needs_bind = kept, True
+            recorder.swap_uniforms(kept)
+            self.needs_bind = True
 
 
 @cython.cfunc

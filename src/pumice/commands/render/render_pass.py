@@ -253,13 +253,12 @@ class Pass:
     @cython.inline
     def _begin(self) -> DrawState:
         """Keeps other calls out of the list until `_end`."""
-        recorder: Recorder = self.recorder
-        if self.state is None or self.state.stream is None or recorder.stream is not self.state.stream:
+        if self.state is None or self.state.stream is None or self.recorder.stream is not self.state.stream:
             raise UsageError("This pass is not open. Draw inside `with cmd.render(...) as p:`.")
-        if recorder.users or recorder.context.refusal is not None:
-            recorder.context.ensure()
-            recorder.check_idle()
-        recorder.users = -1
+        if self.recorder.users or self.recorder.context.refusal is not None:
+            self.recorder.context.ensure()
+            self.recorder.check_idle()
+        self.recorder.users = -1
         return self.state
 
     @cython.cfunc

@@ -22,7 +22,6 @@ from cython.cimports.pumice.vulkan.format_support import FormatSupport
 from pumice.commands.recorder import Recorder
 from pumice.errors import UnsupportedError, UsageError
 from pumice.resources.sampler import FILTERS
-from pumice.vulkan.adapter import is_swiftshader
 from pumice.vulkan.format_support import RENDER
 
 FLIPS = {"": 0, "x": ops.FLIP_X, "y": ops.FLIP_Y} | dict.fromkeys(["xy", "yx"], ops.FLIP_X | ops.FLIP_Y)
@@ -60,7 +59,7 @@ def _blit(recorder: Recorder, source: Texels, target: Texels, linear: cython.bin
         flip &= ~ops.FLIP_Y
 
     aspects: uint32_t = source.part.aspects & target.part.aspects
-    if flip and linear and scales and is_swiftshader(recorder.context.adapter):  # it would filter past one edge
+    if flip and linear and scales and recorder.context.faults.filters_past_flipped_edges:
         upright: Texels = recorder.builtins.image_like(target, aspects)
         _blit(recorder, source, upright, True, 0)
         _blit(recorder, upright, target, False, flip)

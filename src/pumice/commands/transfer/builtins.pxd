@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from pumice.resources.buffer cimport Buffer
 from pumice.resources.image cimport View
@@ -14,8 +14,8 @@ cdef class Builtins:
     cdef set uniform_names
     cdef dict pipelines
     cdef Buffer greatest_count
-    cdef bint keeps_counts
 
-    cpdef Buffer buffer(self, size)
+    cpdef compute(self, str name, tuple constants=*)
+    cpdef Buffer buffer(self, uint64_t size, str kind=*)
     cdef Buffer no_limit(self)
     cdef View image_like(self, Texels texels, uint32_t aspects, format=*, size=*, bint render=*)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import cython
-from cython.cimports.libc.stdint import uint32_t
-from cython.cimports.pumice.resources.buffer import new_buffer
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.resources.buffer import new_buffer, wrap_buffer
 from cython.cimports.pumice.resources.image_creation import ImageOptions, new_image
+from cython.cimports.pumice.vulkan.backing import scratch_buffer
 
 from pumice.arguments import Integer, Text
 from pumice.pipelines.factory import PipelineFactory
@@ -13,32 +14,31 @@ from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
 from pumice.resources.image import View
 from pumice.resources.texels import Texels
-from pumice.vulkan.adapter import lavapipe_version
 
 
 class Builtins:
     greatest_count: Buffer | None
 
     def __init__(self, factory: PipelineFactory) -> None:
-        self.keeps_counts = lavapipe_version(factory.submitter.context.adapter) is not None
         self.factory, self.submitter, self.uniform_names = factory, factory.submitter, factory.uniform_names
         self.pipelines: dict[tuple[str, tuple[int, ...]], Pipeline] = {}
 
-    def compute(self, name: str, *constants: int) -> Pipeline:
+    def compute(self, name: str, constants: tuple[Integer, ...] = ()) -> Pipeline:
         """One of the library's own shaders, with its specialization constants in the order of their ids."""
-        if (name, constants) not in self.pipelines:
+        if (found := self.pipelines.get(key := (name, constants))) is None:
             from pathlib import Path
 
             path = Path(__file__).parent / f"shaders/{name}.comp.spv"
-            self.pipelines[name, constants] = self.factory.compute(path, dict(enumerate(constants)), name)
-        return self.pipelines[name, constants]
+            found = self.pipelines[key] = self.factory.compute(path, dict(enumerate(constants)), name)
+        return found
 
-    def buffer(self, size: Integer) -> Buffer:
-        return new_buffer(self.submitter, size, None, "device", None, False, False, "scratch")
+    def buffer(self, size: uint64_t, kind: str = "device") -> Buffer:
+        self.submitter.allocator.check_size(size, self.submitter.allocator.largest_buffer, "scratch")
+        return wrap_buffer(self.submitter, scratch_buffer(self.submitter.allocator, size, kind, "scratch"))
 
     def no_limit(self) -> Buffer | None:
-        """The greatest draw count, on lavapipe, which applies a draw's count to later indirect draws too."""
-        if self.greatest_count is None and self.keeps_counts:
+        """The greatest draw count, for a driver that would apply the last count to later indirect draws too."""
+        if self.greatest_count is None and self.submitter.context.faults.keeps_draw_counts:
             self.greatest_count = new_buffer(self.submitter, b"\xff" * 4, None, "upload", None, True, False, "no limit")
         return self.greatest_count
 
@@ -51,8 +51,9 @@ class Builtins:
         render: cython.bint = False,
     ) -> View:
         """Those aspects of a new image with the size, layers and format that a view or a region shows."""
-        usage = "render" if render or texels.samples > 1 else "transfer"
-        options = ImageOptions(None, 1, texels.layers, False, texels.samples, (), usage, False, "scratch")
+        samples: uint32_t = texels.backing.shape.samples
+        usage = "render" if render or samples > 1 else "transfer"
+        options = ImageOptions(None, 1, texels.part.layers, False, samples, (), usage, False, "scratch")
         view: View = new_image(self.submitter, size or texels.size, format or texels.format, options).derive()
         view.part.aspects = aspects
         return view

@@ -52,7 +52,8 @@ def color_value(texels: Texels, color: Any) -> vk.ClearValue:
 @cython.cfunc
 def _float(format: FormatInfo, value: Any) -> cython.double:
     """Only signed floats can hold infinities and NaN."""
-    if isinstance(value, (float, np.floating)) and format.numeric == "sfloat" and not isfinite(value):
+    is_float: cython.bint = isinstance(value, float) or (type(value) is not int and isinstance(value, np.floating))
+    if is_float and not isfinite(value) and format.numeric == "sfloat":
         return value
     return check_float("A colour", value)
 

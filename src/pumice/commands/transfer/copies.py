@@ -8,7 +8,14 @@ from typing import Any
 import cython
 from cython import cast
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.pumice.commands.transfer.regions import check_pairs, first_mip, merge_pairs
+from cython.cimports.pumice.commands.transfer.regions import (
+    check_apart,
+    check_pair,
+    check_pairs,
+    first_mip,
+    has_mips_in_common,
+    merge_pairs,
+)
 from cython.cimports.pumice.commands.transfer.scatter import scatter
 from cython.cimports.pumice.formats import FormatInfo
 from cython.cimports.pumice.resources import image_io
@@ -22,40 +29,43 @@ from pumice.commands.recorder import Recorder
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import COLOR, DEPTH, STENCIL
 from pumice.resources.texels import Texels
-from pumice.vulkan.adapter import lavapipe_version
 
 
 def copy(recorder: Recorder, src: Any, dst: Any, row_pitch: Any, rows: Any) -> None:
-    parts: list[Resource] = check_pairs(recorder, src, dst, True)
-    for index in range(0, len(parts), 2):
-        source, target = parts[index], parts[index + 1]
-        if (type(source) is Buffer) == (type(target) is Buffer) and (row_pitch is not None or rows is not None):
-            raise UsageError("row_pitch and rows describe a buffer that is copied to or from an image.")
-        if type(source) is Buffer and type(target) is Buffer:
-            _check_sizes(cast(Buffer, source), cast(Buffer, target))
-    if scatter(recorder, parts):
-        return
-
-    for index in range(0, len(parts), 2):
-        source, target = parts[index], parts[index + 1]
-        if type(source) is Buffer and type(target) is Buffer:
-            transfers.copy_buffer(recorder.stream, source.box(), target.box())
-        elif type(source) is Buffer:
-            _copy_texels(recorder, cast(Texels, target), cast(Buffer, source), True, row_pitch, rows)
-        elif type(target) is Buffer:
-            _copy_texels(recorder, cast(Texels, source), cast(Buffer, target), False, row_pitch, rows)
-        else:
-            copy_image(recorder, cast(Texels, source), cast(Texels, target))
-    merge_pairs(recorder, parts)
+    if isinstance(src, (list, tuple)) or isinstance(dst, (list, tuple)) or has_mips_in_common(src, dst):
+        parts: list[Resource] = check_pairs(recorder, src, dst, True)
+        if row_pitch is not None or rows is not None or not scatter(recorder, parts):
+            for index in range(0, len(parts), 2):
+                _copy(recorder, parts[index], parts[index + 1], row_pitch, rows)
+            merge_pairs(recorder, parts)
+    else:
+        check_pair(recorder, src, dst, True)
+        check_apart(cast(Resource, src), cast(Resource, dst))
+        _copy(recorder, cast(Resource, src), cast(Resource, dst), row_pitch, rows)
 
 
 @cython.cfunc
-def _check_sizes(source: Buffer, target: Buffer) -> None:
+def _copy(recorder: Recorder, source: Resource, target: Resource, row_pitch: Any, rows: Any) -> None:
+    if type(source) is Buffer and type(target) is not Buffer:
+        _copy_texels(recorder, cast(Texels, target), cast(Buffer, source), True, row_pitch, rows)
+    elif type(target) is Buffer and type(source) is not Buffer:
+        _copy_texels(recorder, cast(Texels, source), cast(Buffer, target), False, row_pitch, rows)
+    elif row_pitch is not None or rows is not None:
+        raise UsageError("row_pitch and rows describe a buffer that is copied to or from an image.")
+    elif type(source) is Buffer:
+        _copy_bytes(recorder, cast(Buffer, source), cast(Buffer, target))
+    else:
+        copy_image(recorder, cast(Texels, source), cast(Texels, target))
+
+
+@cython.cfunc
+def _copy_bytes(recorder: Recorder, source: Buffer, target: Buffer) -> None:
     if source.size != target.size:
         raise UsageError(
             f"{source.label()} has {source.size:,} bytes and {target.label()} has {target.size:,}. "
             "A copy takes equal sizes, so take a range: buffer[a:b]."
         )
+    transfers.copy_buffer(recorder.stream, source.backing, source.offset, target.backing, target.offset, source.size)
 
 
 @cython.cfunc
@@ -126,9 +136,9 @@ def copy_image(recorder: Recorder, source: Texels, target: Texels) -> None:
     unmeasurable = not same_blocks and (
         _is_ragged(src) or _is_ragged(dst) or (a.format.compression and b.format.compression)
     )
-    # Lavapipe copies depth and stencil together, when it is asked for one.
+    # Some drivers copy both aspects when asked for one. A buffer holds one, but only of one sample.
     one_of_two: cython.bint = aspects != a.aspects and a.samples == 1
-    if aspects != a.aspects and a.samples > 1 and lavapipe_version(recorder.context.adapter):
+    if aspects != a.aspects and a.samples > 1 and recorder.context.faults.copies_both_aspects:
         raise UnsupportedError(
             f"Lavapipe can't copy one aspect of the multisampled {source.label()} without the other. Copy both."
         )

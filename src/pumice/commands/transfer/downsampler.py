@@ -9,19 +9,19 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import NamedTuple
 
 import cython
 from cython import cast, pointer
+from cython.cimports.libc.math import ceil, floor, rint
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.commands.compute import dispatch
 from cython.cimports.pumice.commands.recorder import Recorder
+from cython.cimports.pumice.formats import FormatInfo
 from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.vulkan import transfers
-from cython.cimports.pumice.vulkan.box import Box
+from cython.cimports.pumice.vulkan.box import Box, buffer_box
 
 from pumice.arguments import Integer
-from pumice.formats import FormatInfo
 from pumice.pipelines.pipeline import Pipeline
 
 # These mirror shaders/texels.glsl and shaders/mip_coverage.comp.
@@ -33,13 +33,19 @@ THREADS = cython.declare(uint64_t, 64)
 ALIGNMENT = cython.declare(uint64_t, 256)  # in texels, so that it suits every texel size and every device's offsets
 
 
-class Coding(NamedTuple):
-    """How a buffer holds texels: the first specialization constants of each shader."""
+@cython.final
+@cython.cclass
+class Coding:
+    """How a buffer holds texels."""
 
-    numeric: int
-    size: int
-    channels: int
-    widths: int
+    numeric: cython.int
+    size: uint64_t
+    widths: list[int]
+    constants: tuple[int, ...]  # the first specialization constants of each shader
+
+    def __init__(self, numeric: cython.int, size: uint64_t, channels: cython.int, widths: list[int]) -> None:
+        self.numeric, self.size, self.widths = numeric, size, widths
+        self.constants = (numeric, size, channels, int.from_bytes(widths, "little"))
 
 
 @functools.cache
@@ -55,15 +61,7 @@ def _codings(format: FormatInfo) -> tuple[Coding, Coding]:
         numeric = kinds.get(format.numeric, UNSIGNED)
     channels = len(widths) - (numeric == SHARED_EXPONENT)
     wide = numeric if numeric in (UINT32, SINT32) else FLOAT
-    return (
-        Coding(numeric, format.block_bytes, channels, int.from_bytes(widths, "little")),
-        Coding(wide, 4 * channels, channels, int.from_bytes([32] * channels, "little")),
-    )
-
-
-class Alpha(NamedTuple):
-    field: int  # of `low_to_high`
-    cutoff: float | None
+    return Coding(numeric, format.block_bytes, channels, widths), Coding(wide, 4 * channels, channels, [32] * channels)
 
 
 @cython.final
@@ -74,20 +72,19 @@ class Mip:
 
     buffer: Buffer
     coding: Coding
-    texel_size: uint64_t
     start: uint64_t  # in texels, as is `length`
     length: uint64_t
     box: Box
 
     @cython.cfunc
-    def range(self) -> Box:
-        return self.buffer.part(self.start * self.texel_size, self.length * self.texel_size).box()
+    def range(self, start: uint64_t, length: uint64_t) -> Box:
+        return buffer_box(self.buffer.backing, start * self.coding.size, length * self.coding.size)
 
 
 @cython.cfunc
 def _mip(buffer: Buffer, coding: Coding, start: uint64_t, length: uint64_t, box: Box) -> Mip:
     mip: Mip = Mip.__new__(Mip)
-    mip.buffer, mip.coding, mip.texel_size = buffer, coding, coding.size
+    mip.buffer, mip.coding = buffer, coding
     mip.start, mip.length, mip.box = start, length, box
     return mip
 
@@ -97,35 +94,40 @@ def low_to_high(format: FormatInfo) -> tuple[tuple[str, int], ...]:
     return format.components[::-1] if format.packed else format.components
 
 
-def downsample(recorder: Recorder, boxes: list[Box], alpha: Alpha | None) -> None:
-    """Fills each of these whole mips from the one before it."""
+def downsample(recorder: Recorder, boxes: list[Box], alpha: cython.int, cutoff: cython.double) -> None:
+    """Fills each of these whole mips from the one before it.
+
+    `alpha` is the field of `low_to_high` that weights the others, or -1. With a `cutoff` above 0, coverage is kept.
+    """
     first: Box = boxes[0]
-    box: Box
+    coding: Coding
+    widened: Coding
     coding, widened = _codings(first.format)
     total: uint64_t = 0
-    for box in boxes[1:]:
-        total += _aligned(_count(box))
+    for index in range(1, len(boxes)):
+        total += _aligned(_count(boxes[index]))
     top: Mip = _mip(recorder.builtins.buffer(_in_words(first.nbytes())), coding, 0, _count(first), first)
     wide: Mip = _mip(recorder.builtins.buffer(total * widened.size), widened, 0, total, first)
     packed: Mip = _mip(recorder.builtins.buffer(total * coding.size), coding, 0, total, first)
-    mips: list[Mip] = [top]
-    start: uint64_t = 0
-    for box in boxes[1:]:
-        mips.append(_mip(wide.buffer, widened, start, _count(box), box))
-        start += _aligned(_count(box))
 
     jobs: _Jobs = _Jobs(recorder)
-    transfers.copy_texels(recorder.stream, first, top.range(), False, "generate_mips")
-    for index in range(1, len(mips)):
+    transfers.copy_texels(recorder.stream, first, top.range(0, top.length), False, "generate_mips")
+    above: Mip = top
+    start: uint64_t = 0
+    for index in range(1, len(boxes)):
+        below: Mip = _mip(wide.buffer, widened, start, _count(boxes[index]), boxes[index])
         if index <= 2:  # all that follow the top are held alike
-            jobs.use("mip_reduce", mips[index - 1].coding, alpha.field if alpha else -1, first.format.has_stencil)
-        jobs.reduce(mips[index - 1], mips[index])
-    if alpha and alpha.cutoff is not None:
-        jobs.keep_coverage(mips, alpha.field, alpha.cutoff)
+            jobs.use("mip_reduce", (*above.coding.constants, alpha, first.format.has_stencil))
+        jobs.reduce(above, below)
+        above, start = below, start + _aligned(below.length)
+    if cutoff:
+        jobs.keep_coverage(top, wide, len(boxes), alpha, cutoff)
     jobs.pack(wide, packed)
-    for mip in mips[1:]:
-        texels: Mip = _mip(packed.buffer, coding, mip.start, mip.length, mip.box)
-        transfers.copy_texels(recorder.stream, mip.box, texels.range(), True, "generate_mips")
+    start = 0
+    for index in range(1, len(boxes)):
+        count: uint64_t = _count(boxes[index])
+        transfers.copy_texels(recorder.stream, boxes[index], packed.range(start, count), True, "generate_mips")
+        start += _aligned(count)
 
 
 @cython.final
@@ -146,8 +148,9 @@ class _Jobs:
         self.recorder, self.most_bytes = recorder, recorder.context.core_limits.maxStorageBufferRange
         self.band = min(self.most_bytes // 512, 1 << 21) // ALIGNMENT * ALIGNMENT  # 27 texels of 16 bytes make one
 
-    def use(self, shader: str, coding: Coding, *constants: Integer) -> None:
-        self.pipeline, self.bindings = self.recorder.builtins.compute(shader, *coding, *constants), None
+    @cython.cfunc
+    def use(self, shader: str, constants: tuple[Integer, ...]) -> None:
+        self.pipeline, self.bindings = self.recorder.builtins.compute(shader, constants), None
 
     @cython.cfunc
     def reduce(self, above: Mip, below: Mip) -> None:
@@ -160,8 +163,8 @@ class _Jobs:
 
     @cython.cfunc
     def pack(self, wide: Mip, packed: Mip) -> None:
-        self.use("mip_pack", packed.coding)
-        group: uint64_t = 4 // math.gcd(packed.texel_size, 4)
+        self.use("mip_pack", packed.coding.constants)
+        group: uint64_t = 4 // math.gcd(packed.coding.size, 4)
         first: uint64_t = 0
         while count := self._band(first, wide.length):
             end: uint64_t = first + count
@@ -169,32 +172,31 @@ class _Jobs:
             first = end
 
     @cython.cfunc
-    def keep_coverage(self, mips: list[Mip], field: Integer, cutoff: cython.double) -> None:
-        top: Mip = mips[0]
-        layers: uint64_t = top.length // (top.box.size[0] * top.box.size[1] * top.box.size[2])
-        tallies: Buffer = self.recorder.builtins.buffer(layers * TALLY_BYTES)
+    def keep_coverage(self, top: Mip, wide: Mip, mips: uint64_t, field: Integer, cutoff: cython.double) -> None:
+        layers: uint64_t = top.box.part.layers
+        tallies: Buffer = self.recorder.builtins.buffer(mips * layers * TALLY_BYTES)
         transfers.fill(self.recorder.stream, tallies.box(), 0, "generate_mips")
-        if top.coding.numeric == FLOAT:
-            opaque, steps = 1, 1024
-        else:
-            _, bits = low_to_high(top.box.format)[field]
-            opaque = steps = (1 << (bits - 1 if top.coding.numeric == SIGNED else bits)) - 1
-        code = round(cutoff * steps, 3)
+        opaque: cython.double = 1
+        steps: cython.double = 1024
+        if top.coding.numeric != FLOAT:
+            opaque = steps = (1 << (top.coding.widths[field] - (top.coding.numeric == SIGNED))) - 1
+        code: cython.double = rint(cutoff * steps * 1000) / 1000
         floats = cast(pointer[cython.float], self.push)
         floats[8], floats[9] = opaque, cutoff
-        floats[10], floats[11] = max(math.ceil(code) - 1, 0) / steps, min(math.floor(code) + 1, steps) / steps
-        for index in range(len(mips)):
-            mip: Mip = mips[index]
-            if index <= 1:
-                self.use("mip_coverage", mip.coding, field)
-            self._set_size(mip)
-            floats[7] = cast(cython.double, mip.length) / top.length
-            for phase in range(COUNT_ALPHAS, REMAP + 1) if index else [MEASURE]:
-                self.push[3] = phase
-                first: uint64_t = 0
-                while count := self._band(first, layers if phase in (CUT_ALPHAS, CUT_RANKS) else mip.length):
-                    self._run(self._window(mip, first, first + count, 2), tallies, count, 12)
-                    first += count
+        floats[10], floats[11] = max(ceil(code) - 1, 0) / steps, min(floor(code) + 1, steps) / steps
+        self._set_size(top)
+        self.push[7] = layers
+        phase: cython.int
+        for phase in range(MEASURE, REMAP + 1):
+            texels: Mip = top if phase == MEASURE else wide
+            if phase <= COUNT_ALPHAS:
+                self.use("mip_coverage", (*texels.coding.constants, field))
+            self.push[3] = phase
+            cuts: cython.bint = phase in (CUT_ALPHAS, CUT_RANKS)
+            first: uint64_t = 0
+            while count := self._band(first, (mips - 1) * layers if cuts else texels.length):
+                self._run(self._window(texels, first, first + count, 2), tallies, count, 12)
+                first += count
 
     @cython.cfunc
     def _set_size(self, mip: Mip) -> None:
@@ -215,8 +217,8 @@ class _Jobs:
             return mip.buffer
         begin -= begin % ALIGNMENT
         self.push[word] = 0 - begin
-        offset: uint64_t = (mip.start + begin) * mip.texel_size
-        return mip.buffer.part(offset, _in_words((mip.start + end) * mip.texel_size) - offset)
+        offset: uint64_t = (mip.start + begin) * mip.coding.size
+        return mip.buffer.part(offset, _in_words((mip.start + end) * mip.coding.size) - offset)
 
     @cython.cfunc
     def _run(self, source: Buffer, target: Buffer, threads: uint64_t, words: cython.int) -> None:

@@ -14,9 +14,8 @@ from cython.cimports.pumice.sync.support import lowest_bit
 from cython.cimports.pumice.vulkan import transfers
 from cython.cimports.pumice.vulkan.box import Box
 
-from pumice.arguments import Number
 from pumice.commands.recorder import Recorder
-from pumice.commands.transfer.downsampler import Alpha, downsample, low_to_high
+from pumice.commands.transfer.downsampler import downsample, low_to_high
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import COLOR, DEPTH, STENCIL
 
@@ -24,13 +23,14 @@ from pumice.formats import COLOR, DEPTH, STENCIL
 def generate_mips(recorder: Recorder, image: Any, alpha: Any) -> None:
     view = cast(View, check_resource(recorder.submitter, "image", image, View, "an image or a view"))
     recorder.check_queue("compute" if view.format_info.is_color else "graphics", "generate these mips")
-    weights = None if alpha is None else _alpha(view, alpha)
-    blits: uint32_t = _exact_blits(recorder, view) if weights is None else 0
+    cutoff: cython.double = 0 if alpha is None else _check_cutoff(alpha)
+    field: cython.int = -1 if alpha is None else _alpha_field(view)
+    blits: uint32_t = _exact_blits(recorder, view) if field < 0 else 0
     box: Box = view.box()
     for mip in range(blits):
         transfers.blit(recorder.stream, box.at_mip(mip), box.at_mip(mip + 1), True, 0, "generate_mips")
     if blits + 1 < view.part.mips:
-        _by_shader(recorder, view, blits, weights)
+        _by_shader(recorder, view, blits, field, 0 if field < 0 else cutoff)
 
 
 @cython.cfunc
@@ -50,7 +50,7 @@ def _exact_blits(recorder: Recorder, view: View) -> uint32_t:
 
 
 @cython.cfunc
-def _by_shader(recorder: Recorder, view: View, first: uint32_t, alpha: Alpha | None) -> None:
+def _by_shader(recorder: Recorder, view: View, first: uint32_t, alpha: cython.int, cutoff: cython.double) -> None:
     if view.backing.shape.format.compression:
         raise UnsupportedError(
             f"{view.label()} is {view.backing.shape.format}, and mips can't be generated in compressed blocks. Write "
@@ -61,20 +61,28 @@ def _by_shader(recorder: Recorder, view: View, first: uint32_t, alpha: Alpha | N
     for aspect in (COLOR, DEPTH, STENCIL):
         if view.part.aspects & aspect:
             box: Box = view.box().of_aspect(aspect)
-            downsample(recorder, [box.at_mip(mip) for mip in range(first, view.part.mips)], alpha)
+            downsample(recorder, [box.at_mip(mip) for mip in range(first, view.part.mips)], alpha, cutoff)
 
 
 @cython.cfunc
-def _alpha(view: View, alpha: Any) -> Alpha | None:
-    """Where the alpha that a shader samples is stored, or None if the view is opaque."""
-    cutoff: Number | None = (
-        choose("alpha", alpha, {"weighted": None}) if isinstance(alpha, str) else check_float("alpha", alpha, 0, 1)
-    )
-    if cutoff == 0 or isinstance(alpha, bool):
+def _check_cutoff(alpha: Any) -> cython.double:
+    """0 stands for none."""
+    if isinstance(alpha, str):
+        return choose("alpha", alpha, {"weighted": 0.0})
+    if isinstance(alpha, bool) or not (cutoff := check_float("alpha", alpha, 0, 1)):
         raise UsageError(f"alpha takes 'weighted', or a cutoff above 0 and up to 1, not {alpha}.")
-    letters = [letter.lower() for letter, _ in low_to_high(view.format_info)]
-    if view.swizzle[3] not in letters:
-        return None
-    if view.format_info.is_integer:
-        raise UsageError(f"{view.label()} is {view.format_info}, and integers are no opacity. Leave alpha= out.")
-    return Alpha(letters.index(view.swizzle[3]), cutoff)
+    return cutoff
+
+
+@cython.cfunc
+def _alpha_field(view: View) -> cython.int:
+    """Where the alpha that a shader samples is stored, or -1 if the view is opaque."""
+    letter: str = view.swizzle[3:].upper()
+    for field, (name, _) in enumerate(low_to_high(view.format_info)):
+        if name == letter:
+            if view.format_info.is_integer:
+                raise UsageError(
+                    f"{view.label()} is {view.format_info}, and integers are no opacity. Leave alpha= out."
+                )
+            return field
+    return -1

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import cast, pointer, sizeof
-from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython import NULL, cast, pointer, sizeof
+from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
+from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.resources.image import View
 from cython.cimports.pumice.resources.resource import Resource, check_resource
 from cython.cimports.pumice.sync.grid import sort_bounds
-from cython.cimports.pumice.sync.records import Bound
+from cython.cimports.pumice.sync.records import Bound, Run
 from cython.cimports.pumice.vulkan.backing import Backing
 
 from pumice.commands.recorder import Recorder
@@ -27,25 +28,50 @@ def check_pairs(recorder: Recorder, src: Any, dst: Any, is_copy: cython.bint) ->
 
     A copy takes buffers too, and between images with equally many mips, it takes them all.
     """
-    parts: list[Resource] = []
     several: cython.bint = isinstance(src, (list, tuple))
+    if several and isinstance(dst, (list, tuple)):
+        src, dst = list(src), list(dst)  # a subclass may yield other items than it counts
     if several != isinstance(dst, (list, tuple)) or (several and len(src) != len(dst)):
         raise UsageError("Give one source and one destination, or two lists of equal length.")
+    given: list[Any] = [None] * (2 * len(src)) if several else [src, dst]
     if several:
-        for source, target in zip(src, dst, strict=False):
-            _add_pair(recorder, parts, source, target, is_copy)
-    else:
-        _add_pair(recorder, parts, src, dst, is_copy)
+        given[::2], given[1::2] = src, dst
+    by_mip: cython.bint = False
+    for index in range(0, len(given), 2):
+        check_pair(recorder, given[index], given[index + 1], is_copy)
+        by_mip |= is_copy and has_mips_in_common(given[index], given[index + 1])
+    parts: list[Resource] = _by_mip(given) if by_mip else cast(list, given)
 
     if len(parts) > FEW:
         _sweep(parts)
         return parts
     for index in range(1, len(parts), 2):
-        written = cast(Resource, parts[index])
         for other in range(len(parts)):
-            if other != index and cast(Resource, parts[other]).backing is written.backing:
-                _check_apart(parts, other, cast(Resource, parts[other]).box(), index, written.box())
+            if other != index:
+                check_apart(parts[other], parts[index])
     return parts
+
+
+def check_pair(recorder: Recorder, src: Any, dst: Any, is_copy: cython.bint) -> cython.int:
+    wanted = "a buffer, an image, a view or a region" if is_copy else "an image, a view or a region"
+    check_resource(recorder.submitter, "src", src, Buffer if is_copy and type(src) is Buffer else Texels, wanted)
+    check_resource(recorder.submitter, "dst", dst, Buffer if is_copy and type(dst) is Buffer else Texels, wanted)
+    return 0
+
+
+def has_mips_in_common(src: object, dst: object) -> cython.bint:
+    if type(src) is Buffer or not (isinstance(src, View) and isinstance(dst, View)):
+        return False
+    return bool(cast(View, src).part.mips == cast(View, dst).part.mips > 1)
+
+
+def check_apart(a: Resource, b: Resource) -> cython.int:
+    if a.backing is b.backing and a.box().overlaps(b.box()):
+        raise UsageError(
+            f"{a.label()} overlaps {b.label()}, and this command writes one of them. Keep them apart, or go through "
+            "another resource."
+        )
+    return 0
 
 
 def merge_pairs(recorder: Recorder, parts: list[Resource]) -> None:
@@ -63,33 +89,15 @@ def first_mip(texels: Texels, aspects: uint32_t) -> Box:
 
 
 @cython.cfunc
-def _add_pair(recorder: Recorder, parts: list[Resource], src: Any, dst: Any, is_copy: cython.bint) -> None:
-    source, target = _check_part(recorder, "src", src, is_copy), _check_part(recorder, "dst", dst, is_copy)
-    if is_copy and isinstance(source, View) and isinstance(target, View):
-        a, b = cast(View, source), cast(View, target)
-        if a.part.mips == b.part.mips > 1:
-            for mip in range(a.part.mips):
-                parts += [a.at_mip(mip), b.at_mip(mip)]
-            return
-    parts.append(source)
-    parts.append(target)
-
-
-@cython.cfunc
-def _check_part(recorder: Recorder, parameter: str, value: Any, is_copy: cython.bint) -> Resource:
-    wanted = "a buffer, an image, a view or a region" if is_copy else "an image, a view or a region"
-    return check_resource(
-        recorder.submitter, parameter, value, Buffer if is_copy and type(value) is Buffer else Texels, wanted
-    )
-
-
-@cython.cfunc
-def _check_apart(parts: list[Resource], first: cython.Py_ssize_t, a: Box, second: cython.Py_ssize_t, b: Box) -> None:
-    if a.overlaps(b):
-        raise UsageError(
-            f"{cast(Resource, parts[first]).label()} overlaps {cast(Resource, parts[second]).label()}, and this "
-            "command writes one of them. Keep them apart, or go through another resource."
-        )
+def _by_mip(given: list[Any]) -> list[Resource]:
+    parts: list[Resource] = []
+    for src, dst in zip(given[::2], given[1::2], strict=True):
+        if has_mips_in_common(src, dst):
+            for mip in range(cast(View, src).part.mips):
+                parts += [cast(View, src).at_mip(mip), cast(View, dst).at_mip(mip)]
+        else:
+            parts += [src, dst]
+    return parts
 
 
 @cython.cfunc
@@ -98,28 +106,33 @@ def _sweep(parts: list[Resource]) -> None:
     starts: dict[Backing, int] = {}  # of each written resource on the line
     length: uint64_t = 0
     backing: Backing | None = None
+    has_images: cython.bint = False
     for index in range(1, len(parts), 2):
-        if cast(Resource, parts[index]).backing is not backing:
-            backing = cast(Resource, parts[index]).backing
+        if parts[index].backing is not backing:
+            backing = parts[index].backing
+            has_images |= backing.ledger.mips != 0
             if starts.setdefault(backing, length) == length:
                 length += cast(uint64_t, backing.ledger.mips) << 32 if backing.ledger.mips else backing.ledger.length
 
     # Each pair of words is where a part ends on the line, and its index.
-    room: bytearray = bytearray(len(parts) * (2 * sizeof(Bound) + 2 * sizeof(uint64_t)))
-    bounds = cast(pointer[Bound], cast(cython.p_char, room))
-    words = cast(pointer[uint64_t], bounds + 2 * len(parts))
-    boxes: list[Box | None] = [
-        cast(Resource, part).box() if cast(Resource, part).backing in starts else None for part in parts
-    ]
-    axis: cython.int = _emptiest_axis(boxes)
+    room: bytes = PyBytes_FromStringAndSize(NULL, len(parts) * (2 * sizeof(Bound) + 2 * sizeof(uint64_t)))
+    words = cast(pointer[uint64_t], cast(cython.p_char, room))
+    bounds = cast(pointer[Bound], words + 2 * len(parts))
+    axis: cython.int = _emptiest_axis(parts, starts) if has_images else 0
     count: cython.Py_ssize_t = 0
-    for index in range(len(parts)):
-        if (box := cast(Box, boxes[index])) is not None:
-            start: uint64_t = starts[box.backing] + (cast(uint64_t, box.part.mip) << 32)
-            bounds[count].at, bounds[count].slot = start + _begin(box, axis), cast(pointer[uint32_t], words + 2 * count)
-            words[2 * count], words[2 * count + 1] = bounds[count].at + _length(box, axis), index
-            count += 1
-    bounds = sort_bounds(bounds, bounds + len(parts), count)
+    # Sources mostly share a resource, and so do destinations. Taking each in turn spares most lookups.
+    for first in range(2):
+        backing = None
+        for index in range(first, len(parts), 2):
+            if parts[index].backing is not backing:
+                backing = parts[index].backing
+                start: int64_t = starts.get(backing, -1)
+            if start >= 0:
+                run: Run = _run_of(parts[index], axis)
+                bounds[count].at, bounds[count].slot = start + run.begin, cast(pointer[uint32_t], words + 2 * count)
+                words[2 * count], words[2 * count + 1] = start + run.end, index
+                count += 1
+    bounds = sort_bounds(bounds, bounds + count, count)
 
     # A destination looks ahead at every part that starts within it, and a source only at the destinations.
     next_written: cython.Py_ssize_t = 0
@@ -132,17 +145,27 @@ def _sweep(parts: list[Resource]) -> None:
             if bounds[later].at >= end:
                 break
             if (own | (other := _index(bounds + later))) & 1:
-                _check_apart(parts, own, cast(Box, boxes[own]), other, cast(Box, boxes[other]))
+                check_apart(parts[own], parts[other])
 
 
 @cython.cfunc
-def _emptiest_axis(boxes: list[Box | None]) -> cython.int:
+def _run_of(part: Resource, axis: cython.int) -> Run:
+    """Where it lies on its resource's stretch of the line."""
+    if type(part) is Buffer:
+        return Run(begin=cast(Buffer, part).offset, end=cast(Buffer, part).offset + cast(Buffer, part).size)
+    box: Box = part.box()
+    begin: uint64_t = (cast(uint64_t, box.part.mip) << 32) + _begin(box, axis)
+    return Run(begin=begin, end=begin + _length(box, axis))
+
+
+@cython.cfunc
+def _emptiest_axis(parts: list[Resource], written: dict[Backing, int]) -> cython.int:
     """The one of x, y, and layers or z, along which the fewest of the boxes of texels lie beside each other."""
     covered = cython.declare(uint64_t[3], [0, 0, 0])
     span = cython.declare(uint64_t[3], [1, 1, 1])
-    box: Box | None
-    for box in boxes:
-        if box is not None and box.format is not None:
+    for part in parts:
+        if part.backing.ledger.mips and part.backing in written:
+            box: Box = part.box()
             for axis in range(3):
                 covered[axis] += _length(box, axis)
                 span[axis] = max(span[axis], _begin(box, axis) + _length(box, axis))
@@ -153,13 +176,13 @@ def _emptiest_axis(boxes: list[Box | None]) -> cython.int:
 @cython.cfunc
 @cython.exceptval(check=False)
 def _begin(box: Box, axis: cython.int) -> uint64_t:
-    return box.offset[0] if box.format is None else box.offset[axis] + (box.part.layer if axis == 2 else 0)
+    return box.offset[axis] + (box.part.layer if axis == 2 else 0)
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
 def _length(box: Box, axis: cython.int) -> uint64_t:
-    return box.size[0] if box.format is None else box.slices() if axis == 2 else box.size[axis]
+    return box.slices() if axis == 2 else box.size[axis]
 
 
 @cython.cfunc

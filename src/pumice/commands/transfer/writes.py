@@ -118,9 +118,7 @@ def repeat(recorder: Recorder, buffer: Buffer, pattern: bytes) -> None:
         _write(recorder, buffer_box(backing, begin, done), np.frombuffer(pattern * (done // len(pattern)), BYTE))
         while done < size:
             more: uint64_t = min(done, size - done)
-            transfers.copy_buffer(
-                recorder.stream, buffer_box(backing, begin, more), buffer_box(backing, begin + done, more)
-            )
+            transfers.copy_buffer(recorder.stream, backing, begin, backing, begin + done, more)
             done += more
         return
 
