@@ -17,7 +17,8 @@ from codegen import shaderc
 
 SOURCE = Path("src")
 DIRECTIVES = {"language_level": 3, "cdivision": True, "infer_types": True, "auto_pickle": False}
-FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-fno-strict-aliasing", "-Wno-sign-compare"]
+UNIX_FLAGS = ["-O2", "-g0", "-fno-strict-aliasing", "-Wno-sign-compare", "-include", "src/pumice/refcount.h"]
+FLAGS = [] if sys.platform == "win32" else UNIX_FLAGS
 if sys.platform == "linux":
     FLAGS.append("-fno-plt")  # most calls are into the interpreter
 JOBS = min(os.cpu_count() or 1, 8)

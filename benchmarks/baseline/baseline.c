@@ -155,19 +155,22 @@ Image *small_images(size_t count, const char *tiles, size_t side, Buffer *stagin
     return images;
 }
 
-// Submits what the host is to read, and waits for it.
-static void submit_for_host(VkFlags64 stage, size_t poll) {
+enum { WAIT_FOR_FENCE, POLL_FENCE, POLL_TIMELINE };
+
+// Submits what the host is to read, and waits for it in one of those ways.
+static void submit_for_host(VkFlags64 stage, size_t way) {
     barrier(slots->commands, stage, ACCESS(MEMORY_WRITE), STAGE(HOST), ACCESS(HOST_READ));
-    submit(slots);
-    if (poll) while (vkGetFenceStatus(device, slots->fence) == VK_NOT_READY) continue;
-    else finish(slots);
+    if (way == POLL_TIMELINE) submit_and_poll_timeline(slots);
+    else submit(slots);
+    if (way == WAIT_FOR_FENCE) finish(slots);
+    while (way == POLL_FENCE && vkGetFenceStatus(device, slots->fence) == VK_NOT_READY) continue;
 }
 
-void texel_reads(Image *image, size_t count, const Place *places, Buffer *staging, char *texels, size_t poll) {
+void texel_reads(Image *image, size_t count, const Place *places, Buffer *staging, char *texels, size_t way) {
     for (size_t i = 0; i < count; i++) {
         vkCmdCopyImageToBuffer(begin(slots), image->handle, LAYOUT(TRANSFER_SRC), staging->handle, 1,
             &(VkBufferImageCopy){0, 0, 0, MIP(0), {places[i].x, places[i].y}, {1, 1, 1}});
-        submit_for_host(STAGE(TRANSFER), poll);
+        submit_for_host(STAGE(TRANSFER), way);
         memcpy(texels + 4 * i, staging->mapped, 4);
     }
 }
@@ -254,14 +257,14 @@ void buffers(size_t count, size_t size, Buffer *block, Buffer *data) {
 
 // The shader reads and writes host memory.
 void trips(Pipeline *pipeline, VkDescriptorSet set, Buffer *source, Buffer *target, size_t count, const char *inputs,
-           char *outputs, size_t poll) {
+           char *outputs, size_t way) {
     for (size_t i = 0, size = source->size; i < count; i++) {
         memcpy(source->mapped, inputs + i * size, size);
         VkCommandBuffer commands = begin(slots);
         vkCmdBindPipeline(commands, COMPUTE, pipeline->handle);
         vkCmdBindDescriptorSets(commands, COMPUTE, pipeline->layout, 0, 1, &set, 0, NULL);
         vkCmdDispatch(commands, size / 256, 1, 1);
-        submit_for_host(STAGE(COMPUTE_SHADER), poll);
+        submit_for_host(STAGE(COMPUTE_SHADER), way);
         memcpy(outputs + i * size, target->mapped, size);
     }
 }

@@ -19,7 +19,8 @@
     X(CreateDescriptorPool) X(AllocateDescriptorSets) X(UpdateDescriptorSets) X(CreateComputePipelines)               \
     X(CreateGraphicsPipelines) X(CmdPipelineBarrier2) X(CmdBeginRendering) X(CmdEndRendering) X(CmdBindPipeline)      \
     X(CmdBindDescriptorSets) X(CmdBindVertexBuffers) X(CmdPushConstants) X(CmdDraw) X(CmdDispatch) X(CmdCopyBuffer)   \
-    X(CmdCopyBufferToImage) X(CmdCopyImageToBuffer) X(CmdBlitImage) X(CmdCopyImage)
+    X(CmdCopyBufferToImage) X(CmdCopyImageToBuffer) X(CmdBlitImage) X(CmdCopyImage) X(QueueSubmit2)                   \
+    X(CreateSemaphore) X(GetSemaphoreCounterValue)
 #define DECLARE(name) static PFN_vk##name vk##name;
 INSTANCE_CALLS(DECLARE)
 DEVICE_CALLS(DECLARE)
@@ -51,6 +52,7 @@ static VkQueue queue;
 static VkPhysicalDeviceProperties properties;
 static VkPhysicalDeviceMemoryProperties memories;
 static Slot slots[SLOTS];
+static VkSemaphore timeline;
 
 static void require(int holds, const char *what) {
     if (holds) return;
@@ -94,6 +96,8 @@ const char *open_device(const char *loader_name) {
     require(family < count, "finding a graphics queue");
     OK(vkCreateDevice(adapter, INFO(DeviceCreateInfo, DEVICE_CREATE_INFO,
         .pNext = INFO(PhysicalDeviceVulkan13Features, PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
+            .pNext = INFO(PhysicalDeviceVulkan12Features, PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+                .timelineSemaphore = VK_TRUE),
             .synchronization2 = VK_TRUE, .dynamicRendering = VK_TRUE),
         .queueCreateInfoCount = 1,
         .pQueueCreateInfos = INFO(DeviceQueueCreateInfo, DEVICE_QUEUE_CREATE_INFO,
@@ -110,6 +114,9 @@ const char *open_device(const char *loader_name) {
         OK(vkCreateFence(device, INFO(FenceCreateInfo, FENCE_CREATE_INFO,
             .flags = VK_FENCE_CREATE_SIGNALED_BIT), NULL, &slot->fence));
     }
+    OK(vkCreateSemaphore(device, INFO(SemaphoreCreateInfo, SEMAPHORE_CREATE_INFO,
+        .pNext = INFO(SemaphoreTypeCreateInfo, SEMAPHORE_TYPE_CREATE_INFO,
+            .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE)), NULL, &timeline));
     return properties.deviceName;
 }
 
@@ -142,6 +149,17 @@ static void enqueue(Slot *slot) {
 static void submit(Slot *slot) {
     OK(vkEndCommandBuffer(slot->commands));
     if (!keeping) enqueue(slot);
+}
+
+static void submit_and_poll_timeline(Slot *slot) {
+    static uint64_t submitted;
+    OK(vkEndCommandBuffer(slot->commands));
+    OK(vkQueueSubmit2(queue, 1, INFO(SubmitInfo2, SUBMIT_INFO_2, .commandBufferInfoCount = 1,
+        .pCommandBufferInfos = INFO(CommandBufferSubmitInfo, COMMAND_BUFFER_SUBMIT_INFO,
+            .commandBuffer = slot->commands),
+        .signalSemaphoreInfoCount = 1, .pSignalSemaphoreInfos = INFO(SemaphoreSubmitInfo, SEMAPHORE_SUBMIT_INFO,
+            .semaphore = timeline, .value = ++submitted, .stageMask = STAGE(ALL_COMMANDS))), NULL));
+    for (uint64_t reached = 0; reached < submitted;) OK(vkGetSemaphoreCounterValue(device, timeline, &reached));
 }
 
 static void barrier(VkCommandBuffer commands, VkFlags64 from, VkFlags64 written, VkFlags64 to, VkFlags64 used) {

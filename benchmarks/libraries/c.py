@@ -16,7 +16,7 @@ SOURCES = Path(__file__).parents[1] / "baseline"
 BINARY = Path(__file__).parents[2] / "build/baseline.so"
 THREADS = sorted({min(threads, os.cpu_count()) for threads in (4, 8, 16)})
 COPIED_FROM, COPIED_TO, SAMPLED, STORED = range(4)  # as in state_of
-WAITS = "waiting for the fence", "polling the fence"
+WAITS = "waiting for the fence", "polling the fence", "polling a timeline semaphore"  # as in submit_for_host
 
 
 def build() -> ctypes.CDLL:

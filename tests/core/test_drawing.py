@@ -186,3 +186,35 @@ def test_outputs_that_the_pass_has_no_attachment_for_are_dropped(gpu):
             with cmd.render(**attachments) as p:
                 p.draw(pipeline, 3)
     assert (color.read().tolist(), depth.read().tolist()) == ([[[255, 0, 0, 255]]], [[0.25]])
+
+
+def test_draws_that_follow_each_other_keep_their_own_arguments(gpu):
+    """Those that differ only in their push constants share an op."""
+    body = "float x = item.x + gl_VertexIndex + 2 * gl_InstanceIndex; value = item.shade;"
+    pipeline = points(gpu, "layout(push_constant) uniform Item { float x, shade, unused; } item;", body).bind()
+    indices = gpu.buffer(np.uint16([3]))
+
+    def record(p):
+        p.draw(pipeline, 1, push=(0, 1, 0))
+        with pytest.raises(pumice.UsageError):
+            p.draw(pipeline, 1, push=(7, 9))
+        p.draw(pipeline, 1, push=(1, 2, 0))
+        p.draw(pipeline, 1, indices=indices, push=(-1, 3, 0))
+        p.draw(pipeline, 1, push=(3, 4, 0))
+        p.draw(pipeline, 1, first=4, push=(0, 5, 0))
+        p.draw(pipeline, 1, first=4, first_instance=1, push=(-1, 6, 0))
+        p.draw(pipeline, 2, first=4, first_instance=1, push=(0, 7, 0))
+
+    assert drawn(gpu, record) == [1, 2, 3, 4, 5, 6, 7, 7]
+
+
+def test_more_equal_draws_than_one_op_holds(make_gpu):
+    gpu = make_gpu(validate=False)
+    vertex = glsl.stage(f"{OUT} layout(push_constant) uniform Item {ITEM}", FROM_ITEM + POINT)
+    pipeline = gpu.graphics(vertex, PASS_ON, topology="point_list", blend="add")
+
+    def record(p):
+        for index in range(70_000):
+            p.draw(pipeline, 1, push=(index % 8, 1))
+
+    assert drawn(gpu, record) == [8750] * 8

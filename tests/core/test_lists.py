@@ -113,3 +113,35 @@ def test_a_large_batch_is_encoded_in_parts_that_keep_its_order(gpu):
             for index in range(count):
                 cmd.dispatch(links[index % 2], 1)
     assert [b.read()[0] for _, b in pairs] == [count] * 3
+
+
+def test_an_idle_queue_needs_no_barrier_at_the_start(simulated):
+    gpu = simulated.device(validate=False)
+    buffer = gpu.buffer((1,), dtype="u4")
+
+    def barriers_to_fill(value):
+        before = gpu.stats().barriers
+        with gpu.commands() as cmd:
+            cmd.fill(buffer, value)
+        return gpu.stats().barriers - before
+
+    with simulated.paused("graphics"):
+        assert [barriers_to_fill(1), barriers_to_fill(2)] == [0, 1]
+    gpu.wait()
+    assert barriers_to_fill(3) == 0
+    with gpu.commands() as cmd:  # the user's own submits may now use it, and no timeline tells when they end
+        cmd.transition(buffer, pumice.State.COPY_SOURCE)
+    gpu.wait()
+    assert barriers_to_fill(4) == 1
+    assert buffer.read()[0] == 4
+
+
+def test_an_empty_list_submits_only_the_writes_before_it(gpu):
+    buffer = gpu.buffer(np.uint32([7]))
+    before = gpu.stats().submits
+    for _ in range(3):
+        with gpu.commands() as cmd:
+            pass
+    cmd.ticket.wait()
+    assert gpu.stats().submits == before + 1
+    assert buffer.read()[0] == 7

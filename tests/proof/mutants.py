@@ -38,6 +38,8 @@ MUTANTS = {
         ("a user's barrier is overrated", "cell.writer == plan.queue and {not cell.written & ~flushes}", "True"),
         ("an untracked write is ignored", "({made} | cell.written", "0"),
         ("the host is not shown writes", "while {lane.ledger.host_visible} and", "False"),
+        ("a busy queue is taken for idle", "if {plan.after_idle} and not barrier.level", "True"),
+        ("an idle queue needs no barriers at all", "and {not barrier.level} and barrier.ledger", "True"),
         ("merging drops an access", "old.dst_accesses |= {new.dst_accesses}", "0"),
     ],
     "sync/schedule": [

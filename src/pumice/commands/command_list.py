@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 
 
 @cython.final
+@cython.freelist(4)
 @cython.cclass
 class Commands:
     """Commands that give the result they would if each ran alone, in order. Made by `Device.commands`.

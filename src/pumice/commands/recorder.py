@@ -44,6 +44,8 @@ class Uniform:
     stream: int  # the serial of the stream that holds those bytes
 
 
+@cython.freelist(4)
+@cython.cclass
 class Recorder:
     latest: Uniform | None  # of `uniforms`, which spares a loop its lookups
     refusal: str | None  # why nothing can be recorded now

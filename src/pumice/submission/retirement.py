@@ -23,6 +23,8 @@ from pumice.vulkan.queue import CommandBuffer, Queue
 MOST_BEHIND_PRESENT = cython.declare(cython.Py_ssize_t, 2048)  # while a hidden window blocks the queue
 
 
+@cython.freelist(8)
+@cython.cclass
 class Submission:
     """A batch in flight, with all that must live until its queue's timeline reaches `value`."""
 
@@ -143,6 +145,8 @@ class Retirement:
             flight.clear()
 
 
+@cython.freelist(8)
+@cython.cclass
 class Ticket:
     """Work that has been submitted."""
 

@@ -138,7 +138,9 @@ class Submitter:
 
     def wait_for_claim(self, resource: ResourceState) -> None:
         """The caller holds the lock, which is given up meanwhile. Threads take turns, so none is starved."""
-        if not resource.is_claimed_elsewhere() and (resource.claimed_by or resource not in self.waiting):
+        if not resource.is_claimed_elsewhere() and (
+            resource.claimed_by or not self.waiting or resource not in self.waiting
+        ):
             return
         turn, turns = object(), self.waiting.setdefault(resource, [])
         turns.append(turn)
@@ -332,6 +334,8 @@ class Submitter:
         if self.context.instance.messenger:
             planner.plan.settled = queue.completed
             planner.plan.unseen_reads = self.context.instance.report.overlooks_reads
+        elif not self.observers:  # what a trace or the layer sees doesn't depend on timing
+            planner.plan.after_idle = queue.completed == queue.submitted
         streams: list[CommandStream] = cast(list, planner.lists)
         levels = planner.count_levels() if self.observers else 0
         times = query_pool(self.context, TIMESTAMP, levels) if levels and queue.timestamp_bits else None

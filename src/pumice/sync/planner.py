@@ -101,7 +101,7 @@ class Planner:
     def _enter(self, lists: list[StepList], queue: uint8_t, allowed: uint64_t, value: uint64_t) -> None:
         plan: pointer[Plan] = address(self.plan)
         plan.queue, plan.allowed, plan.value, plan.settled = queue, allowed, value, value
-        plan.entries.count = plan.claims.count = plan.host_reads = plan.has_tables = 0
+        plan.entries.count = plan.claims.count = plan.host_reads = plan.has_tables = plan.after_idle = 0
         table_plan.roll_back(plan)
         self.lists = lists
         groups: uint32_t = 0

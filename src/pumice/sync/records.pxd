@@ -70,6 +70,7 @@ ctypedef struct Ledger:
     Py_ssize_t pins  # how many uses in lists keep it from being destroyed
     uint64_t plan_serial  # `lane` is good during this plan
     Py_ssize_t lane
+    bint untracked  # it has been made ready for the user's own submits, which no timeline follows
     bint unsure  # it may be read through a table or a pointer, which the validation layer doesn't see
     Member *memberships  # one for each table that it is in
     Members *members  # if it is a table
@@ -266,6 +267,7 @@ ctypedef struct Plan:
     bint unseen_reads  # some shader reads in a way that the layer overlooks
     uint64_t allowed  # the pairs that this queue's barriers may name
     uint64_t host_reads  # writes to untracked memory that the host will read
+    bint after_idle  # the host has seen the queue finish all earlier batches
     bint reorder, explain
     # Tables
     bint has_tables  # or members of any

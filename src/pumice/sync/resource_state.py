@@ -137,6 +137,9 @@ class ResourceState:
         """Notes that the host has filled a blank buffer."""
         self.ledger.cells.at[0].defined = True
 
+    def note_untracked_use(self) -> None:
+        self.ledger.untracked = True
+
     def arrive(self) -> None:
         """Forgets all state: the presentation engine has handed this image over, with no contents."""
         self.ledger.cells.count = 1

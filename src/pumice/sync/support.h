@@ -6,7 +6,9 @@
 typedef struct { char *at; Py_ssize_t count, capacity; } PumiceArray;
 
 static int pumice_grow(PumiceArray *array, Py_ssize_t needed, Py_ssize_t least, size_t item) {
-  Py_ssize_t capacity = 2 * array->capacity;
+  // Middling sizes grow faster. What doubling leaves behind makes malloc shrink the heap when a list dies.
+  size_t bytes = array->capacity * item;
+  Py_ssize_t capacity = (bytes >= 16 << 10 && bytes < 4 << 20 ? 4 : 2) * array->capacity;
   if (capacity < least) capacity = least;
   if (capacity < needed) capacity = needed;
   char *at = realloc(array->at, capacity * item);

@@ -7,6 +7,7 @@
     write after a write                      from that write
     layout change                            as a write, and it counts as one
     last used on another queue               a timeline wait, which makes everything visible
+    in the first level, on an idle queue     none, unless the layout or the owner changes
 
 The barriers of one call are unordered. So a level is tracked in two passes: the first merges what all its steps want
 of each cell, and the second gives each cell at most one barrier. A barrier that changes neither layout nor owner
@@ -289,6 +290,8 @@ def _emit(plan: pointer[Plan], barrier: pointer[Barrier]) -> cython.int:
         _append(address(plan.reasons), barrier)
     if barrier.old_layout != barrier.new_layout or barrier.src_queue != barrier.dst_queue:
         return _append(address(plan.barriers), barrier)
+    if plan.after_idle and not barrier.level and barrier.ledger and not barrier.ledger.untracked:
+        return 0  # the signal made earlier writes available, and the submit makes them visible
 
     new: pointer[Masks] = address(barrier.masks)
     first: cython.Py_ssize_t = plan.levels.at[barrier.level - 1].memory_end if barrier.level else 0

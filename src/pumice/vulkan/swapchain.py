@@ -15,7 +15,7 @@ from cython.cimports.pumice.vulkan.queue import Queue
 
 from pumice.arguments import Text
 from pumice.errors import UnsupportedError, UsageError
-from pumice.formats import COLOR, FormatInfo, from_value
+from pumice.formats import COLOR, from_value
 from pumice.vulkan.backing import ImageShape
 from pumice.vulkan.queue import semaphore
 
@@ -200,7 +200,8 @@ class Swapchain:
         context.check(context.api.GetSwapchainImagesKHR(context.handle, made, address(count), found), "list its images")
         self.images = [found[index] for index in range(count)]
         self.ready = [semaphore(context, False) for _ in range(count)]
-        format, size = cast(FormatInfo, from_value(self.format)), (extent.width, extent.height, 1)
+        format, size = from_value(self.format), (extent.width, extent.height, 1)
+        assert format is not None
         self.shape = ImageShape(format, (self.format,), 2, size, 1, 1, 1, COLOR, info.imageUsage, 0)
         self.stale = False
         return True

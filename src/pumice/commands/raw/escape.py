@@ -33,6 +33,7 @@ def transition(recorder: Recorder, given: Any, state: Any, role: Any) -> None:
     receiver = choose("queue", role, recorder.submitter.roles)
     pairs, layout = meaning(state, resource, role, _allowed(recorder, role))
     stream, box = recorder.stream, box_of(resource)
+    box.backing.note_untracked_use()
     if receiver is recorder.queue:
         for begin, end in box.runs():
             stream.use(box.backing, begin, end, pairs, layout)
@@ -81,6 +82,7 @@ def barrier(recorder: Recorder, src: Any, dst: Any, given: Any, layout: Any, by_
 
     # The tracker writes this barrier, so that it also waits for the uses that the tracker knows of.
     box = box_of(resource := _resource(recorder, given))
+    box.backing.note_untracked_use()
     target = scopes.layout(layout, resource)
     if not box.backing.host_visible:
         allowed &= ~access.HOST_READ

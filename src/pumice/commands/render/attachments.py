@@ -44,6 +44,8 @@ DEPTH_WRITE = cython.declare(uint64_t, access.DEPTH_WRITE)
 DEPTH_CLEAR = cython.declare(uint64_t, access.DEPTH_CLEAR)
 
 
+@cython.freelist(4)
+@cython.cclass
 class Attachments:
     colors: tuple[View, ...]
     resolves: tuple[View | None, ...]
