@@ -115,7 +115,7 @@ def choose(parameter: str, name: object, options: dict[str, T]) -> T:
 def check_flags(parameter: str, names: Any, bits: dict[str, int]) -> int:
     """The bits that a name, or several, stand for."""
     total = 0
-    for name in check_names(parameter, names):
+    for name in (names,) if type(names) is str else check_names(parameter, names):
         total |= choose(parameter, name, bits)
     return total
 

@@ -70,6 +70,13 @@ def test_channels_in_any_order_are_tight(gpu, dtype, channels):
         assert np.array_equal(found, expected) and found.flags.c_contiguous and found.dtype == dtype
 
 
+def test_channels_of_a_picture_that_threads_share(gpu):
+    picture = np.random.default_rng(1).integers(0, 1 << 16, (301, 299, 2), np.uint16)
+    found = gpu.image(picture).read(channels="gar")
+    assert np.array_equal(found[..., [2, 0]], picture)
+    assert (found[..., 1] == 65535).all()
+
+
 def test_channels_go_by_name_as_a_shader_sees_them(gpu):
     assert np.array_equal(gpu.image(NOISE, "b8g8r8a8_unorm").read(channels="rgb"), NOISE[..., 2::-1])
     grey = gpu.image(NOISE[..., 0])

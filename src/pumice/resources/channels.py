@@ -6,17 +6,19 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import cast
+from cython import address, cast, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.resources.jobs import Pick
+from cython.cimports.pumice.vulkan import team
 
 from pumice.arrays import Array
 from pumice.errors import UsageError, shown
 from pumice.formats import FormatInfo
 from pumice.resources.resource import Resource
 
-ZERO, ONE = 4, 5  # the places of constants, after those of a texel's channels
+ZERO = cython.declare(cython.size_t, 4)  # the place of the constant 0, after a texel's channels and before 1
+PART = cython.declare(cython.size_t, 8192)  # texels that a thread picks from at a time
 _found: dict[tuple[FormatInfo, str, str], bytes] = {}
 
 cnp.import_array()
@@ -33,7 +35,7 @@ def find_channels(texels: Resource, format: FormatInfo, swizzle: str, channels: 
     if format.packed or format.compression or not format.is_color:
         fix = "Leave channels= out" + ", or blit it to a plain format" * format.is_color
         raise UsageError(f"{texels.label()} is {format}, which stores no separate colour channels. {fix}.")
-    stored = {"0": ZERO, "1": ONE, "a": ONE} | {
+    stored = {"0": ZERO, "1": ZERO + 1, "a": ZERO + 1} | {
         name.lower(): place for place, (name, _) in enumerate(format.components)
     }
     letters = channels.translate(str.maketrans("rgba", swizzle))
@@ -46,26 +48,47 @@ def find_channels(texels: Resource, format: FormatInfo, swizzle: str, channels: 
 def pick(format: FormatInfo, places: bytes, result: Array, stored: Array) -> Array:
     """Fills the result. numpy is several times slower at copying so few numbers at a time."""
     tight = result if cnp.PyArray_IS_C_CONTIGUOUS(result) else np.empty(result.shape, result.dtype)
-    item: cython.size_t = cnp.PyArray_ITEMSIZE(stored)
-    step: cython.size_t = format.block_bytes
-    count: cython.size_t = cnp.PyArray_NBYTES(stored) // step
-    stride: cython.size_t = item * len(places)
-    for channel in range(len(places)):
-        place: cython.size_t = places[channel]
-        constant: uint64_t = format.opaque if place == ONE else 0
-        target: cython.p_char = cast(cython.p_char, cnp.PyArray_DATA(tight)) + item * channel
-        source: cython.p_char = cast(cython.p_char, cnp.PyArray_DATA(stored)) + item * place
-        advance: cython.size_t = step
-        if place >= ZERO:
-            source, advance = cast(cython.p_char, cython.address(constant)), 0
-        if count < 4096:
-            _copy(target, stride, source, advance, count, item)
-        else:
-            with cython.nogil:
-                _copy(target, stride, source, advance, count, item)
+    job = cython.declare(Pick)
+    job.target, job.source = cast(cython.p_char, cnp.PyArray_DATA(tight)), cast(cython.p_char, cnp.PyArray_DATA(stored))
+    job.item, job.step, job.count = (
+        cnp.PyArray_ITEMSIZE(stored),
+        format.block_bytes,
+        cnp.PyArray_NBYTES(stored) // format.block_bytes,
+    )
+    job.places, job.channels, job.constants[0], job.constants[1] = places, len(places), 0, format.opaque
+    if job.count <= PART:
+        _pick_part(address(job), 0)
+    else:
+        parts: cython.long = (job.count + PART - 1) // PART
+        team.hire(parts // 4)
+        with cython.nogil:
+            team.run(_pick_part, address(job), parts)
     if tight is not result:
         np.copyto(result, tight)
     return result
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _pick_part(given: cython.p_void, part: cython.long) -> cython.void:
+    job = cast(pointer[Pick], given)
+    first: cython.size_t = part * PART
+    stride: cython.size_t = job.item * job.channels
+    for channel in range(job.channels):
+        place: cython.size_t = job.places[channel]
+        source: cython.p_char = job.source + first * job.step + job.item * place
+        step: cython.size_t = job.step
+        if place >= ZERO:
+            source, step = cast(cython.p_char, job.constants + place - ZERO), 0
+        _copy(
+            job.target + first * stride + job.item * channel,
+            stride,
+            source,
+            step,
+            min(PART, job.count - first),
+            job.item,
+        )
 
 
 @cython.cfunc

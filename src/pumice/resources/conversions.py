@@ -12,7 +12,6 @@ from pumice.formats import FormatInfo
 from pumice.resources.resource import Resource, label_of
 
 _GREY_MODES = ("1", "L", "I", "F")
-_WHITE = np.array(255, BYTE)
 
 
 def default_format(picture: Any) -> str | None:
@@ -39,7 +38,8 @@ def _is_grey(picture: Any) -> bool:
 def with_dtype(array: Array, dtype: np.dtype[Any], format: FormatInfo, texels: Resource) -> Array:
     """Only what can't be meant two ways is converted. Floats for bytes might run to 1 or to 255."""
     if array.dtype.kind == "b" and dtype == BYTE and not format.compression:
-        return np.asarray(array * _WHITE)
+        ones = array.astype(BYTE)
+        return np.negative(ones, ones)  # 255, in half the time of a product
     if array.dtype.kind == dtype.kind == "f":
         try:
             return _narrowed(array, dtype)

@@ -12,7 +12,7 @@ from cython.cimports.libc.math import isfinite
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.resources.buffer import Buffer
-from cython.cimports.pumice.resources.packing_job import Job
+from cython.cimports.pumice.resources.jobs import Pack
 from cython.cimports.pumice.resources.resource import Resource, check_resource
 from cython.cimports.pumice.submission.submitter import Submitter
 from cython.cimports.pumice.vulkan import team
@@ -66,7 +66,7 @@ def pack(submitter: Submitter, transforms: Any, tails: Array) -> Backing:
     size: uint64_t = SIZE * len(tails)
     packed: Backing = scratch_buffer(submitter.allocator, size, "upload", "new instances")
     span: Span = packed.memory()
-    job = cython.declare(Job)
+    job = cython.declare(Pack)
     job.source, job.tails = (
         cast(cython.p_char, cnp.PyArray_DATA(matrices)),
         cast(cython.p_char, cnp.PyArray_DATA(tails)),
@@ -89,7 +89,7 @@ def pack(submitter: Submitter, transforms: Any, tails: Array) -> Backing:
 @cython.nogil
 @cython.exceptval(check=False)
 def _pack_part(given: cython.p_void, part: cython.long) -> cython.void:
-    job: Job = cast(pointer[Job], given)[0]
+    job: Pack = cast(pointer[Pack], given)[0]
     narrowed = cython.declare(cython.float[16])
     index: cython.Py_ssize_t
     for index in range(part * PART, min(job.count, (part + 1) * PART)):
@@ -99,7 +99,7 @@ def _pack_part(given: cython.p_void, part: cython.long) -> cython.void:
                 narrowed[place] = cast(pointer[cython.double], matrix)[place]
             matrix = narrowed
         if not _is_affine(matrix, job.rows):
-            cast(pointer[Job], given).wrong = index
+            cast(pointer[Pack], given).wrong = index
             return
         memcpy(job.target + 64 * index, matrix, 48)
         memcpy(job.target + 64 * index + 48, job.tails + 16 * index, 16)

@@ -31,6 +31,7 @@ cdef class Replays:
 
     cdef list[CommandStream] substitute(self, list[CommandStream] batch, encode)
     cdef list[CommandStream] _substitute_run(self, list[CommandStream] run, encode)
+    cdef bint is_worthwhile(self, list[CommandStream] streams) noexcept
     cdef Replay _find(self, list[CommandStream] run)
     cdef bint _can_replay(self, list[CommandStream] run) except -1
 

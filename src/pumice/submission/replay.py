@@ -95,11 +95,14 @@ class Replays:
             self.sets = others + replay.sets
         return run if found is None or table_checks.has_aliases(found) else [found]
 
-    def _find(self, run: list[CommandStream]) -> Replay | None:
+    def is_worthwhile(self, streams: list[CommandStream]) -> cython.bint:
         weight: cython.Py_ssize_t = 0
-        for stream in run:
+        for stream in streams:
             weight += weigh(stream)
-        if not run or weight < self.least_weight:
+        return bool(weight >= self.least_weight)
+
+    def _find(self, run: list[CommandStream]) -> Replay | None:
+        if not run or not self.is_worthwhile(run):
             return None
         key = tuple([(stream.serial, stream.steps.count) for stream in run])
         replay: Replay | None = self.kept.get(key)

@@ -242,7 +242,7 @@ class Submitter:
         if self.observers:
             return batch
         for stream in batch:
-            if stream.submitted_steps:
+            if stream.submitted_steps and self.replays.is_worthwhile(batch):
                 with self.lock:
                     return self.replays.substitute(batch, self._encode_replay)
         return batch

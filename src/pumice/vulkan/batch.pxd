@@ -15,7 +15,7 @@ cdef class BatchEncoder:
     cdef list encoders
     cdef void *workers[8]
     cdef Plan *plan
-    cdef Py_ssize_t weight
+    cdef Py_ssize_t weight, contention
     cdef long parts
 
     cdef prepare(self, Planner planner, Queue queue, list[CommandBuffer] buffers, Span uniforms, Span staged, Handle times)

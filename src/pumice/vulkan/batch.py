@@ -23,6 +23,8 @@ from pumice.vulkan.queue import Queue
 # Weights are roughly nanoseconds in the driver: so many for a step, and one for each byte of its ops.
 STEP_WEIGHT = cython.declare(cython.Py_ssize_t, 400)
 PART_WEIGHT = cython.declare(cython.Py_ssize_t, 100_000)
+# On NVIDIA's driver, a transfer between images takes so much longer when several threads record them.
+CONTENTION = cython.declare(cython.Py_ssize_t, 8000)
 LIGHT = cython.declare(cython.Py_ssize_t, 5_000)
 FEW_CELLS = cython.declare(cython.Py_ssize_t, 256)
 
@@ -32,6 +34,7 @@ class BatchEncoder:
     workers: pointer[cython.p_void]  # the encoders, for threads without the GIL
     plan: pointer[Plan]
     weight: int
+    contention: int  # what threads would add to that
     parts: int
 
     def __init__(self, context: Context) -> None:
@@ -59,7 +62,9 @@ class BatchEncoder:
         """
         self.plan = address(planner.plan)
         self.weight = self._locate(cast(list, planner.lists), uniforms, staged)
-        wanted = len(buffers) or min(self.weight // PART_WEIGHT, self.plan.entries.count, len(self.encoders))
+        wanted = len(buffers) or min(
+            (self.weight - self.contention) // PART_WEIGHT, self.plan.entries.count, len(self.encoders)
+        )
         self.parts = team.hire(max(1, wanted))
         part: cython.Py_ssize_t
         for part in range(self.parts):
@@ -103,6 +108,7 @@ class BatchEncoder:
         staged_place: uint64_t = 0 if staged is None else staged.offset + staged.padding()
         weight: cython.Py_ssize_t = 0
         calls_back: cython.bint = False
+        self.contention = 0
         stream: CommandStream
         index: cython.Py_ssize_t
         for index, stream in enumerate(lists):
@@ -117,6 +123,7 @@ class BatchEncoder:
                 stream.place_uniforms(uniforms.block.mapped + place)
                 place += stream.uniform_size
             weight += weigh(stream)
+            self.contention += CONTENTION * stream.image_transfers
             calls_back |= stream.calls_back
         return 0 if calls_back else weight
 

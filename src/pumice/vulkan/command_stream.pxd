@@ -23,7 +23,7 @@ cdef class CommandStream(StepList):
     cdef Bytes uniforms
     cdef bytes label
     cdef readonly uint64_t uniform_size, staged_size, serial
-    cdef Py_ssize_t set_count
+    cdef Py_ssize_t set_count, image_transfers
     cdef public bint ends_batch
     cdef bint calls_back
     cdef unsigned long opened_by

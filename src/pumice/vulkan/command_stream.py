@@ -46,6 +46,7 @@ class CommandStream(StepList):
     staged_size: int
     label: bytes | None  # its name, for debuggers
     set_count: int  # the sets that it uses, and its binds with dynamic offsets
+    image_transfers: int  # its copies, blits and resolves from one image to another
     write_groups: dict[int, WriteGroup]  # for each image, the latest
     claims: Backing | None  # the resource that it writes a piece of, which other threads must wait for
     build: tuple[Backing, bool] | None  # it stands for one build, or refit, which each submit records anew

@@ -27,7 +27,7 @@ from pumice.vulkan.faults import Faults
 from pumice.vulkan.instance import Instance
 from pumice.vulkan.results import error_for
 
-_KIND_NAMES = {value: name.lower().removesuffix("_khr") for name, value in OBJECT_TYPES.items()}
+_KIND_NAMES = cython.declare(dict, {value: name.lower().removesuffix("_khr") for name, value in OBJECT_TYPES.items()})
 
 
 @cython.no_gc_clear

@@ -6,16 +6,21 @@ import threading
 
 import cython
 from cython import address, cast, pointer
+from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.arrays import empty
 from cython.cimports.pumice.vulkan import team
 from cython.cimports.pumice.vulkan.jobs import Copy, stream_copy
 
+from pumice.arrays import Array
 from pumice.vulkan.context import Context
 
 PART = cython.declare(cython.size_t, 3 << 15)  # whole texels of three channels
 SHARE = cython.declare(cython.size_t, 1 << 18)  # the fewest bytes that are worth a thread
 _thread = threading.local()
+
+cnp.import_array()
 
 
 def work_alone() -> None:
@@ -38,6 +43,18 @@ def copy(context: Context, job: pointer[Copy]) -> cython.int:
             for part in range(parts):
                 _copy_part(job, part)
     return 0
+
+
+def duplicate(context: Context, array: Array) -> Array:
+    """A contiguous copy."""
+    if cnp.PyArray_NBYTES(array) <= PART or not cnp.PyArray_IS_C_CONTIGUOUS(array):
+        return array.copy()
+    made: Array = empty(array.shape, array.dtype)
+    job = cython.declare(Copy)
+    job.target, job.source = cast(cython.p_char, cnp.PyArray_DATA(made)), cast(cython.p_char, cnp.PyArray_DATA(array))
+    job.size, job.alpha, job.cached = cnp.PyArray_NBYTES(array), 0, True
+    copy(context, address(job))
+    return made
 
 
 @cython.cfunc

@@ -43,7 +43,7 @@ MAX_DYNAMIC = 16  # what the encoder has room for
 # The cache has two generations. The recent one becomes the older at so many entries, or after so many batches.
 GENERATION_SIZE = cython.declare(cython.Py_ssize_t, 2048)
 GENERATION_AGE = cython.declare(uint64_t, 16)
-MOST_IDLE = cython.declare(cython.Py_ssize_t, 1024)
+MOST_IDLE = cython.declare(cython.Py_ssize_t, 2048)  # a generation, so that one that ends serves the next
 
 
 class LayoutBinding(NamedTuple):

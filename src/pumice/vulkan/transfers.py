@@ -170,6 +170,7 @@ def _copy(
     """Returns the room for its region."""
     op = cast(pointer[ops.Copy], stream.op(code, detail, sizeof(ops.Copy) + size))
     op.src, op.dst = src, dst
+    stream.image_transfers += code in (ops.COPY_IMAGE, ops.BLIT, ops.RESOLVE)
     return op + 1
 
 

@@ -252,6 +252,7 @@ class Attachments:
         op = cast(pointer[ops.BeginPass], self.stream.ops.at + self.begin_op)
         memcpy(op + 1, self.infos, (count + 2) * sizeof(vk.RenderingAttachmentInfo))
         op.op.detail = self.queries is not None
+        self.stream.image_transfers += len(self.resolves) + (self.depth_resolve is not None)
         command: str = self.command if self.queries is None else self.command + self.queries.suspend()
         views_linger: cython.bint = self.formats.view_mask and self.stream.context.faults.keeps_views
         self.stream.op(ops.END_PASS, views_linger, sizeof(ops.Op))

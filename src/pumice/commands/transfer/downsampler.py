@@ -8,7 +8,6 @@ no error builds up down the chain.
 from __future__ import annotations
 
 import functools
-import math
 
 import cython
 from cython import cast, pointer
@@ -164,7 +163,7 @@ class _Jobs:
     @cython.cfunc
     def pack(self, wide: Mip, packed: Mip) -> None:
         self.use("mip_pack", packed.coding.constants)
-        group: uint64_t = 4 // math.gcd(packed.coding.size, 4)
+        group: uint64_t = 4 if packed.coding.size % 2 else 2 if packed.coding.size % 4 else 1  # as in the shader
         first: uint64_t = 0
         while count := self._band(first, wide.length):
             end: uint64_t = first + count

@@ -17,7 +17,7 @@ from cython.cimports.pumice.arguments import check_float, check_int
 from cython.cimports.pumice.resources import image_io
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.resources.texels import Texels
-from cython.cimports.pumice.vulkan import transfers
+from cython.cimports.pumice.vulkan import copier, transfers
 from cython.cimports.pumice.vulkan.box import Box, buffer_box
 
 from pumice.arguments import check_bits
@@ -59,7 +59,8 @@ def _write(recorder: Recorder, box: Box, array: Array) -> None:
     for piece, part in pieces:
         if len(pieces) > 1 or recorder.stream.staged_size + piece.nbytes() > limit:
             recorder.next_stream()
-        transfers.copy_staged(recorder.stream, piece, 0, recorder.stream.stage(piece, part.copy()), True)
+        offset: uint64_t = recorder.stream.stage(piece, copier.duplicate(recorder.context, part))
+        transfers.copy_staged(recorder.stream, piece, 0, offset, True)
         recorder.stream.end_step("write")
         recorder.stream.claims = box.backing if len(pieces) > 1 else None
     if len(pieces) > 1:
