@@ -196,6 +196,7 @@ p.draw(bound_textured, 3, vertices=corners, indices=indices, first=3, base_verte
 p.draw(textured.bind(picture=layers.view(layer=i % 64)), 3, vertices=corners)
 p.draw(shadow, 6, vertices=mesh, indices=indices, push=matrix)
 p.draw(bound_tabled, 3, push=(0, 0, 1, 0))
+p.draw(tabled.bind(textures=[small.image, table[i % 64]]), 3, push=(0, 0, 1, 0))
 p.draw(instanced, 3, instances=4, per_instance=instances)
 p.draw_each(one_member, 3, push=rows[:2])
 p.draw_each(one_member, 3, push=rows)

@@ -388,3 +388,27 @@ def test_a_device_without_a_feature_says_which(simulated, feature):
     simulated.hide(feature)
     with pytest.raises(pumice.UnsupportedError, match=feature):
         reader(simulated.device())
+
+
+@pytest.mark.parametrize("queue", ["graphics", "compute"])
+def test_many_tables_share_a_member_that_is_written_between_their_uses(gpu, queue):
+    common, read = member(gpu, 1), reader(gpu)
+    results = [gpu.buffer((2,), dtype="u4") for _ in range(6)]
+    bound = [read.bind(items=[common, member(gpu, index)], result=result) for index, result in enumerate(results)]
+    for start in 10, 20:
+        with gpu.commands(queue) as cmd:
+            for index, bindings in enumerate(bound):
+                if index % 3 == 0:
+                    cmd.clear(common, start + index)
+                cmd.dispatch(bindings, 2)
+        assert [result.read().tolist() for result in results] == [[start + i // 3 * 3, i] for i in range(6)]
+
+
+def test_a_list_that_holds_the_target_raises_late_in_a_long_pass(gpu):
+    show, target, other = gpu.graphics(SCREEN, SHOW), member(gpu, 0), member(gpu, 7)
+    with gpu.commands() as cmd, cmd.render(target) as p:
+        for _ in range(5):
+            p.draw(show.bind(items=[other]), 3, push=0)
+        with pytest.raises(pumice.UsageError, match="drawn to by the pass"):
+            p.draw(show.bind(items=[other, target]), 3, push=0)
+    assert target.read()[0, 0] == 7

@@ -64,7 +64,7 @@ def end_command(
     if bindings.program.pointers is not None or uses is not None:
         use_pointers(recorder, bindings, uses, None, first)
     if recorder.stream.table_uses.count:
-        check_command(recorder.stream, first)
+        check_command(recorder.stream, first, None)
     bindings.check_open()  # converting an argument may have run any code
     recorder.stream.end_step(command)
     return 0

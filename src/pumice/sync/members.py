@@ -11,22 +11,32 @@ from __future__ import annotations
 
 import cython
 from cython import NULL, address, cast, pointer, sizeof
-from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free
 from cython.cimports.libc.string import memcpy, memmove
-from cython.cimports.pumice.sync.records import AWAKE, QUEUES, Cell, Ledger, Member, Members, Run
+from cython.cimports.pumice.sync.records import AWAKE, LENT, QUEUES, RESTING, Cell, Ledger, Member, Members, Run
 from cython.cimports.pumice.sync.resource_state import cell_at
 from cython.cimports.pumice.sync.support import extend
 
 from pumice.sync import access
 
 WRITES = cython.declare(uint64_t, access.WRITES)
+SAME_LAYOUT = cython.declare(int32_t, access.SAME_LAYOUT)
 
 
 def find(table: pointer[Members], ledger: pointer[Ledger]) -> pointer[Member]:
+    """Searches whichever is shorter: the resource's memberships, or the table's members."""
     member: pointer[Member] = ledger.memberships
-    while member and member.table != table:
-        member = member.next_membership
+    if ledger.tables <= table.count:
+        while member and member.table != table:
+            member = member.next_membership
+        return member
+    for state in range(AWAKE, LENT + 1):
+        member = table.lists[state]
+        while member and member.ledger != ledger:
+            member = member.next
+        if member:
+            break
     return member
 
 
@@ -37,7 +47,13 @@ def add_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, e
         member = cast(pointer[Member], _zeros(sizeof(Member)))
         member.ledger, member.table, member.begin, member.end = ledger, table, begin, end
         _count_elsewhere(member, 1)
+        if ledger.memberships:
+            ledger.memberships.previous_membership = member
+        agrees: cython.bint = not ledger.memberships or ledger.table_layout == table.layout
+        ledger.table_layout = table.layout if agrees else SAME_LAYOUT
         member.next_membership, ledger.memberships = ledger.memberships, member
+        ledger.tables += 1
+        table.count += 1
         _link(member, AWAKE)
         table.unshared += not ledger.shared
         table.ledger.host_visible |= ledger.host_visible
@@ -66,10 +82,14 @@ def remove_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t
 
 
 def discard(member: pointer[Member]) -> None:
-    link: pointer[pointer[Member]] = address(member.ledger.memberships)
-    while link[0] != member:
-        link = address(link[0].next_membership)
-    link[0] = member.next_membership
+    if member.next_membership:
+        member.next_membership.previous_membership = member.previous_membership
+    if member.previous_membership:
+        member.previous_membership.next_membership = member.next_membership
+    else:
+        member.ledger.memberships = member.next_membership
+    member.ledger.tables -= 1
+    member.table.count -= 1
     _count_elsewhere(member, -1)
     _unlink(member)
     member.table.unshared -= not member.ledger.shared
@@ -177,11 +197,10 @@ def _count(member: pointer[Member], begin: uint64_t, end: uint64_t, change: cyth
 @cython.exceptval(check=False)
 def _count_elsewhere(member: pointer[Member], change: cython.Py_ssize_t) -> cython.void:
     """For a member that is not among its resource's memberships at the moment."""
-    other: pointer[Member] = member.ledger.memberships
-    while other:
-        other.table.elsewhere += change
+    if member.ledger.tables:
         member.table.elsewhere += change
-        other = other.next_membership
+    if member.ledger.tables == 1:
+        member.ledger.memberships.table.elsewhere += change
 
 
 @cython.cfunc
@@ -191,11 +210,13 @@ def _link(member: pointer[Member], state: uint8_t) -> cython.void:
     if member.next:
         member.next.previous = member
     member.table.lists[state] = member
+    member.ledger.resting += state == RESTING
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
 def _unlink(member: pointer[Member]) -> cython.void:
+    member.ledger.resting -= member.state == RESTING
     if member.next:
         member.next.previous = member.previous
     if member.previous:

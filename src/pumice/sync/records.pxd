@@ -73,12 +73,16 @@ ctypedef struct Ledger:
     bint untracked  # it has been made ready for the user's own submits, which no timeline follows
     bint unsure  # it may be read through a table or a pointer, which the validation layer doesn't see
     Member *memberships  # one for each table that it is in
+    Py_ssize_t tables, resting  # how many those are, and how many of them are RESTING
+    int32_t table_layout  # that all those tables have, or SAME_LAYOUT if they may differ
+    uint64_t reached_in  # the last step that reached it directly, or through one of several tables
     Members *members  # if it is a table
 
 # A resource's place in one table, however many slots hold parts of it.
 ctypedef struct Member:
     Ledger *ledger
     Members *table
+    Member *previous_membership
     Member *next_membership
     Member *previous  # among the table's members that are in the same state
     Member *next
@@ -86,8 +90,7 @@ ctypedef struct Member:
     uint32_t *counts  # of the slots that hold each subresource, once some slot holds only part of an image
     Py_ssize_t slots
     uint64_t rested_after  # so many of the table's writes
-    uint64_t reached_in  # the last step that reached it some other way
-    uint64_t contested_in  # the last such step that also used its table, with a conflict
+    uint64_t contested_in  # the last step that used its table and reached it some other way, with a conflict
     uint64_t joined_at
     uint8_t state
 
@@ -97,8 +100,8 @@ ctypedef struct Members:
     int32_t layout  # in which images rest
     uint8_t queue  # of its last use, which owns the resting members that aren't shared
     uint64_t writes
-    Py_ssize_t unshared, closed  # how many members are
-    Py_ssize_t elsewhere  # the pairs of a member and another table that holds it
+    Py_ssize_t count
+    Py_ssize_t unshared, closed, elsewhere  # how many members are so, or are in another table too
     uint64_t step, access  # the last step that was planned with it, and all that it does there
 
 # What planning has changed of a member or else of a table, so that a submit that fails can change it back.
@@ -277,6 +280,7 @@ ctypedef struct Plan:
     Step empty_step
     uint64_t step_serial, steps_before  # counted over all plans
     Tables tables  # of the step at hand
+    uint64_t table_access  # all that it does with them
     Changes changes
     # The grid
     uint64_t serial

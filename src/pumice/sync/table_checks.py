@@ -6,6 +6,7 @@ import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.sync import members
+from cython.cimports.pumice.sync.overlaps import Overlaps
 from cython.cimports.pumice.sync.records import AWAKE, LENT, Member, Members, Use
 from cython.cimports.pumice.sync.resource_state import ResourceState
 from cython.cimports.pumice.sync.steps import StepList
@@ -36,24 +37,47 @@ def check_beside(use: pointer[Use], table: pointer[Members], access: uint64_t, s
     )
 
 
-def check_command(steps: StepList, first: cython.Py_ssize_t) -> cython.int:
-    """Checks a draw's or a dispatch's uses, from `first` on, against the tables of its step, and the reverse."""
-    for number in range(_first_table_use(steps), steps.table_uses.count):
-        place: cython.Py_ssize_t = steps.table_uses.at[number]
+def check_command(steps: StepList, first: cython.Py_ssize_t, step: Overlaps | None) -> cython.int:
+    """Checks a draw's or a dispatch's uses, from `first` on, against the tables of its step, and the reverse.
+
+    `step` holds the uses of a pass.
+    """
+    begin: cython.Py_ssize_t = _step_begin(steps)
+    for index in range(first, steps.uses.count):
+        use: pointer[Use] = steps.uses.at + index
+        check_use(steps, use, first)
+        table: pointer[Members] = use.ledger.members
+        if table and (step is None or table.count > first - begin or _meets_members(step, table, use.access)):
+            for earlier in range(begin, first):
+                if _holds(table, steps.uses.at + earlier):
+                    check_beside(steps.uses.at + earlier, table, use.access, False)
+    return 0
+
+
+def check_use(steps: StepList, use: pointer[Use], first: cython.Py_ssize_t) -> cython.int:
+    """Checks a use against the tables of the step that is being recorded. Its own command's begin at `first`."""
+    number: cython.Py_ssize_t = steps.table_uses.count if use.ledger.memberships else 0
+    while number and (place := steps.table_uses.at[number - 1]) >= _step_begin(steps):
         table: pointer[Use] = steps.uses.at + place
-        for index in range(_step_begin(steps) if place >= first else first, steps.uses.count):
-            if _holds(table.ledger.members, steps.uses.at + index):
-                check_beside(steps.uses.at + index, table.ledger.members, table.access, min(index, place) >= first)
-    return 0
-
-
-def check_use(steps: StepList, use: pointer[Use]) -> cython.int:
-    """Checks a use against the tables of the step that is being recorded."""
-    for number in range(_first_table_use(steps), steps.table_uses.count):
-        table: pointer[Use] = steps.uses.at + steps.table_uses.at[number]
         if _holds(table.ledger.members, use):
-            check_beside(use, table.ledger.members, table.access, False)
+            check_beside(use, table.ledger.members, table.access, place >= first)
+        number -= 1
     return 0
+
+
+@cython.cfunc
+def _meets_members(step: Overlaps, table: pointer[Members], access: uint64_t) -> cython.bint:
+    """Whether that access to any member might conflict with a use of the step. It spares small tables a long search."""
+    use = cython.declare(Use)
+    use.access, use.layout = access, table.layout
+    for state in range(AWAKE, LENT + 1):
+        member: pointer[Member] = table.lists[state]
+        while member:
+            use.ledger, use.begin, use.end = member.ledger, member.begin, member.end
+            if step.find(address(use), True) >= 0:
+                return True
+            member = member.next
+    return False
 
 
 def conflict(steps: StepList, use: pointer[Use]) -> UseRecord | None:
@@ -78,18 +102,22 @@ def conflict(steps: StepList, use: pointer[Use]) -> UseRecord | None:
 
 def has_aliases(steps: StepList) -> cython.bint:
     """Whether it may reach a member both through its table and in another way, with a need for a barrier in between."""
-    for number in range(steps.table_uses.count):
-        use: pointer[Use] = steps.uses.at + steps.table_uses.at[number]
-        table: pointer[Members] = use.ledger.members
-        for index in range(steps.uses.count):
-            other: pointer[Use] = steps.uses.at + index
-            second: pointer[Members] = other.ledger.members
-            if (use.access | other.access) & WRITES or table.layout != (second.layout if second else other.layout):
-                if _holds(table, other):
-                    return True
-                if second != NULL and second != table and table.elsewhere > 0 and second.elsewhere > 0:
-                    return True
-    return False
+    first: pointer[Members] = NULL  # of the tables that share members with others
+    several: cython.bint = False
+    differ: cython.bint = False
+    for index in range(steps.uses.count if steps.table_uses.count else 0):
+        other: pointer[Use] = steps.uses.at + index
+        table: pointer[Members] = other.ledger.members
+        if table and table.elsewhere > 0:
+            first = first if first else table
+            several |= table != first
+            differ |= other.access & WRITES != 0 or table.layout != first.layout
+        for number in range(steps.table_uses.count if other.ledger.memberships else 0):
+            use: pointer[Use] = steps.uses.at + steps.table_uses.at[number]
+            table = use.ledger.members
+            if ((use.access | other.access) & WRITES or table.layout != other.layout) and _holds(table, other):
+                return True
+    return bool(several and differ)
 
 
 @cython.cfunc
@@ -117,13 +145,3 @@ def _share(a: pointer[Members], b: pointer[Members]) -> cython.bint:
 def _step_begin(steps: StepList) -> cython.Py_ssize_t:
     """The index of the first use of the step that is being recorded."""
     return steps.steps.at[steps.steps.count - 1].uses_end if steps.steps.count else 0
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _first_table_use(steps: StepList) -> cython.Py_ssize_t:
-    """Where that step begins in `table_uses`."""
-    number: cython.Py_ssize_t = steps.table_uses.count
-    while number and steps.table_uses.at[number - 1] >= _step_begin(steps):
-        number -= 1
-    return number

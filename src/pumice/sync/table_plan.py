@@ -60,7 +60,7 @@ def _expand_step(plan: pointer[Plan], recorded: pointer[Entry]) -> cython.int:
     claims: pointer[Claim] = plan.recorded_claims.at + recorded.first_claim
     count: uint32_t = recorded.last_claim - recorded.first_claim
     plan.step_serial += 1
-    plan.tables.count = 0
+    plan.tables.count = plan.table_access = 0
     for index in range(count):
         if claims[index].use.ledger.members:
             _note_table(plan, claims[index].use)
@@ -93,17 +93,21 @@ def _note_table(plan: pointer[Plan], use: pointer[Use]) -> cython.int:
         place: cython.Py_ssize_t = extend(address(plan.tables), 1)
         plan.tables.at[place] = table
     table.access |= use.access
+    plan.table_access |= use.access
     return 0
 
 
 @cython.cfunc
 def _disturb(plan: pointer[Plan], use: pointer[Use], through: pointer[Member]) -> cython.int:
     """Lends or wakes the members that a use reaches. It is direct, or else through a table."""
+    use.ledger.reached_in = plan.step_serial
+    only_reads: cython.bint = use.kind == sync.PLAIN and not (use.access | plan.table_access) & WRITES
+    if only_reads and use.layout == use.ledger.table_layout >= 0 and not use.ledger.resting:
+        return 0  # so a read costs the same however many tables hold the resource
     member: pointer[Member] = use.ledger.memberships
     while member:
         if member != through and members.meets(member, use.begin, use.end):
             table: pointer[Members] = member.table
-            member.reached_in = plan.step_serial
             conflicts: cython.bint = use.access & WRITES or use.layout != table.layout or use.kind != sync.PLAIN
             if table.step == plan.step_serial and (conflicts or table.access & WRITES):
                 table_checks.check_beside(use, table, table.access, True)
@@ -143,7 +147,7 @@ def _disturb_other_tables(plan: pointer[Plan], table: pointer[Members]) -> cytho
     while member:
         use.ledger, use.access, use.layout, use.kind = member.ledger, table.access, table.layout, sync.PLAIN
         run: Run = members.run_from(member, 0)
-        while run.begin < run.end and member.ledger.memberships.next_membership != NULL:
+        while run.begin < run.end and member.ledger.tables > 1:
             use.begin, use.end = run.begin, run.end
             _disturb(plan, address(use), member)
             run = members.run_from(member, run.end)
@@ -172,25 +176,12 @@ def _restore(plan: pointer[Plan], table: pointer[Members]) -> cython.int:
                 kind: uint8_t = sync.PASSIVE if table.access & WRITES else sync.PLAIN
                 _claim(plan, table.ledger, Run(begin=0, end=1), table.access, 0, kind, sync.MEMBERSHIP)
             _claim_member(plan, member, table.access, sync.PLAIN)
-            # A read that was recorded earlier in the batch may yet be scheduled after this one.
-            read_beside: cython.bint = member.reached_in > plan.steps_before and not table.access & WRITES
-            _change(plan, member, sync.LENT if _lend_to_other_tables(plan, member) or read_beside else sync.RESTING)
+            # Another table may read it too, and a read that was recorded earlier may yet be scheduled after this one.
+            read_beside: cython.bint = member.ledger.reached_in > plan.steps_before and not table.access & WRITES
+            _change(plan, member, sync.LENT if read_beside else sync.RESTING)
             member.rested_after = table.writes
         member = following
     return _end_entry(plan, first, sync.RESTORE) if plan.claims.count > first else 0
-
-
-@cython.cfunc
-def _lend_to_other_tables(plan: pointer[Plan], member: pointer[Member]) -> cython.bint:
-    """Returns whether the same part rests in any."""
-    found: cython.bint = False
-    other: pointer[Member] = member.ledger.memberships
-    while other:
-        if other.state != sync.AWAKE and members.overlap(member, other):
-            found = True
-            _change(plan, other, sync.LENT)
-        other = other.next_membership
-    return found
 
 
 @cython.cfunc

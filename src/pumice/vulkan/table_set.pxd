@@ -14,14 +14,14 @@ cdef class TableLayout:
     cdef readonly int32_t descriptor_type
     cdef readonly uint32_t most
     cdef bint always_full
-    cdef list idle
+    cdef dict idle
 
 
 @cython.final
 cdef class Version:
     cdef Handle pool
     cdef uint64_t handle
-    cdef Py_ssize_t count, applied
+    cdef Py_ssize_t count, applied, most_idle
     cdef list idle
     cdef uint64_t used_at[3]
 

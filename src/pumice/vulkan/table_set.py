@@ -21,7 +21,10 @@ from pumice.vulkan.queue import Queue
 # With so many versions in flight, and so many descriptors in them, a submit waits for the oldest.
 FEW_VERSIONS = cython.declare(cython.Py_ssize_t, 8)
 MOST_DESCRIPTORS = cython.declare(cython.Py_ssize_t, 1 << 23)
-MOST_IDLE = cython.declare(cython.Py_ssize_t, 4)  # sets that a layout keeps for other tables
+# A layout keeps idle sets for other tables: a few of any size, or many small ones, as lists in `bind` make.
+FEW_IDLE = cython.declare(cython.Py_ssize_t, 4)
+MOST_IDLE = cython.declare(cython.Py_ssize_t, 1024)
+SMALL = cython.declare(cython.Py_ssize_t, 64)
 MOST_IF_ALWAYS_FULL = 1 << 17  # a million descriptors take lavapipe 15 ms
 UNWRITTEN = cython.declare(cython.Py_ssize_t, -1)
 
@@ -39,7 +42,7 @@ class TableLayout:
         self.always_full = context.faults.allocates_whole_tables
         most = min(most, MOST_IF_ALWAYS_FULL) if self.always_full else most
         self.descriptor_type, self.most = descriptor_type, most
-        self.idle: list[tuple[int, Handle, int]] = []  # the length, pool and handle of sets that nothing uses
+        self.idle: dict[int, list[tuple[int, Handle, int]]] = {}  # lengths, pools and handles, by length if it is small
         binding: vk.DescriptorSetLayoutBinding = vk.new_DescriptorSetLayoutBinding()
         binding.descriptorType, binding.descriptorCount, binding.stageFlags = descriptor_type, most, vk.SHADER_STAGE_ALL
         # Update-after-bind is here for its limits, which on many devices are far higher.
@@ -64,13 +67,14 @@ class Version:
     handle: int
     count: int
     idle: list[tuple[int, Handle, int]] | None  # its layout's
+    most_idle: int
     applied: int  # how much of the log it has, or UNWRITTEN
     used_at: pointer[uint64_t]  # on each queue's timeline
 
     def __dealloc__(self) -> None:
         if self.idle is not None:
             self.idle.append((self.count, self.pool, self.handle))
-            del self.idle[:-MOST_IDLE]
+            del self.idle[: -self.most_idle]
 
     def is_idle(self, queues: list[Queue]) -> cython.bint:
         queue: Queue
@@ -162,7 +166,10 @@ class TableSet:
         context: Context = self.layout.owned.context
         version: Version = Version.__new__(Version)
         version.count, version.applied = self.slots.count, UNWRITTEN
-        for index in range(len(idle := self.layout.idle)):
+        small: cython.bint = version.count <= SMALL and not self.layout.always_full
+        idle: list[tuple[int, Handle, int]] = self.layout.idle.setdefault(version.count if small else 0, [])
+        version.most_idle = MOST_IDLE if small else FEW_IDLE
+        for index in range(len(idle) - 1, -1, -1):
             if idle[index][0] == version.count:
                 _, version.pool, version.handle = idle.pop(index)
                 version.idle = idle

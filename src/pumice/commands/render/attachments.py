@@ -301,7 +301,7 @@ class Attachments:
             depth: pointer[Use] = stream.uses.at + index
             written: Use = depth[0]
             written.access, written.layout = DEPTH_WRITE, ATTACHMENT
-            check_use(stream, address(written))
+            check_use(stream, address(written), stream.uses.count)
             for later in range(self.depth_uses_end, stream.uses.count):
                 use: pointer[Use] = stream.uses.at + later
                 if use.ledger == depth.ledger and max(use.begin, depth.begin) < min(use.end, depth.end):

@@ -241,7 +241,7 @@ class DrawState:
         if self.program.pointers is not None or self.uses is not None:
             use_pointers(self.recorder, self.bindings, self.uses, self.attachments.overlaps, self.uses_before)
         if self.stream.table_uses.count and self.stream.uses.count > self.uses_before:
-            check_command(self.stream, self.uses_before)
+            check_command(self.stream, self.uses_before, self.attachments.overlaps)
         if self.variant.writes_depth and not self.attachments.writes_depth:
             self.attachments.write_depth(self.program.label)
         self.unfinished = False
