@@ -178,3 +178,15 @@ def test_mistakes_are_named(gpu):
         with pytest.raises(kind, match=message):
             cmd.barrier(src, COPIED, **options)
     assert "0 steps" in repr(cmd)
+
+
+def test_global_barriers_between_very_many_resources_are_not_repeated(gpu):
+    sources, target = [words(gpu) for _ in range(600)], gpu.buffer((600,), dtype="u4")
+    gpu.wait()
+    with gpu.trace() as trace, gpu.commands() as cmd:
+        for index, source in enumerate(sources):
+            cmd.fill(source, index)
+            cmd.barrier(CLEARED, COPIED)
+            cmd.copy(source[:4], target[4 * index : 4 * index + 4])
+    assert "read after write" not in [barrier.hazard for barrier in trace.barriers]
+    assert target.read().tolist() == list(range(600))

@@ -35,7 +35,7 @@ MUTANTS = {
         ("a read skips its semaphore", "[cell.writer], {cell.written_at})", "0"),
         ("a write skips its semaphore", "max(plan.waits[queue], {cell.used_at[queue]})", "0"),
         ("a release doesn't flush", "{0 if cell.read else own_write}", "0"),
-        ("a user's barrier is overrated", "cell.writer == plan.queue and {not cell.written & ~flushes}", "True"),
+        ("a user's barrier is overrated", "cell.writer == plan.queue and {not cell.written & ~step.flushes}", "True"),
         ("an untracked write is ignored", "({made} | cell.written", "0"),
         ("the host is not shown writes", "while {lane.ledger.host_visible} and", "False"),
         ("a busy queue is taken for idle", "if {plan.after_idle} and not barrier.level", "True"),

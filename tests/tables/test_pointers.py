@@ -237,3 +237,19 @@ def test_a_device_without_addresses_says_so_and_runs_the_rest(simulated):
         with pytest.raises(pumice.UnsupportedError, match="bufferDeviceAddress"):
             attempt()
     assert word(gpu, 1).read() == 1
+
+
+def test_one_list_keeps_each_buffer_that_had_an_address_at_one_of_its_commands(gpu):
+    bump, results, cmd = gpu.compute(BUMP), gpu.buffer((5,), dtype="u4"), gpu.commands()
+    copy = gpu.compute(f"""{HEAD}layout(binding = 0) readonly buffer Targets {{ Word from, to; }};
+        void main() {{ to.value = from.value; }}""")
+    for index in range(5):
+        passing = word(gpu, index)
+        cmd.dispatch(bump.bind(Targets=addresses(gpu, [passing])), 1)
+        cmd.dispatch(copy.bind(Targets=addresses(gpu, [passing, results[4 * index :]])), 1)
+        del passing
+        gpu.wait()
+    others = [word(gpu, 99) for _ in range(20)]  # these would take the memory of any that was freed
+    gpu.submit(cmd)
+    assert results.read().tolist() == [10, 11, 12, 13, 14]
+    assert [other.read()[0] for other in others] == [99] * 20

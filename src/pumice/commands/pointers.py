@@ -96,10 +96,12 @@ class _Command:
     @cython.cfunc
     def use_addresses(self) -> None:
         addresses: Addresses = self.recorder.submitter.retirement.addresses
-        hold: Hold = addresses.hold()
-        if hold.kept_by != self.recorder.stream.serial:
-            hold.kept_by = self.recorder.stream.serial
-            self.recorder.stream.keep.append(hold)
+        stream = self.recorder.stream
+        hold: Hold = addresses.hold(stream.hold)
+        if hold is not stream.hold:
+            stream.hold = hold
+            stream.keep.append(hold)
+            hold.streams += 1
         self.use(addresses, 0, 1, self.stored)
 
     @cython.cfunc

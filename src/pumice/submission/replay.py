@@ -13,7 +13,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import cython
-from cython import address, cast, pointer, sizeof
+from cython import NULL, address, cast, pointer, sizeof
+from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.cpython.ref import PyObject
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.submission.staging import count_staged, count_uniforms, store_all
@@ -104,7 +105,7 @@ class Replays:
     def _find(self, run: list[CommandStream]) -> Replay | None:
         if not run or not self.is_worthwhile(run):
             return None
-        key = tuple([(stream.serial, stream.steps.count) for stream in run])
+        key = _key(run)
         replay: Replay | None = self.kept.get(key)
         if replay is None and self._can_replay(run):
             replay = Replay(self.allocator, run)
@@ -205,6 +206,16 @@ class Replay:
         op.commands, op.barrier_calls = cast(pointer[PyObject], commands), encoder.finish()
         self.sets = len(descriptors)
         return replay
+
+
+@cython.cfunc
+def _key(run: list[CommandStream]) -> bytes:
+    """Each of the streams looks it up, and unlike a tuple, bytes are hashed once."""
+    key: bytes = PyBytes_FromStringAndSize(NULL, 2 * len(run) * sizeof(uint64_t))
+    words = cast(pointer[uint64_t], cast(cython.p_char, key))
+    for index in range(len(run)):
+        words[2 * index], words[2 * index + 1] = run[index].serial, run[index].steps.count
+    return key
 
 
 @cython.cfunc

@@ -26,7 +26,7 @@ cdef class TableState(ResourceState):
 
 @cython.final
 cdef class Hold:
-    cdef uint64_t since, kept_by
+    cdef uint64_t since, streams
     cdef list leases
     cdef object __weakref__
 
@@ -37,6 +37,6 @@ cdef class Addresses(TableState):
     cdef object newest
 
     cdef add(self, ResourceState buffer)
-    cdef Hold hold(self)
+    cdef Hold hold(self, Hold earlier)
     cdef lose(self, Member *member)
     cdef Pin remove(self, ResourceState buffer)

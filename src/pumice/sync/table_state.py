@@ -104,7 +104,7 @@ class Hold:
     """A list that follows stored pointers has one. It keeps the buffers that had an address when it was recorded."""
 
     since: int
-    kept_by: int  # the last stream that took hold of it
+    streams: int  # how many have taken it
     leases: list[object]
 
 
@@ -140,12 +140,18 @@ class Addresses(TableState):
             member.joined_at = self.clock
             buffer.ledger.pins += 1
 
-    def hold(self) -> Hold:
+    def hold(self, earlier: Hold | None) -> Hold:
+        """`earlier` is the stream's last. If no other stream has it, it is brought up to date."""
         hold: Hold | None = None if self.newest is None else self.newest()
         if hold is None or hold.since != self.clock:
-            hold = Hold.__new__(Hold)
+            if earlier is not None and earlier.streams == 1:
+                hold = earlier
+                del self.holds[hold.since]
+            else:
+                hold = Hold.__new__(Hold)
+                hold.leases = []
             self.clock += 1
-            hold.since, hold.leases = self.clock, []
+            hold.since = self.clock
             self.newest = self.holds[hold.since] = weakref.ref(hold, partial(self.holds.pop, hold.since))
         return hold
 

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-from pumice.sync.records cimport Barrier, Barriers, Cell, Claim, Lane, Masks, Plan, Use
+from pumice.sync.records cimport Barrier, Barriers, Cell, Claim, Lane, Masks, Plan, Step, Use
 
 cdef int track(Plan *plan) except -1 nogil
 
@@ -14,7 +14,8 @@ cdef void _note_write(Plan *plan, Cell *cell, uint64_t written) noexcept nogil
 cdef bint _wait_for_users(Plan *plan, Cell *cell) noexcept nogil
 cdef int _release(Plan *plan, Use *use, uint32_t first, uint32_t last, uint32_t level) except -1 nogil
 cdef void _assume(Plan *plan, Cell *cell, uint64_t made) noexcept nogil
-cdef void _credit(Plan *plan, uint64_t flushes, uint64_t shows) noexcept nogil
+cdef void _credit(Plan *plan, Step *step, Py_ssize_t first, Py_ssize_t last) noexcept nogil
+cdef void _show(Plan *plan, Step *step, uint32_t slot, uint32_t last) noexcept nogil
 cdef int _show_host(Plan *plan, uint32_t level) except -1 nogil
 cdef Barrier _barrier(Plan *plan, Use *use, uint32_t first, uint32_t last, uint32_t level) noexcept nogil
 cdef Masks _masks(uint64_t after, uint64_t flush, uint64_t before, uint64_t show) noexcept nogil

@@ -23,7 +23,7 @@ from cython.cimports.libc.string import memcmp, memset
 from cython.cimports.pumice.sync import records as sync
 from cython.cimports.pumice.sync import table_plan
 from cython.cimports.pumice.sync.grid import isolate, next_run, rejoin, run_of
-from cython.cimports.pumice.sync.records import Barrier, Barriers, Cell, Claim, Entry, Lane, Masks, Plan, Use
+from cython.cimports.pumice.sync.records import Barrier, Barriers, Cell, Claim, Entry, Lane, Masks, Plan, Step, Use
 from cython.cimports.pumice.sync.support import extend, lowest_bit, prefetch
 
 from pumice.sync import access
@@ -34,6 +34,7 @@ UNSURE = cython.declare(uint64_t, access.UNSURE)
 SAME_LAYOUT = cython.declare(int32_t, access.SAME_LAYOUT)
 UNDEFINED = cython.declare(int32_t, access.UNDEFINED)
 TRACING = cython.declare(uint64_t, access.scope_of(access.BUILD_READ).accesses)
+FEW_CELLS = cython.declare(cython.Py_ssize_t, 1024)
 SCOPES = cython.declare(Masks[64])
 for _bit, (_source, _destination) in enumerate(zip(access.SOURCES, access.DESTINATIONS, strict=True)):
     SCOPES[_bit].src_stages, SCOPES[_bit].src_accesses = _source
@@ -44,6 +45,7 @@ def track(plan: pointer[Plan]) -> cython.int:
     plan.memory.count = plan.barriers.count = plan.reasons.count = 0
     memset(plan.waits, 0, sizeof(plan.waits))
     first: cython.Py_ssize_t = 0
+    credited: cython.Py_ssize_t = 0
     entry: pointer[Entry]
     for level in range(plan.levels.count):
         last: cython.Py_ssize_t = plan.levels.at[level].order_end
@@ -63,7 +65,8 @@ def track(plan: pointer[Plan]) -> cython.int:
             for claim in range(entry.first_claim, entry.last_claim):
                 _grant(plan, plan.claims.at + claim, level, entry.step.fence)
             if entry.step.shows:
-                _credit(plan, entry.step.flushes, entry.step.shows)
+                _credit(plan, entry.step, credited, place)
+                credited = place
         for place in range(first, last if plan.has_tables else first):
             if plan.entries.at[plan.order.at[place]].kind == sync.RESTORE:
                 table_plan.join(plan, plan.entries.at + plan.order.at[place])
@@ -77,7 +80,7 @@ def track(plan: pointer[Plan]) -> cython.int:
 
 def _look_ahead(plan: pointer[Plan], place: cython.Py_ssize_t) -> None:
     """Steps visit a large grid in no order, so without this each would wait for memory."""
-    if plan.cells.count > 1024 and place + 8 < plan.order.count:
+    if plan.cells.count > FEW_CELLS and place + 8 < plan.order.count:
         entry: pointer[Entry] = plan.entries.at + plan.order.at[place + 8]
         for claim in range(entry.first_claim, min(entry.last_claim, entry.first_claim + 4)):
             near = cython.cast(cython.p_char, plan.cells.at + plan.claims.at[claim].first)
@@ -226,15 +229,27 @@ def _assume(plan: pointer[Plan], cell: pointer[Cell], made: uint64_t) -> None:
     _note_write(plan, cell, (made | cell.written | cell.read) & plan.allowed)
 
 
-def _credit(plan: pointer[Plan], flushes: uint64_t, shows: uint64_t) -> None:
-    """Notes what a user's global barrier made visible, so that it isn't done twice."""
-    for index in range(plan.lanes.count):
-        slot: uint32_t = plan.lanes.at[index].first
-        while slot < plan.lanes.at[index].last:
-            cell: pointer[Cell] = plan.cells.at + slot
-            if cell.writer == plan.queue and not cell.written & ~flushes:
-                cell.visible |= shows
-            slot = next_run(plan, slot)
+def _credit(plan: pointer[Plan], step: pointer[Step], first: cython.Py_ssize_t, last: cython.Py_ssize_t) -> None:
+    """Notes what a user's global barrier made visible, so that it isn't done twice.
+
+    On a large grid that would take too long, so only what those places of the order have touched is noted.
+    """
+    if plan.cells.count <= FEW_CELLS:
+        for index in range(plan.lanes.count):
+            _show(plan, step, plan.lanes.at[index].first, plan.lanes.at[index].last)
+        return
+    for place in range(first, last):
+        entry: pointer[Entry] = plan.entries.at + plan.order.at[place]
+        for claim in range(entry.first_claim, entry.last_claim):
+            _show(plan, step, run_of(plan, plan.claims.at[claim].first), plan.claims.at[claim].last)
+
+
+def _show(plan: pointer[Plan], step: pointer[Step], slot: uint32_t, last: uint32_t) -> None:
+    while slot < last:
+        cell: pointer[Cell] = plan.cells.at + slot
+        if cell.writer == plan.queue and not cell.written & ~step.flushes:
+            cell.visible |= step.shows
+        slot = next_run(plan, slot)
 
 
 def _show_host(plan: pointer[Plan], level: uint32_t) -> cython.int:

@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from pumice.sync.steps cimport StepList
 from pumice.sync.support cimport Bytes
+from pumice.sync.table_state cimport Hold
 from pumice.vulkan.backing cimport Backing
 from pumice.vulkan.box cimport Box
 from pumice.vulkan.context cimport Context
@@ -28,6 +29,7 @@ cdef class CommandStream(StepList):
     cdef bint calls_back
     cdef unsigned long opened_by
     cdef Backing claims
+    cdef Hold hold
     cdef public object build
 
     cdef bint is_full(self) noexcept

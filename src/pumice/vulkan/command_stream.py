@@ -23,6 +23,7 @@ from cython.cimports.pumice.vulkan.write_groups import WriteGroup
 from pumice.arrays import Array
 from pumice.sync.access import Scope
 from pumice.sync.steps import StepList
+from pumice.sync.table_state import Hold
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.box import Box
 from pumice.vulkan.context import Context
@@ -52,6 +53,7 @@ class CommandStream(StepList):
     build: tuple[Backing, bool] | None  # it stands for one build, or refit, which each submit records anew
     table_sets: list[TableSet] | None
     table_versions: tuple[object, ...] | None  # of a replay, the versions of those that it was encoded with
+    hold: Hold | None  # its latest on the buffers that have addresses
     leases: list[object] | None  # on the replays that stand for it
     opened_by: int  # the thread in whose `with` block it is the first stream
     calls_back: bool
