@@ -130,10 +130,11 @@ class Queue:
 
     def _reset_spent(self) -> None:
         while self.spent and self.context.refusal is None:
-            commands: CommandBuffer = self.spent.pop()
+            commands: CommandBuffer = self.spent[-1]
             result = self.context.api.ResetCommandPool(self.context.handle, commands.pool.value, 0)
-            if result == vk.SUCCESS and commands.begin() == vk.SUCCESS:
-                self.idle.append(commands)
+            if result != vk.SUCCESS or commands.begin() != vk.SUCCESS:
+                return  # it is tried again later
+            self.idle.append(self.spent.pop())
 
     def submit(self, buffers: list[CommandBuffer], waits: Sequence[Signal], signals: Sequence[Signal]) -> uint64_t:
         """Returns the value that the timeline will reach."""
