@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -37,8 +37,8 @@ def find_cuda(context: Context, usage: int) -> driver.Cuda:
 
 def share(buffer: Buffer, cuda: driver.Cuda) -> None:
     backing = backing_of(buffer)
-    backing.share = Share(cuda, backing)
-    submitter_of(buffer).call_on_close(backing.share.drain)
+    backing.share = made = Share(cuda, backing)
+    submitter_of(buffer).call_on_close(made.drain)
 
 
 def placeholder(tensor: Any, cuda: driver.Cuda) -> np.ndarray[Any, Any]:
@@ -50,7 +50,7 @@ def placeholder(tensor: Any, cuda: driver.Cuda) -> np.ndarray[Any, Any]:
 
 
 def write(buffer: Buffer, typed: bool, tensor: Any) -> None:
-    share, label = box_of(buffer).backing.share, label_of(buffer)
+    share, label = cast(Share, box_of(buffer).backing.share), label_of(buffer)
     cuda = share.cuda
     source, stream = tensors.packed(tensor, cuda.ordinal)
     loan = Loan(buffer, driver.LEGACY_STREAM if stream is None else stream, "write")
@@ -101,5 +101,5 @@ def _pair(parameter: str, value: Any) -> tuple[int, ...] | None:
 
 def _open_loan(buffer: Buffer) -> Loan | None:
     share = box_of(buffer).backing.share
-    loan: Loan | None = share and share.loan()
+    loan: Loan | None = share.loan() if isinstance(share, Share) else None
     return loan

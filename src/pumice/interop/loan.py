@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Loan:
         self.dtype, self.shape = dlpack.plain(buffer.dtype, buffer.shape)
 
     def __enter__(self) -> Loan:
-        share: Share = box_of(self._buffer).backing.share
+        share = cast(Share, box_of(self._buffer).backing.share)
         owners = tensors.current_streams(share.cuda.ordinal) if self._stream is None else [self._stream]
         first, *others = [tensors.handle_of(owner) for owner in owners] or [LEGACY_STREAM]
         share.lend(self._submitter, backing_of(self._buffer), first, self._action)

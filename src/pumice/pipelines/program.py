@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 import cython
 from cython import address, cast, pointer, sizeof
@@ -42,11 +42,21 @@ HOW_TO_RUN = {
 MOST_KEYS = cython.declare(cython.Py_ssize_t, 64)
 
 
+class BindingTable(Protocol):
+    """`rays.BindingTable`, which is made by a module above this one."""
+
+    buffer: Buffer
+    regions: bytes
+    command: str
+
+    def check_instances(self, role: str, label: str, instances: Iterable[tuple[int, int, bool]]) -> None: ...
+
+
 class Variant:
     """A VkPipeline. A graphics pipeline has one for each kind of pass and of vertices."""
 
     kept_by: int  # the last stream that took hold of it
-    table: Any  # the shader binding table of a ray-tracing pipeline
+    table: BindingTable  # of a ray-tracing pipeline
     most_groups: tuple[int, ...] | None  # of a mesh pipeline: along x, y and z, and in all
     strides: pointer[uint32_t]  # for each vertex buffer
     extents: pointer[uint32_t]

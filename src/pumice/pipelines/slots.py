@@ -405,13 +405,13 @@ def _check_layouts(role: str, blocks: list[Any], row: Any, label: str) -> None:
 
 @cython.cfunc
 def _structure(slot: Slot, draft: Draft, role: str, value: Any, descriptor: pointer[Descriptor]) -> None:
-    from pumice.resources.acceleration import check_tlas  # here, since most programs never need it
+    from pumice.resources.acceleration import check_tlas, descriptor_of  # here, since most programs never need it
 
+    owned: Handle
     tlas: Resource = check_tlas(draft.program.submitter, role, value)
-    structure = tlas.backing.structure
+    owned, hit_groups = descriptor_of(tlas)
     if draft.program.kind == "ray tracing":
-        draft.program.compute.table.check_instances(role, tlas.label(), structure.hit_groups)
-    owned = cast(Handle, structure.owned)
+        draft.program.compute.table.check_instances(role, tlas.label(), hit_groups)
     descriptor.info.structure, descriptor.serial = owned.value, owned.serial
     draft.use(slot.access, role, tlas.box(), 0)
 

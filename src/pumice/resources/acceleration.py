@@ -33,6 +33,7 @@ from pumice.submission.builds import build_now, builds_of
 from pumice.vulkan.acceleration import BOXES, COMPACTABLE, INSTANCES, REFITTABLE
 from pumice.vulkan.allocator import amount
 from pumice.vulkan.box import Box
+from pumice.vulkan.context import Handle
 
 INDEX = np.dtype(np.intp)
 
@@ -99,7 +100,7 @@ def new_blas(
     backing: Backing = acceleration.new_structure(submitter.allocator, geometries, flags, label)
     noun = "boxes" if cast(Geometry, geometries[0]).kind == BOXES else "triangles"
     blas = _wrap(submitter, backing, "BLAS", count_primitives(geometries), noun)
-    structure: Structure = backing.structure
+    structure: Structure = cast(Structure, backing.structure)
     build_now(submitter, backing, [], structure.inputs)
     if flags == REFITTABLE:
         structure.holders = {}
@@ -141,7 +142,7 @@ def new_tlas(
 
     geometry = Geometry(INSTANCES, count, instances.box())
     made: Backing = acceleration.new_structure(submitter.allocator, [geometry], REFITTABLE, label)
-    structure: Structure = made.structure
+    structure: Structure = cast(Structure, made.structure)
     structure.members, structure.pins, structure.hit_groups = backings, pins, _hit_groups(groups, backings, which)
     tlas = _wrap(submitter, made, "TLAS", count, "instances")
     tlas.instances, tlas.tails = instances, tails
@@ -244,6 +245,12 @@ def check_tlas(submitter: Submitter, parameter: str, given: Any) -> Acceleration
     if tlas.kind != "TLAS":
         raise UsageError(f"{parameter} takes a TLAS, not {given!r}. Bind gpu.tlas([blas]).")
     return tlas
+
+
+def descriptor_of(tlas: Resource) -> tuple[Handle, list[tuple[int, int, bool]]]:
+    """Its VkAccelerationStructureKHR, and the hit groups that its instances need."""
+    structure: Structure = cast(Structure, tlas.backing.structure)
+    return structure.owned, structure.hit_groups
 
 
 def binding_table_buffer(submitter: Submitter, size: uint64_t) -> Buffer:

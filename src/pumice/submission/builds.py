@@ -65,14 +65,16 @@ class Builds:
 
     @cython.cfunc
     def _is_stale(self, backing: Backing) -> cython.bint:
-        structure: Structure | None = backing.structure  # a user's barrier can name this access for any resource
+        structure: Structure | None = cast(
+            Structure, backing.structure
+        )  # a user's barrier can name this access for any resource
         return structure is not None and structure.stale and structure not in self.built
 
     @cython.cfunc
     def _build(self, place: CommandStream, target: Backing, refit: cython.bint, command: Command) -> CommandStream:
         stream: CommandStream = implicit_stream(place.queue)
         stream.name, stream.label = place.name, place.label
-        structure: Structure = target.structure
+        structure: Structure = cast(Structure, target.structure)
         if (scratch := self.scratch.get((target, refit))) is None:
             scratch = self.scratch[target, refit] = new_scratch(self.allocator, structure, refit)
         record_build(stream, target, refit, scratch, command)
@@ -103,7 +105,7 @@ def build_now(submitter: Submitter, target: Backing, before: list[CommandStream]
 
     `before` makes the structure's inputs from `sources`, which are the ranges of the user's buffers that are read.
     """
-    structure: Structure = target.structure
+    structure: Structure = cast(Structure, target.structure)
     stream: CommandStream = implicit_stream(submitter.queues[0])
     scratch: Backing = new_scratch(submitter.allocator, structure, False)
     record_build(stream, target, False, scratch, f"build {target.label}")

@@ -83,7 +83,7 @@ class ImplicitWork:
 
     def waits(self, survey: Survey) -> list[Signal]:
         """The semaphores that the prelude needs."""
-        return [lent.share.wait() for lent in _from_cuda(survey)]
+        return [lent.share.wait() for lent in _from_cuda(survey)]  # type: ignore[attr-defined]
 
     def zero(self, stream: CommandStream, resource: Backing, begin: uint64_t, end: uint64_t) -> None:
         """Clears colour and stencil to 0, and depth to 1."""

@@ -191,7 +191,7 @@ def record_build(
 ) -> None:
     """The stream is an implicit one, since a TLAS goes on using a BLAS that has been closed."""
     use_for_build(stream, target, refit)
-    structure: Structure = target.structure
+    structure: Structure = cast(Structure, target.structure)
     stream.add(address(scratch.ledger), 0, scratch.ledger.length, READ | WRITE, 0, OVERWRITE)
     other: Backing | None
     for other in structure.members:
@@ -245,7 +245,7 @@ def read_measure(pool: Handle, query: uint32_t) -> uint64_t:
 def record_compaction(stream: CommandStream, allocator: Allocator, source: Backing, size: uint64_t) -> Backing:
     """Returns the copy."""
     stream.add(address(source.ledger), 0, source.ledger.length, READ, 0, PLAIN)
-    old: Structure = source.structure
+    old: Structure = cast(Structure, source.structure)
     new: Structure = Structure()
     new.info.type, new.form = old.info.type, old.form
     target: Backing = new.place(allocator, size, source.name)

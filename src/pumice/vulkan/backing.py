@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import cython
 from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
@@ -76,8 +74,9 @@ class Backing(ResourceState):
     shape: ImageShape
     views: dict[bytes, ImageView] | None
     recent_views: list[ImageView | None] | None  # by a hash of their shapes, which spares the making of a key
-    share: Any  # CUDA's side of a buffer made with cuda=True
-    structure: Any  # the acceleration structure that a buffer holds
+    # Modules above this one make these.
+    share: object  # an `interop.share.Share`, if it was made with cuda=True
+    structure: object  # the `acceleration.Structure` that a buffer holds
 
     def dispose(self) -> None:
         self.recent_views = None

@@ -23,6 +23,7 @@ from cython.cimports.pumice.sync.table_checks import check_use
 from cython.cimports.pumice.vulkan import ops, vk
 from cython.cimports.pumice.vulkan.structs import AttachmentFormats
 
+from pumice.commands.queries import PassQueries
 from pumice.errors import UnsupportedError, UsageError
 from pumice.resources.image import View
 from pumice.submission.submitter import Submitter
@@ -67,7 +68,7 @@ class Attachments:
     depth_uses_end: int
     begin_op: int
     writes_depth: bool
-    queries: Any  # a PassQueries, from the first timer or query on
+    queries: PassQueries | None  # from the first timer or query on
 
     def __init__(self, submitter: Submitter, name: str | None) -> None:
         self.submitter, self.name = submitter, name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import weakref
 from typing import Any
 
@@ -31,6 +32,9 @@ class QtPane(CanvasPane):
         self._released: tuple[int, int] | None = None  # a key and a time, since a press at that time is a repeat
         canvas.installEventFilter(self._filter)
         canvas.setAcceptDrops(True)
+        if self.loop and sys.platform != "win32":  # where Qt's own timers are too coarse
+            # rendercanvas's timer thread can signal an object that Qt is deleting, which crashes Python's exit.
+            self.loop._use_call_later_via_thread = False
         canvas.destroyed.connect(self._filter.on_destroyed)
 
     def handles(self) -> Handles | None:
