@@ -11,7 +11,7 @@ import pytest
 import pumice
 from hardening.workload import Workload
 from pumice import viewer
-from support import discrete
+from support import discrete, glsl
 
 
 class Saboteur:
@@ -131,3 +131,13 @@ def test_once_the_device_is_lost_every_call_says_so_and_close_returns(simulated,
     assert simulated.objects() == {}
     with pumice.Device(discrete.ADAPTER, validate=True) as another:
         Workload(another).check()
+
+
+def test_a_submit_that_raises_has_not_run(simulated):
+    gpu, persist = simulated.device(validate=False), Saboteur(simulated, False).persist
+    count, cmd = gpu.buffer((1,), dtype="u4"), gpu.commands()
+    cmd.dispatch(gpu.compute(glsl.compute("layout(binding = 0) buffer A { uint n; };", "n++;")).bind(A=count), 1)
+    with simulated.paused("graphics"):
+        for _ in range(5):
+            persist(lambda: gpu.submit(cmd))
+    assert count.read()[0] == 5

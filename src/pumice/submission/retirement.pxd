@@ -30,6 +30,7 @@ cdef class Retirement:
     cdef add(self, Queue queue, Submission submission)
     cpdef retire(self)
     cdef prepare_to_plan(self)
+    cdef _poll(self)
     cdef release_finished(self)
     cdef _release(self, Queue queue, Submission submission)
     cdef _let_go(self)

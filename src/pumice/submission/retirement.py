@@ -64,6 +64,7 @@ class Retirement:
         self.context.ensure()  # in a forked child, the lock may be held by a thread that isn't there
         self.lock.acquire()
         try:
+            self._poll()
             self.release_finished()
         finally:
             self.lock.release()
@@ -71,20 +72,21 @@ class Retirement:
     def prepare_to_plan(self) -> None:
         """As little of retiring as a batch needs before it. The caller has the lock."""
         self.context.ensure()
+        self._poll()
+        if self.dropped:
+            self.release_finished()
+
+    def _poll(self) -> None:
         queue: Queue
         for queue in self.queues:
             if queue.completed < queue.submitted:
                 queue.poll()
-        if self.dropped:
-            self.release_finished()
 
     def release_finished(self) -> None:
-        """The caller has the lock."""
+        """It asks the driver nothing, so it can't fail a submit that has been made. The caller has the lock."""
         queue: Queue
         for queue in self.queues:
             flight: list[Submission] = self.in_flight[queue.index]
-            if flight and flight[0].value > queue.completed:
-                queue.poll()
             while flight and flight[0].value <= queue.completed:
                 self._release(queue, flight.pop(0))
         if self.dropped and not self.planner.lists:  # a raw callback may allocate in the middle of a batch

@@ -169,6 +169,9 @@ def _load_cells(plan: pointer[Plan]) -> cython.int:
             plan.cells.at[slot] = cell[0]
             _mark(plan, slot)
             lane.unsettled |= not cell.defined or (cell.owner != NOBODY and cell.owner != plan.queue)
+        if lane.widest == 1:  # nearly every slot will be split off, which is far quicker in order
+            for slot in range(lane.first + 1, lane.last):
+                _split(plan, slot)
         _mark(plan, lane.last)  # holds no cell, and stops every search
     return 0
 

@@ -16,7 +16,7 @@ from cython import address, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t
 from cython.cimports.libc.string import memset
 from cython.cimports.pumice.sync.records import EXCLUSIVE, RECORDED, Claim, Entry, Lane, Level, Mark, Node, Plan
-from cython.cimports.pumice.sync.support import highest_bit, resize
+from cython.cimports.pumice.sync.support import highest_bit, prefetch, resize
 
 
 def schedule(plan: pointer[Plan]) -> cython.int:
@@ -25,6 +25,7 @@ def schedule(plan: pointer[Plan]) -> cython.int:
     top: uint32_t = 0
     for index in range(plan.entries.count):
         entry: pointer[Entry] = plan.entries.at + index
+        _look_ahead(plan, entry.last_claim + 16)
         level: uint32_t = top + 1 if entry.step.fence else floor
         for claim in range(entry.first_claim, entry.last_claim):
             level = max(level, _visit(plan, plan.claims.at + claim, 0) + 1)
@@ -39,6 +40,14 @@ def schedule(plan: pointer[Plan]) -> cython.int:
             floor = level
     _sort(plan, top)
     return 0
+
+
+def _look_ahead(plan: pointer[Plan], index: cython.Py_ssize_t) -> None:
+    """Claims visit large trees in no order, so without this each would wait for memory."""
+    if plan.nodes.count > 4096 and index < plan.claims.count - 1:
+        for claim in range(index, index + 2):
+            lane: pointer[Lane] = plan.lanes.at + plan.claims.at[claim].lane
+            prefetch(plan.nodes.at + lane.tree + plan.claims.at[claim].first - lane.first)
 
 
 def _plant_trees(plan: pointer[Plan]) -> cython.int:

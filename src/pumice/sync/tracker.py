@@ -84,8 +84,9 @@ def _look_ahead(plan: pointer[Plan], place: cython.Py_ssize_t) -> None:
         entry: pointer[Entry] = plan.entries.at + plan.order.at[place + 8]
         for claim in range(entry.first_claim, min(entry.last_claim, entry.first_claim + 4)):
             near = cython.cast(cython.p_char, plan.cells.at + plan.claims.at[claim].first)
-            for line in range(-1, 4):
+            for line in range(3):
                 prefetch(near + 64 * line)
+            prefetch(plan.edges.at + plan.claims.at[claim].first)
 
 
 def _want(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython.int:
