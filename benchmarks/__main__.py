@@ -61,6 +61,17 @@ def run(name: str, keys: list[str], tiny: bool, timeout: float) -> dict:
     return about | {"rows": rows, "wall_seconds": perf_counter() - start}
 
 
+def merge(kept: list[dict], more: list[dict]) -> None:
+    """Adds the runs of another process to those of the same way. Its failures are kept too."""
+    timed = {finding["way"]: finding for finding in kept if "host" in finding}
+    for finding in more:
+        if "host" in finding and (earlier := timed.get(finding["way"])):
+            for clock in finding.keys() - {"way"}:
+                earlier[clock] += finding[clock]
+        elif finding not in kept:
+            kept.append(finding)
+
+
 def machine() -> dict:
     cpuinfo = Path("/proc/cpuinfo")
     models = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
@@ -114,11 +125,18 @@ def main() -> None:
             options.json.write_text(json.dumps(rounded, ensure_ascii=False) + "\n", encoding="utf-8")
 
     save()  # an unwritable path fails now, not after the run
+    libraries = results["libraries"]
     for name in LIBRARIES:
         if name in options.libraries and rows:
-            results["libraries"][name] = run(name, rows, options.tiny, options.timeout)
-            print(report.ways(name, results["libraries"][name]), flush=True)
+            libraries[name] = run(name, rows, options.tiny, options.timeout)
+            print(report.ways(name, libraries[name]), flush=True)
             save()
+    for done in range(1, max((ROWS[key].processes for key in rows), default=1)):
+        again = [key for key in rows if ROWS[key].processes > done]
+        for name, library in libraries.items():
+            for key, findings in run(name, again, options.tiny, options.timeout).get("rows", {}).items():
+                merge(library["rows"][key], findings)
+        save()
     if claims and "pumice" in options.libraries:
         results["claims"] = run("claims", claims, options.tiny, options.timeout)
         save()

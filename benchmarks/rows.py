@@ -35,6 +35,12 @@ class Row:
     peers_row: str = ""  # where the others' figures are, if they do this work in the same way as that
     whole: bool = False  # the figure is for the whole job, not for each item
     threads: bool = False  # Pumice spreads the work over several threads
+    processes: int = 1  # in which each library is timed
+
+
+def round_trip(title: str, job: Callable[[work.Sizes], work.Job]) -> Row:
+    """In some processes a round trip takes over twice as long, whatever the library, so several are timed."""
+    return Row(title, job, [Target(1.1, "c")], clock="idle", processes=4)
 
 
 def objects(n):
@@ -81,8 +87,8 @@ EVERYDAY = {
         unit="ms",
         clock="idle",
     ),
-    "texel_reads": Row("Read one texel", lambda n: everyday.Texels(n.texels), [Target(1.1, "c")], clock="idle"),
-    "latency": Row("Write 4 KiB, dispatch, read", lambda n: work.Trips(n.trips), [Target(1.1, "c")], clock="idle"),
+    "texel_reads": round_trip("Read one texel", lambda n: everyday.Texels(n.texels)),
+    "latency": round_trip("Write 4 KiB, dispatch, read", lambda n: work.Trips(n.trips)),
 }
 
 PREPARED = {

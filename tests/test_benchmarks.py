@@ -47,6 +47,12 @@ def test_the_c_baseline_gives_the_right_result_in_every_row(tmp_path):
     }
 
 
+def test_a_round_trip_has_the_runs_of_several_processes(tmp_path):
+    rows = tiny_run(tmp_path, "--libraries", "c", "--rows", "latency", "buffers")["libraries"]["c"]["rows"]
+    assert [len(way["idle"]) for way in rows["latency"]] == [4, 4, 4]
+    assert [len(way["host"]) for way in rows["buffers"]] == [1]
+
+
 def test_the_frame_has_the_passes_and_draws_that_the_page_states():
     gpu = mock.MagicMock()
     Renderer(gpu, Scene()).draw()
