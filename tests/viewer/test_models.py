@@ -156,7 +156,8 @@ def test_a_basis_texture(gpu, row, tmp_path, corpus):
     assert [hue(at(0, 0, -0.6)), hue(at(0, -0.95, 0.5))] == ["rgb", ""]  # a white page with a clear margin
 
 
-def test_points_and_lines(gpu, row, tmp_path):
+def test_points_and_lines(make_gpu, row, tmp_path):
+    gpu = make_gpu()  # with no shadow pipeline from an earlier test
     row.put(row.mesh(paint(RED), mode=0), 0)
     row.put(row.mesh(paint(GREEN), mode=3), 1)
     at = row.look(gpu, tmp_path)

@@ -83,14 +83,16 @@ class Renderer:
                 yield self.lamp_shadow.view(layer=face), matrix
 
     def _draw_shadow(self, cmd: pumice.Commands, depth: pumice.View, matrix: Array) -> None:
+        casters = [group for group in self.groups if group.casts_shadow]
         with cmd.render(depth=depth, clear_depth=1, name="shadow") as p:
-            p.uniforms(light=matrix)
-            for group in self.groups:
-                if group.casts_shadow and _has_holes(group.material):
+            if casters:  # or no pipeline declares the block
+                p.uniforms(light=matrix)
+            for group in casters:
+                if _has_holes(group.material):
                     holey = self._pipeline(group, "shadow.vert", "shadow.frag")
                     p.uniforms(material=self._material_block(group.material))
                     self._draw_group(p, group, holey.bind(color_map=self._map(group.material, "color")))
-                elif group.casts_shadow:
+                else:
                     self._draw_group(p, group, self._pipeline(group, "shadow.vert"))
 
     def _draw_scene(self, cmd: pumice.Commands, canvas: Canvas, aspect: float) -> None:
