@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from pumice.arguments import check_int, check_sequence
-from pumice.arrays import as_dtype
+from pumice.arrays import as_dtype, has_shape
 from pumice.errors import Error, UnsupportedError, UsageError
 from pumice.interop import dlpack, driver, tensors
 from pumice.interop.loan import Loan
@@ -61,8 +61,7 @@ def write(buffer: Buffer, typed: bool, tensor: Any) -> None:
             f"{label} has {buffer.size:,} bytes, but the tensor has {source.size:,}, of shape "
             f"{source.shape}. To write a part, take a range: buffer[a:b]."
         )
-    given, own = ([length for length in shape if length != 1] for shape in (source.shape, loan.shape))
-    if len(source.shape) > 1 and len(loan.shape) > 1 and given != own:
+    if len(source.shape) > 1 and len(loan.shape) > 1 and not has_shape(np.broadcast_to(0, source.shape), loan.shape):
         raise UsageError(f"{label} has shape {loan.shape}, but the tensor has shape {source.shape}.")
     if 0 < abs(source.pointer - share.pointer - buffer.offset) < buffer.size:
         raise UsageError(f"That tensor overlaps {label}. Write a copy of it.")

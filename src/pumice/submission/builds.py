@@ -65,9 +65,8 @@ class Builds:
 
     @cython.cfunc
     def _is_stale(self, backing: Backing) -> cython.bint:
-        structure: Structure | None = cast(
-            Structure, backing.structure
-        )  # a user's barrier can name this access for any resource
+        # A user's barrier can name this access for any resource.
+        structure: Structure | None = cast(Structure, backing.structure)
         return structure is not None and structure.stale and structure not in self.built
 
     @cython.cfunc

@@ -239,10 +239,10 @@ class Submitter:
 
     def _with_replays(self, batch: list[CommandStream]) -> list[CommandStream]:
         """A trace explains each command, so under one, all is planned anew."""
-        if self.observers:
+        if self.observers or not self.replays.is_worthwhile(batch):
             return batch
         for stream in batch:
-            if stream.submitted_steps and self.replays.is_worthwhile(batch):
+            if stream.submitted_steps:
                 with self.lock:
                     return self.replays.substitute(batch, self._encode_replay)
         return batch

@@ -30,6 +30,7 @@ cdef class Context:
     cdef void leave(self) noexcept
     cdef int check(self, int result, action) except? -1
     cdef Handle own(self, int kind, uint64_t value, name)
+    cdef tuple disown(self, uint64_t serial)
     cpdef collect(self)
     cdef export(self, uint64_t serial, int change)
     cdef _destroy_all(self)

@@ -131,6 +131,12 @@ class Context:
             self.instance.raise_messages()
         return handle
 
+    def disown(self, serial: uint64_t) -> tuple[int, ...]:
+        """The kind and value of an object that the caller is about to destroy."""
+        kind, _ = found = self.live.pop(serial)
+        self.counts[kind] -= 1
+        return found
+
     def collect(self) -> None:
         """Destroys the objects whose handles have died."""
         kind: cython.int
@@ -139,8 +145,7 @@ class Context:
             dead, self.graveyard = self.graveyard, []
             self.calls += 1
             for serial in dead:
-                kind, value = self.live.pop(serial)
-                self.counts[kind] -= 1
+                kind, value = self.disown(serial)
                 if kind == vk.OBJECT_TYPE_DEVICE_MEMORY:  # slow enough to let other threads run
                     with cython.nogil:
                         self._destroy(kind, value)
@@ -195,9 +200,9 @@ class Context:
         if self.instance.abandoned:
             return
         for serial in sorted(self.live, reverse=True):
-            if serial not in self.exported and (found := self.live.pop(serial, None)):
-                self.counts[found[0]] -= 1
-                self._destroy(found[0], found[1])
+            if serial in self.live and serial not in self.exported:
+                kind, value = self.disown(serial)
+                self._destroy(kind, value)
         if self.handle and not self.live:
             self.api.DestroyDevice(self.handle, NULL)
             self.handle = 0

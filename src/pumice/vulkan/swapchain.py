@@ -320,6 +320,6 @@ def _destroy(handle: Handle | None) -> None:
     if handle is not None and handle.context is not None:
         context: Context = handle.context
         handle.context = cast(Context, None)
-        if not context.instance.abandoned and (found := context.live.pop(handle.serial, None)):
-            context.counts[found[0]] -= 1
-            context._destroy(found[0], found[1])
+        if not context.instance.abandoned and handle.serial in context.live:
+            kind, value = context.disown(handle.serial)
+            context._destroy(kind, value)
