@@ -208,12 +208,30 @@ def test_a_list_with_mips_can_be_submitted_again(gpu):
     assert_array_equal(image.view(mip=3).read(), first)
 
 
-def test_an_image_too_large_to_bind_goes_in_bands(gpu, monkeypatch):
-    data = noise((2, 131, 135, 4))
-    at_once = stored(generated(gpu, data, "r8g8b8a8_srgb", 0.5))
-    monkeypatch.setitem(gpu.adapter.limits, "maxStorageBufferRange", 1 << 17)
-    for banded, level in zip(stored(generated(gpu, data, "r8g8b8a8_srgb", 0.5)), at_once, strict=True):
-        assert_array_equal(banded, level)
+def test_an_image_too_large_to_bind_gets_its_mips(simulated):
+    simulated.report(maxStorageBufferRange=1 << 17)
+    levels = stored(simulated.device().image(noise((2, 131, 135, 4)), mips=True))
+    for level, exact in zip(levels, chain(levels[0], (1, 2), len(levels)), strict=True):
+        assert_allclose(level, exact, atol=0.501)
+
+
+def test_a_pass_with_more_texels_than_a_dispatch_has_threads(gpu):
+    stripes = np.zeros((130, 512, 512), np.uint8)
+    stripes[:, ::2] = np.arange(130)[:, None, None] * 2 % 256
+    image = gpu.image(stripes, kind="2d_array", mips=2)
+    with gpu.commands("compute") as cmd:
+        cmd.clear(image.view(mip=1), 1)
+        cmd.generate_mips(image)
+    assert (image.view(mip=1).read() == np.arange(130)[:, None, None] % 128).all()
+
+
+@pytest.mark.parametrize("alpha", [None, 0.5])
+def test_the_small_mips_share_one_dispatch(gpu, alpha):
+    image = gpu.image(noise((15, 15, 4)), mips=True)
+    gpu.wait()
+    with gpu.trace() as trace, gpu.commands() as cmd:
+        cmd.generate_mips(image, alpha=alpha)
+    assert len({command.level for command in trace.commands}) == 3
 
 
 def test_many_chains_share_their_barriers(gpu):

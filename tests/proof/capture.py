@@ -9,8 +9,12 @@ import functools
 import itertools
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+
+import pumice
 from proof.spirv import POINTERS, binding_accesses
 from proof.stream import HOST, Access, Barrier, BarrierCall, Command, Layout, Resource, Signal, Stage, Submit, Use, Wait
 from proof.structures import STRUCTURE_TYPE, StructureCapture, StructureCommands
@@ -39,6 +43,8 @@ DESCRIPTOR_READS = (
     | {STRUCTURE_TYPE: Access.ACCELERATION_STRUCTURE_READ}
 )
 
+MIPS_SHADER = np.fromfile(Path(pumice.__file__).parent / "commands/transfer/shaders/mips.comp.spv", np.uint32).tolist()
+MAKES_MIPS = object()  # stands for that shader's accesses
 POINTER_MARK = 0x70747273  # begins push constants that say what a shader's two pointers reach
 
 _format = functools.cache(formats.from_value)
@@ -174,7 +180,7 @@ class Capture(StructureCapture):
         self.objects[row[0]] = SimpleNamespace(name=f"semaphore{next(self.serials)}", signals=0)
 
     def CreateShaderModule(self, row, words):
-        self.objects[row[0]] = binding_accesses(words)
+        self.objects[row[0]] = MAKES_MIPS if list(words) == MIPS_SHADER else binding_accesses(words)
 
     def CreateComputePipelines(self, row):
         self.objects[row[0]] = SimpleNamespace(shaders={Stage.COMPUTE_SHADER: self.objects[row[1]]})
@@ -273,7 +279,7 @@ class CommandBuffer(StructureCommands):
         self.recorded = []  # events without their queue
         self.pipelines, self.sets, self.vertex_buffers = {}, {}, {}
         self.table_contents = {}
-        self.index_buffer = self.attachments = self.pass_uses = None
+        self.index_buffer = self.attachments = self.pass_uses = self.pushed = None
 
     def _add(self, name, uses):
         self.recorded.append((Command, name, uses))
@@ -380,6 +386,7 @@ class CommandBuffer(StructureCommands):
                     resource.unbound = True
 
     def PushConstants(self, row=(0,)):
+        self.pushed = row
         if row[0] == POINTER_MARK:
             pointers = enumerate([row[1:3], row[3:5]])
             reached = [(index, self.at(address, 4 * words)) for index, (address, words) in pointers if words]
@@ -407,8 +414,15 @@ class CommandBuffer(StructureCommands):
     def _arguments(self, row):
         return self._buffer_use(row, Stage.DRAW_INDIRECT, Access.INDIRECT_COMMAND_READ)
 
+    def _scratch_uses(self):
+        """Pumice's shader for mips fills two buffers through pointers. Each has at least the 256 bytes of a span."""
+        accesses = Access.SHADER_STORAGE_WRITE, Access.SHADER_STORAGE_READ
+        spans = [self.at(address, 256) for address in self.pushed[1::2]]
+        return [Use(*span, Stage.COMPUTE_SHADER, access, fills=1) for span in spans for access in accesses]
+
     def Dispatch(self):
-        self._add("dispatch", self._shader_uses(COMPUTE_BIND_POINT))
+        makes_mips = self.pipelines[COMPUTE_BIND_POINT].shaders[Stage.COMPUTE_SHADER] is MAKES_MIPS
+        self._add("dispatch", self._scratch_uses() if makes_mips else self._shader_uses(COMPUTE_BIND_POINT))
 
     def DispatchIndirect(self, row):
         self._add("dispatch", [self._arguments(row), *self._shader_uses(COMPUTE_BIND_POINT)])

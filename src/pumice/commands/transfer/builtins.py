@@ -14,6 +14,7 @@ from pumice.pipelines.pipeline import Pipeline
 from pumice.resources.buffer import Buffer
 from pumice.resources.image import View
 from pumice.resources.texels import Texels
+from pumice.vulkan.backing import Backing
 
 
 class Builtins:
@@ -32,9 +33,12 @@ class Builtins:
             found = self.pipelines[key] = self.factory.compute(path, dict(enumerate(constants)), name)
         return found
 
-    def buffer(self, size: uint64_t, kind: str = "device") -> Buffer:
+    def scratch(self, size: uint64_t, kind: str) -> Backing:
         self.submitter.allocator.check_size(size, self.submitter.allocator.largest_buffer, "scratch")
-        return wrap_buffer(self.submitter, scratch_buffer(self.submitter.allocator, size, kind, "scratch"))
+        return scratch_buffer(self.submitter.allocator, size, kind, "scratch")
+
+    def buffer(self, size: uint64_t, kind: str = "device") -> Buffer:
+        return wrap_buffer(self.submitter, self.scratch(size, kind))
 
     def no_limit(self) -> Buffer | None:
         """The greatest draw count, for a driver that would apply the last count to later indirect draws too."""

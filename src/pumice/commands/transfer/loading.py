@@ -6,6 +6,7 @@ import os
 from functools import partial
 from typing import Any
 
+import cython
 from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.pumice.arrays import as_array, is_pillow, is_raw
 from cython.cimports.pumice.commands.recorder import Recorder
@@ -28,13 +29,9 @@ from pumice.vulkan.command_stream import CommandStream
 class Load:
     """A new image, the texels that go into it, and the commands that then make the rest of its mips."""
 
-    def __init__(self, builtins: Builtins, image: Image, parts: list[tuple[Box, Array]], given_mips: uint32_t) -> None:
-        self.image, self.parts = image, parts
-        self.mips: list[CommandStream] = []
-        if image.part.mips > given_mips:
-            recorder = Recorder(builtins, "graphics")
-            generate_mips(recorder, image.view(mip=slice(given_mips - 1, None)) if given_mips > 1 else image, None)
-            self.mips = recorder.streams
+    image: Image
+    parts: list[tuple[Box, Array]]
+    mips: list[CommandStream]
 
     def now(self) -> Image:
         """Counts it all as submitted."""
@@ -43,6 +40,17 @@ class Load:
         if self.mips:
             self.image.submitter.defer(self.mips)
         return self.image
+
+
+@cython.cfunc
+def _load(builtins: Builtins, image: Image, parts: list[tuple[Box, Array]], given_mips: uint32_t) -> Load:
+    load: Load = Load.__new__(Load)
+    load.image, load.parts, load.mips = image, parts, []
+    if image.part.mips > given_mips:
+        recorder = Recorder(builtins, "graphics")
+        generate_mips(recorder, image.view(mip=slice(given_mips - 1, None)) if given_mips > 1 else image, None)
+        load.mips = recorder.streams
+    return load
 
 
 def from_array(builtins: Builtins, data: Any, format: Any, options: ImageOptions) -> Load:
@@ -54,7 +62,7 @@ def from_array(builtins: Builtins, data: Any, format: Any, options: ImageOptions
     array = as_array(data)
     image: Image = image_for_array(builtins.submitter, array, format, options)
     box: Box = host_box(image)
-    return Load(builtins, image, [(box, check_texels(image, box, array, None, None))], 1)
+    return _load(builtins, image, [(box, check_texels(image, box, array, None, None))], 1)
 
 
 def from_file(builtins: Builtins, source: Any, srgb: Any, channels: Any, options: ImageOptions) -> Load:
@@ -79,4 +87,4 @@ def from_file(builtins: Builtins, source: Any, srgb: Any, channels: Any, options
         parts.append((host_box(image).at_mip(mip), level))
         if texture.stencil:
             parts.append((image.box().at_mip(mip).of_aspect(STENCIL), texture.stencil[mip]))
-    return Load(builtins, image, parts, len(texture.levels))
+    return _load(builtins, image, parts, len(texture.levels))

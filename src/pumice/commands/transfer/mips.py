@@ -8,6 +8,7 @@ import cython
 from cython import cast
 from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.pumice.arguments import check_float, choose
+from cython.cimports.pumice.commands.transfer.downsampler import downsample, low_to_high
 from cython.cimports.pumice.resources.image import View
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.sync.support import lowest_bit
@@ -15,7 +16,6 @@ from cython.cimports.pumice.vulkan import transfers
 from cython.cimports.pumice.vulkan.box import Box
 
 from pumice.commands.recorder import Recorder
-from pumice.commands.transfer.downsampler import downsample, low_to_high
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import COLOR, DEPTH, STENCIL
 
@@ -27,8 +27,11 @@ def generate_mips(recorder: Recorder, image: Any, alpha: Any) -> None:
     field: cython.int = -1 if alpha is None else _alpha_field(view)
     blits: uint32_t = _exact_blits(recorder, view) if field < 0 else 0
     box: Box = view.box()
+    above: Box = box.at_mip(0)
     for mip in range(blits):
-        transfers.blit(recorder.stream, box.at_mip(mip), box.at_mip(mip + 1), True, 0, "generate_mips")
+        below: Box = box.at_mip(mip + 1)
+        transfers.blit(recorder.stream, above, below, True, 0, "generate_mips")
+        above = below
     if blits + 1 < view.part.mips:
         _by_shader(recorder, view, blits, field, 0 if field < 0 else cutoff)
 
@@ -60,8 +63,9 @@ def _by_shader(recorder: Recorder, view: View, first: uint32_t, alpha: cython.in
         raise UnsupportedError(f"{view.label()} is {view.format_info}, and mips can't be generated in 64-bit channels.")
     for aspect in (COLOR, DEPTH, STENCIL):
         if view.part.aspects & aspect:
-            box: Box = view.box().of_aspect(aspect)
-            downsample(recorder, [box.at_mip(mip) for mip in range(first, view.part.mips)], alpha, cutoff)
+            box: Box = view.box().of_aspect(aspect).at_mip(first)
+            box.part.mips = view.part.mips - first
+            downsample(recorder, box, alpha, cutoff)
 
 
 @cython.cfunc

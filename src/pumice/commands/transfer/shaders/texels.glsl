@@ -10,6 +10,8 @@ layout(constant_id = 1) const uint BYTES = 4;
 layout(constant_id = 2) const uint CHANNELS = 4;
 layout(constant_id = 3) const uint WIDTHS = 0x08080808; // a byte for each field, from the lowest bits up
 
+const uint GROUP = BYTES % 4 == 0 ? 1 : BYTES % 2 == 0 ? 2 : 4; // the fewest texels that fill whole words
+
 int width(uint field) { return int(bitfieldExtract(WIDTHS, 8 * int(field), 8)); }
 
 uint first_bit(uint field) { return bitfieldExtract((WIDTHS << 8) * 0x01010101u, 8 * int(field), 8); }
@@ -30,19 +32,23 @@ float decode(uint code, uint field) {
     }
 }
 
-uint load_field(uint texel, uint field) {
-    uint word = texel * (BYTES / 4), bit = first_bit(field);
-    if (BYTES % 4 != 0) {
-        word = texel * BYTES / 4;
-        bit += texel * BYTES % 4 * 8;
-    }
-    uint bits = source.words[word + bit / 32];
+// `texel` counts from the start of mip 0, or of all the others.
+uint load_field(uint mip, uint texel, uint field) {
+    if (mip > 0)
+        return word_at(wide, texel * CHANNELS + field).value;
+    uint bit = texel % GROUP * BYTES * 8 + first_bit(field);
+    uint bits = word_at(stored, texel / GROUP * (GROUP * BYTES / 4) + bit / 32).value;
     return width(field) == 32 ? bits : bitfieldExtract(bits, int(bit % 32), width(field));
 }
 
-vec4 load(uint texel) {
+vec4 load(uint mip, uint texel) {
     vec4 value = vec4(0);
+    if (mip > 0) {
+        for (uint field = 0; field < CHANNELS; field++)
+            value[field] = uintBitsToFloat(load_field(1, texel, field));
+        return value;
+    }
     for (uint field = 0; field < CHANNELS; field++)
-        value[field] = decode(load_field(texel, field), field);
-    return NUMERIC == SHARED_EXPONENT ? ldexp(value, ivec4(int(load_field(texel, 3)) - 24)) : value;
+        value[field] = decode(load_field(0, texel, field), field);
+    return NUMERIC == SHARED_EXPONENT ? ldexp(value, ivec4(int(load_field(0, texel, 3)) - 24)) : value;
 }

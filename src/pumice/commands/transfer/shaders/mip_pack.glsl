@@ -1,15 +1,4 @@
-// Rounds what mip_reduce made to the image's format. Each thread packs the fewest texels that fill whole words.
-#version 450
-layout(local_size_x = 64) in;
-
-layout(binding = 0) readonly buffer Source { uint words[]; } source; // a word for each channel
-layout(binding = 1) writeonly buffer Target { uint words[]; } target;
-
-#include "texels.glsl"
-
-const uint GROUP = BYTES % 4 == 0 ? 1 : BYTES % 2 == 0 ? 2 : 4;
-
-layout(push_constant) uniform Job { uint first, count, source_start, target_start; };
+// Rounds the mips to the image's format. Each thread packs a GROUP of texels.
 
 float linear_to_srgb(float value) {
     return 255 * (value <= 0.0031308 ? value * 12.92 : 1.055 * pow(value, 1 / 2.4) - 0.055);
@@ -45,15 +34,12 @@ uvec4 share_exponent(vec3 color) {
     return uvec4(roundEven(ldexp(color, ivec3(9 - exponent))), exponent + 15);
 }
 
-void main() {
-    uint start = gl_GlobalInvocationID.x * GROUP;
-    if (start >= count)
-        return;
+void pack(uint group) {
     uvec4 words = uvec4(0);
     for (uint member = 0; member < GROUP; member++) {
         uvec4 fields = uvec4(0);
         for (uint field = 0; field < CHANNELS; field++)
-            fields[field] = source.words[(source_start + first + start + member) * CHANNELS + field];
+            fields[field] = load_field(1, group * GROUP + member, field);
         if (NUMERIC == SHARED_EXPONENT)
             fields = share_exponent(uintBitsToFloat(fields.rgb));
         for (uint field = 0; field < 4; field++)
@@ -64,5 +50,5 @@ void main() {
             }
     }
     for (uint word = 0; word < GROUP * BYTES / 4; word++)
-        target.words[(target_start + first + start) / GROUP * (GROUP * BYTES / 4) + word] = words[word];
+        word_at(stored, group * (GROUP * BYTES / 4) + word).value = words[word];
 }

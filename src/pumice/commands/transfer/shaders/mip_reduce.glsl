@@ -1,20 +1,4 @@
 // Makes a mip from the one above it with a box filter, in which each texel counts by the area that it covers.
-#version 450
-layout(local_size_x = 64) in;
-
-layout(binding = 0) readonly buffer Source { uint words[]; } source;
-layout(binding = 1) writeonly buffer Target { uint words[]; } target; // a word for each channel
-
-#include "texels.glsl"
-
-layout(constant_id = 4) const int ALPHA = -1; // the channel that weights the others
-layout(constant_id = 5) const bool NEAREST = false;
-
-layout(push_constant) uniform Job {
-    uint first, count;               // the texels to make, counted through all layers
-    uint source_start, target_start; // where each mip's texel 0 is in its buffer, modulo 2³²
-    uvec3 above;                     // the size of the source
-};
 
 // Along an odd axis of 2n + 1 texels, each of the n new ones covers parts of three.
 uint weight(uint length, uint at, uint tap) {
@@ -31,11 +15,10 @@ uint divide(uint high, uint low, uint divisor) {
     return low + uint(2 * high + (low & 1) > divisor);
 }
 
-void main() {
-    if (gl_GlobalInvocationID.x >= count)
-        return;
-    uint index = first + gl_GlobalInvocationID.x;
-    uvec3 size = max(above / 2, 1);
+// `start` is the mip's, and `index` counts its texels through all layers.
+void reduce(uint mip, uint start, uint index) {
+    uvec3 above = size_of(mip - 1), size = size_of(mip);
+    uint source_start = mip > 1 ? start - room_of(mip - 1) : 0;
     uvec3 at = uvec3(index, index / size.x, index / (size.x * size.y)) % size;
     uint layer = index / (size.x * size.y * size.z);
     uvec3 taps = NEAREST ? uvec3(1) : min(above, 2 + above % 2);
@@ -53,7 +36,7 @@ void main() {
                 if (NUMERIC >= UINT32) {
                     for (uint field = 0; field < CHANNELS; field++) {
                         uint upper, lower, carry;
-                        umulExtended(load_field(texel, field) ^ bias, parts.x * parts.y * parts.z, upper, lower);
+                        umulExtended(load_field(mip - 1, texel, field) ^ bias, parts.x * parts.y * parts.z, upper, lower);
                         low[field] = uaddCarry(low[field], lower, carry);
                         high[field] += upper + carry;
                     }
@@ -61,7 +44,7 @@ void main() {
                 }
                 vec3 shares = vec3(parts) / vec3(totals);
                 float share = NEAREST ? 1 : shares.x * shares.y * shares.z;
-                vec4 value = load(texel);
+                vec4 value = load(mip - 1, texel);
                 mean += share * value;
                 weighted += share * max(value[max(ALPHA, 0)], 0) * value;
                 least = min(least, value);
@@ -75,7 +58,7 @@ void main() {
     mean = mix(clamp(mean, least, most), mean, isnan(mean)); // rounding must not move a flat area
 
     for (uint field = 0; field < CHANNELS; field++)
-        target.words[(target_start + index) * CHANNELS + field] = NUMERIC >= UINT32
+        word_at(wide, (start + index) * CHANNELS + field).value = NUMERIC >= UINT32
             ? divide(high[field], low[field], totals.x * totals.y * totals.z) ^ bias
             : floatBitsToUint(mean[field]);
 }
