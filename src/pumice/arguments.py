@@ -131,7 +131,7 @@ def check_names(parameter: str, names: Any) -> list[Any]:
 def check_name(name: Any) -> str | None:
     if name is not None and not isinstance(name, str):
         raise TypeError(f"name takes text, not {shown(name)}.")
-    return str.__str__(name) if name else None  # an exact str, even of a subclass
+    return (name if type(name) is str else str.__str__(name)) if name else None  # never a subclass
 
 
 def check_timeout(timeout: Any) -> float | None:

@@ -15,9 +15,11 @@ from cython.cimports.pumice.commands.transfer.builtins import Builtins
 from cython.cimports.pumice.pipelines.bindings import Bindings
 from cython.cimports.pumice.pipelines.pipeline import check_bindings
 from cython.cimports.pumice.pipelines.program import Program
-from cython.cimports.pumice.resources.acceleration import AccelerationStructure
+from cython.cimports.pumice.resources.acceleration import AccelerationStructure, new_tlas
 from cython.cimports.pumice.resources.buffer import Buffer
+from cython.cimports.pumice.resources.instances import check_count, check_transforms, pack
 from cython.cimports.pumice.resources.resource import check_resource
+from cython.cimports.pumice.submission.builds import build_now, builds_of
 from cython.cimports.pumice.sync.records import PLAIN, Use
 from cython.cimports.pumice.vulkan import ops, transfers
 from cython.cimports.pumice.vulkan.acceleration import use_for_build
@@ -26,9 +28,6 @@ from cython.cimports.pumice.vulkan.context import Context
 
 from pumice.errors import UsageError
 from pumice.resources.acceleration import new_blas as new_blas
-from pumice.resources.acceleration import new_tlas
-from pumice.resources.instances import check_count, check_transforms, pack
-from pumice.submission.builds import build_now, builds_of
 from pumice.sync import access
 
 ANY_READ = cython.declare(uint64_t, access.ANY_READ)

@@ -3,6 +3,7 @@ from libc.stdint cimport uint64_t
 
 from pumice.resources.buffer cimport Buffer
 from pumice.resources.resource cimport Resource
+from pumice.submission.submitter cimport Submitter
 from pumice.vulkan.box cimport Box
 
 
@@ -15,3 +16,5 @@ cdef class AccelerationStructure(Resource):
     cdef object tails
 
     cdef Box box(self)
+
+cdef AccelerationStructure new_tlas(Submitter submitter, blases, transforms, ids, masks, hit_groups, name)

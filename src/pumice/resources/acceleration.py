@@ -11,31 +11,32 @@ from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.arguments import check_bool, check_name
 from cython.cimports.pumice.arrays import empty
-from cython.cimports.pumice.resources.buffer import new_buffer, wrap_buffer
+from cython.cimports.pumice.resources.buffer import wrap_buffer
+from cython.cimports.pumice.resources.geometry import check_geometries, check_limit, count_primitives, numbers
+from cython.cimports.pumice.resources.instances import check_count, count_of
 from cython.cimports.pumice.resources.resource import check_resource
+from cython.cimports.pumice.submission.builds import build_now, builds_of
 from cython.cimports.pumice.submission.implicit import implicit_stream
-from cython.cimports.pumice.submission.submitter import Submitter
 from cython.cimports.pumice.sync.records import PLAIN
 from cython.cimports.pumice.sync.steps import StepList
 from cython.cimports.pumice.vulkan import acceleration, vk
 from cython.cimports.pumice.vulkan.acceleration import Geometry, Structure
-from cython.cimports.pumice.vulkan.backing import Backing, own_buffer
+from cython.cimports.pumice.vulkan.backing import Backing, own_buffer, structure_buffer
 from cython.cimports.pumice.vulkan.box import buffer_box
 
 from pumice.arrays import Array
 from pumice.errors import UsageError, shown
 from pumice.resources.buffer import Buffer
-from pumice.resources.geometry import check_geometries, check_limit, count_primitives, numbers
-from pumice.resources.instances import SIZE, TAIL, check_count, count_of
+from pumice.resources.instances import SIZE
 from pumice.resources.resource import Resource
 from pumice.sealing import seal
-from pumice.submission.builds import build_now, builds_of
+from pumice.submission.submitter import Submitter
 from pumice.vulkan.acceleration import BOXES, COMPACTABLE, INSTANCES, REFITTABLE
 from pumice.vulkan.allocator import amount
 from pumice.vulkan.box import Box
 from pumice.vulkan.context import Handle
 
-INDEX = np.dtype(np.intp)
+INDEX, WORD = np.dtype(np.intp), np.dtype(np.uint32)
 
 cnp.import_array()
 
@@ -121,12 +122,13 @@ def new_tlas(
     label = check_name(name)
     if type(blases) is AccelerationStructure:
         members, which = _members(submitter, [blases])
-        which = np.zeros(1 if transforms is None else count_of(transforms), INDEX)
+        length = cython.declare(cnp.npy_intp, 1 if transforms is None else count_of(transforms))
+        which = cnp.PyArray_ZEROS(1, address(length), cnp.NPY_INTP, False)
     elif isinstance(blases, (tuple, list)):
         members, which = _members(submitter, list(blases))
     else:
         raise TypeError(f"blases takes a BLAS or a list of them, not {shown(blases)}.")
-    count = len(which)
+    count: cython.Py_ssize_t = len(which)
     check_limit(submitter, count, "instances", "maxInstanceCount")
     check_count(transforms, count)
     ids, masks = _bits("ids", ids, count, 24), _bits("masks", masks, count, 8)
@@ -138,7 +140,9 @@ def new_tlas(
     for backing in backings:
         pins.add(address(cast(Backing, backing).ledger), 0, 0, 0, 0, PLAIN)
     tails = _tails(backings, which, ids, masks, groups)
-    instances: Buffer = new_buffer(submitter, SIZE * max(count, 1), None, "device", None, True, False, "instances")
+    instances: Buffer = wrap_buffer(
+        submitter, structure_buffer(submitter.allocator, SIZE * max(count, 1), False, "instances")
+    )
 
     geometry = Geometry(INSTANCES, count, instances.box())
     made: Backing = acceleration.new_structure(submitter.allocator, [geometry], REFITTABLE, label)
@@ -173,7 +177,8 @@ def _members(submitter: Submitter, blases: list[Any]) -> tuple[Any, Any]:
 
 @cython.cfunc
 def _tails(members: list[Any], which: Array, ids: Array | None, masks: Array | None, groups: Array | None) -> Array:
-    tails = empty((len(which),), TAIL)
+    """The last four words of each VkAccelerationStructureInstanceKHR."""
+    tails = empty((len(which), 4), WORD)
     places = cast(pointer[cython.Py_ssize_t], cnp.PyArray_DATA(which))
     index: cython.Py_ssize_t
     for index in range(len(tails)):
@@ -211,9 +216,11 @@ def _bits(parameter: str, given: Any, count: cython.Py_ssize_t, bits: cython.int
 @cython.cfunc
 def _hit_groups(groups: Array | None, members: list[Any], which: Array) -> list[Any]:
     forms: dict[Any, Any] = {}
-    numbered = [forms.setdefault(member.structure.form, len(forms)) for member in members]
+    numbered = [
+        forms.setdefault(cast(Structure, cast(Backing, member).structure).form, len(forms)) for member in members
+    ]
     if groups is None or not groups.ndim:
-        return [(_nth(groups, 0, 0), *form) for form in forms]
+        return [(_nth(groups, 0, 0), geometries, boxes) for geometries, boxes in forms]
     listed, pairs = list(forms), np.unique(np.array(numbered, np.int64)[which] << 24 | groups)
     return [(pair & 0xFFFFFF, *listed[pair >> 24]) for pair in pairs.tolist()]
 
@@ -221,9 +228,10 @@ def _hit_groups(groups: Array | None, members: list[Any], which: Array) -> list[
 @cython.cfunc
 def _compact(submitter: Submitter, members: list[Any]) -> None:
     """Waits for the sizes. No TLAS has the address of such a BLAS yet, so it can move."""
+    if not _uncompacted(members):
+        return
     with builds_of(submitter).compacting:
-        waiting = [member for member in members if cast(AccelerationStructure, member).compacts]
-        if not waiting:
+        if not (waiting := _uncompacted(members)):  # another thread was first
             return
         measures, copies = implicit_stream(submitter.queues[0]), implicit_stream(submitter.queues[0])
         old = [cast(Resource, member).backing for member in waiting]
@@ -238,6 +246,11 @@ def _compact(submitter: Submitter, members: list[Any]) -> None:
         for blas, backing in zip(waiting, new, strict=True):
             blas.check_open()  # another thread may have closed it meanwhile
             blas.backing, blas.compacts = backing, False
+
+
+@cython.cfunc
+def _uncompacted(members: list[Any]) -> list[Any]:
+    return [member for member in members if cast(AccelerationStructure, member).compacts]
 
 
 def check_tlas(submitter: Submitter, parameter: str, given: Any) -> AccelerationStructure:

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from contextvars import Context
 from typing import Any
 
+import cython
 import numpy as np
+from cython import cast, pointer
+from cython.cimports import numpy as cnp
+from cython.cimports.libc.stdint import uint8_t
 
 from pumice.arrays import BYTE, Array
 from pumice.errors import UsageError
@@ -12,6 +17,10 @@ from pumice.formats import FormatInfo
 from pumice.resources.resource import Resource, label_of
 
 _GREY_MODES = ("1", "L", "I", "F")
+_STRICT = Context()  # entering it costs far less than `np.errstate` does
+_STRICT.run(np.seterr, over="raise", under="ignore", invalid="ignore")
+
+cnp.import_array()
 
 
 def default_format(picture: Any) -> str | None:
@@ -37,12 +46,11 @@ def _is_grey(picture: Any) -> bool:
 
 def with_dtype(array: Array, dtype: np.dtype[Any], format: FormatInfo, texels: Resource) -> Array:
     """Only what can't be meant two ways is converted. Floats for bytes might run to 1 or to 255."""
-    if array.dtype.kind == "b" and dtype == BYTE and not format.compression:
-        ones = array.astype(BYTE)
-        return np.negative(ones, ones)  # 255, in half the time of a product
-    if array.dtype.kind == dtype.kind == "f":
+    if cnp.PyArray_ISBOOL(array) and dtype == BYTE and not format.compression:
+        return _as_bytes(cnp.PyArray_GETCONTIGUOUS(array))
+    if cnp.PyArray_ISFLOAT(array) and dtype.kind == "f":
         try:
-            return _narrowed(array, dtype)
+            return _STRICT.copy().run(array.astype, dtype)
         except FloatingPointError:
             largest = np.abs(array[np.isfinite(array)]).max()
             raise UsageError(
@@ -54,9 +62,14 @@ def with_dtype(array: Array, dtype: np.dtype[Any], format: FormatInfo, texels: R
     )
 
 
-@np.errstate(over="raise", under="ignore", invalid="ignore")
-def _narrowed(array: Array, dtype: np.dtype[Any]) -> Array:
-    return array.astype(dtype)
+@cython.cfunc
+def _as_bytes(mask: Array) -> Array:
+    """True is 255."""
+    made: Array = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(mask), cnp.PyArray_DIMS(mask), cnp.NPY_UINT8, False)
+    source, target = cast(pointer[uint8_t], cnp.PyArray_DATA(mask)), cast(pointer[uint8_t], cnp.PyArray_DATA(made))
+    for index in range(cnp.PyArray_SIZE(mask)):
+        target[index] = 255 if source[index] else 0
+    return made
 
 
 def layout_advice(shape: tuple[int, ...]) -> str:

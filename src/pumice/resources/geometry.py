@@ -7,19 +7,22 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython.cimports import numpy as cnp
+from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.arguments import check_bool
 from cython.cimports.pumice.arrays import as_array
 from cython.cimports.pumice.resources.buffer import Buffer, new_buffer
 from cython.cimports.pumice.resources.resource import Resource, check_resource
-from cython.cimports.pumice.submission.submitter import Submitter
-from cython.cimports.pumice.vulkan.acceleration import Geometry
 from cython.cimports.pumice.vulkan.box import buffer_box
 
 from pumice.arrays import Array
 from pumice.errors import UnsupportedError, UsageError, shown
-from pumice.vulkan.acceleration import BOXES, TRIANGLES
+from pumice.submission.submitter import Submitter
+from pumice.vulkan.acceleration import BOXES, TRIANGLES, Geometry
 
 FLOAT = np.dtype(np.float32)
+
+cnp.import_array()
 
 
 def check_geometries(submitter: Submitter, vertices: Any, indices: Any, boxes: Any, opaque: Any) -> tuple[Any, bool]:
@@ -44,14 +47,17 @@ def check_geometries(submitter: Submitter, vertices: Any, indices: Any, boxes: A
         geometry.opaque = check_bool("opaque", flags[number])
         geometries.append(geometry)
     check_limit(submitter, count_primitives(geometries), "primitives", "maxPrimitiveCount")
-    return geometries, Buffer in map(type, parts + indexing)
+    return geometries, Buffer in [type(part) for part in parts + indexing]
 
 
-def count_primitives(geometries: list[Geometry]) -> int:
-    return sum([each.primitives for each in geometries])
+def count_primitives(geometries: list[Geometry]) -> uint64_t:
+    total: uint64_t = 0
+    for each in geometries:
+        total += each.primitives
+    return total
 
 
-def check_limit(submitter: Submitter, count: int, what: str, limit: str) -> None:
+def check_limit(submitter: Submitter, count: uint64_t, what: str, limit: str) -> None:
     if count > (most := submitter.context.limits[limit]):
         raise UnsupportedError(f"That is {count:,} {what}, and this device's {limit} is {most:,}.")
 
@@ -60,23 +66,24 @@ def numbers(parameter: str, given: Any) -> Array:
     """Host data, which may also be nested lists."""
     if isinstance(given, Resource):
         raise TypeError(f"{parameter} can't be {shown(given)}.")
-    if not isinstance(given, (tuple, list, range, int, np.integer)):
+    if isinstance(given, cnp.ndarray) or not isinstance(given, (tuple, list, range, int, np.integer)):
         array = as_array(given)
     else:
         try:
             array = np.asarray(given)
         except ValueError:
             raise UsageError(f"The rows of {parameter} differ in length.") from None
-    if array.dtype.kind not in "iuf" and not array.dtype.names:
+    if not (cnp.PyArray_ISINTEGER(array) or cnp.PyArray_ISFLOAT(array) or array.dtype.names):
         raise TypeError(f"{parameter} takes real numbers, not {array.dtype}.")
     return array
 
 
 def as_float32(parameter: str, array: Array) -> Array:
+    if cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT:
+        array = cnp.PyArray_GETCONTIGUOUS(array)
+        return array
     if array.dtype.names:
         raise TypeError(f"{parameter} takes real numbers, not {array.dtype}.")
-    if array.dtype is FLOAT:
-        return np.ascontiguousarray(array)
     with np.errstate(over="ignore"):  # what doesn't fit becomes infinite, which callers refuse
         return np.ascontiguousarray(array, np.float32)
 
@@ -144,10 +151,13 @@ def _triangles(submitter: Submitter, place: str, vertices: Any, indices: Any) ->
         vertices = _positions(submitter, parameter, vertices)
     buffer: Buffer = _check_buffer(submitter, parameter, vertices, 4)
     row: Any = buffer.row
-    position, start, stride = row, 0, row.base.itemsize * (row.shape[-1] if row.shape else 3)
-    if row.base.names:
-        position, start = row.base.fields[_position_field(parameter, row.base)][:2]
-        stride = row.base.itemsize
+    position, item, shape = row, row.base, row.shape
+    start: uint64_t = 0
+    stride: uint64_t = item.itemsize
+    if item.names:
+        position, start = item.fields[_position_field(parameter, item)][:2]
+    else:
+        stride *= shape[-1] if shape else 3
     if position.base != FLOAT or stride < 12 or stride % 4 or start % 4 or buffer.size % stride:
         raise UsageError(
             f"{buffer.label()} holds {buffer.shape} of {buffer.dtype}, but {parameter} takes x, y and z as float32, "

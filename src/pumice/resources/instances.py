@@ -12,19 +12,20 @@ from cython.cimports.libc.math import isfinite
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.resources.buffer import Buffer
+from cython.cimports.pumice.resources.geometry import as_float32, numbers
 from cython.cimports.pumice.resources.jobs import Pack
 from cython.cimports.pumice.resources.resource import Resource, check_resource
-from cython.cimports.pumice.submission.submitter import Submitter
 from cython.cimports.pumice.vulkan import team
-from cython.cimports.pumice.vulkan.backing import Backing, scratch_buffer
+from cython.cimports.pumice.vulkan.backing import scratch_buffer
 from cython.cimports.pumice.vulkan.memory import Span
 
 from pumice.arrays import Array
 from pumice.errors import UsageError
-from pumice.resources.geometry import FLOAT, as_float32, numbers
+from pumice.resources.geometry import FLOAT
+from pumice.submission.submitter import Submitter
+from pumice.vulkan.backing import Backing
 
 SIZE = 64  # of a VkAccelerationStructureInstanceKHR: three rows of a transform, and then its tail
-TAIL = np.dtype([("id", "u4"), ("hit_group", "u4"), ("blas", "u8")])  # the mask is the top byte of the id
 PART = cython.declare(cython.Py_ssize_t, 8192)  # instances that a thread packs at a time
 _IDENTITY = np.eye(4, dtype=np.float32)[None]
 
@@ -42,20 +43,21 @@ def check_transforms(submitter: Submitter, given: Any) -> Any:
             )
         return buffer
     array = numbers("transforms", given)
-    if array.ndim not in (2, 3) or array.shape[-2:] not in ((3, 4), (4, 4)):
+    axes: cython.int = cnp.PyArray_NDIM(array)
+    if axes not in (2, 3) or cnp.PyArray_DIM(array, axes - 2) not in (3, 4) or cnp.PyArray_DIM(array, axes - 1) != 4:
         raise UsageError(f"transforms takes an array of shape (N, 3, 4) or (N, 4, 4), not {array.shape}.")
     array = array if cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE else as_float32("transforms", array)
     array = cnp.PyArray_FROM_OF(array, cnp.NPY_ARRAY_CARRAY_RO)
-    return array if array.ndim == 3 else array[None]
+    return array if axes == 3 else array[None]
 
 
-def count_of(transforms: Any) -> int:
+def count_of(transforms: Any) -> cython.Py_ssize_t:
     if type(transforms) is Buffer:
-        return int(cast(Buffer, transforms).size // cast(Buffer, transforms).row_size)
+        return cast(Buffer, transforms).size // cast(Buffer, transforms).row_size
     return len(transforms)
 
 
-def check_count(transforms: Any, count: int) -> None:
+def check_count(transforms: Any, count: cython.Py_ssize_t) -> None:
     if transforms is not None and count_of(transforms) != count:
         raise UsageError(f"There are {count:,} instances, but {count_of(transforms):,} transforms.")
 
@@ -72,12 +74,14 @@ def pack(submitter: Submitter, transforms: Any, tails: Array) -> Backing:
         cast(cython.p_char, cnp.PyArray_DATA(tails)),
     )
     job.target, job.count, job.wrong = span.block.mapped + span.offset, len(tails), -1
-    job.rows, job.doubles = matrices.shape[1], matrices.itemsize == 8
-    job.step = 0 if transforms is None else 4 * job.rows * matrices.itemsize
+    job.rows, job.doubles = cnp.PyArray_DIM(matrices, 1), cnp.PyArray_ITEMSIZE(matrices) == 8
+    job.step = 0 if transforms is None else 4 * job.rows * cnp.PyArray_ITEMSIZE(matrices)
     parts: cython.long = (job.count + PART - 1) // PART
     team.hire(parts // 2)
-    with submitter.context, cython.nogil:
+    submitter.context.enter()
+    with cython.nogil:
         team.run(_pack_part, address(job), parts)
+    submitter.context.leave()
     if job.wrong >= 0:
         raise _bad_transform(job.wrong, as_float32("transforms", matrices[job.wrong]))
     span.flush(0, size)

@@ -14,30 +14,27 @@ import cython
 from cython import cast, pointer
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.submission.implicit import implicit_stream
-from cython.cimports.pumice.submission.submitter import Submitter
 from cython.cimports.pumice.sync.records import Use
 from cython.cimports.pumice.vulkan.acceleration import Structure, new_scratch, record_build
-from cython.cimports.pumice.vulkan.allocator import Allocator
-from cython.cimports.pumice.vulkan.backing import Backing
-from cython.cimports.pumice.vulkan.box import Box
-from cython.cimports.pumice.vulkan.command_stream import CommandStream
 
 from pumice.errors import UnsupportedError
+from pumice.submission.submitter import Submitter
 from pumice.sync import access
 from pumice.sync.steps import Command
+from pumice.vulkan.allocator import Allocator
+from pumice.vulkan.backing import Backing
+from pumice.vulkan.box import Box
+from pumice.vulkan.command_stream import CommandStream
 
+INPUT_READ = cython.declare(uint64_t, access.BUILD_INPUT_READ)
 TRACE_READ = cython.declare(uint64_t, access.union(access.TRACE_READ))
 
 
-@cython.final
-@cython.cclass
 class Builds:
     """The submitter calls it under its lock. A failure can leave a TLAS stale for nothing, which costs only a build."""
 
-    allocator: Allocator
     built: set[object]  # each TLAS that is up to date at the end of the batch
     scratch: dict[object, Backing]  # builds of one structure follow each other, so they share theirs
-    compacting = cython.declare(object, visibility="readonly")  # a lock
 
     def __init__(self, allocator: Allocator) -> None:
         self.allocator, self.built, self.scratch, self.compacting = allocator, set(), {}, threading.RLock()
@@ -63,13 +60,11 @@ class Builds:
         while self.built:
             cast(Structure, self.built.pop()).stale = False
 
-    @cython.cfunc
     def _is_stale(self, backing: Backing) -> cython.bint:
         # A user's barrier can name this access for any resource.
         structure: Structure | None = cast(Structure, backing.structure)
         return structure is not None and structure.stale and structure not in self.built
 
-    @cython.cfunc
     def _build(self, place: CommandStream, target: Backing, refit: cython.bint, command: Command) -> CommandStream:
         stream: CommandStream = implicit_stream(place.queue)
         stream.name, stream.label = place.name, place.label
@@ -110,15 +105,17 @@ def build_now(submitter: Submitter, target: Backing, before: list[CommandStream]
     record_build(stream, target, False, scratch, f"build {target.label}")
     box: Box
     with submitter.lock:
+        submitter.check_not_busy()
         while claimed := [box.backing for box in sources if box.backing.is_claimed_elsewhere()]:
             submitter.wait_for_claim(claimed[0])
         for box in sources:
-            submitter.open_lists.check_box("build", box, access.BUILD_INPUT_READ)
+            submitter.open_lists.check_box("build", box, INPUT_READ)
+            if box.backing.ledger.host_visible:
+                submitter.pending.mappable.add(box.backing)
         for byte, member in enumerate(structure.members):
             if (holders := cast(Structure, cast(Backing, member).structure).holders) is not None:
                 holders[weakref.ref(target, holders.pop)] = byte
-        submitter.pending.mappable.update([box.backing for box in sources if box.backing.ledger.host_visible])
-        submitter.defer([*before, stream])
+        submitter.pending.extend([*before, stream])
         submitter.pending.count += 1
         submitter.pending.size += scratch.ledger.length // 8  # device memory is less scarce than staging
     if submitter.pending.is_due(submitter.piece):

@@ -182,9 +182,12 @@ class Submitter:
 
     def defer(self, streams: list[CommandStream]) -> None:
         """Counts graphics streams that stage nothing as submitted, and sends them with the next batch."""
-        with self.lock:
+        self.lock.acquire()
+        try:
             self.check_not_busy()
             self.pending.extend(streams)
+        finally:
+            self.lock.release()
 
     def flush(self) -> None:
         if self.pending.streams:

@@ -12,6 +12,7 @@ cdef class ResourceState:
     cdef unsigned long claimed_by
 
     cdef start(self, uint64_t length, name)
+    cpdef define(self)
     cdef unpin(self)
     cdef dispose(self)
     cdef tell_tables(self)

@@ -25,7 +25,7 @@ cdef class Structure:
     cdef readonly object form, hit_groups
     cdef vk.AccelerationStructureBuildGeometryInfoKHR info
     cdef vk.AccelerationStructureBuildSizesInfoKHR sizes
-    cdef bytearray geometries, ranges
+    cdef bytes geometries, ranges
     cdef list inputs, members
     cdef StepList pins
     cdef dict holders

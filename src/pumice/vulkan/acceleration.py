@@ -1,6 +1,6 @@
 """Acceleration structures, and the steps that build and compact them.
 
-Each lies in a buffer of its own that all queues share, and that buffer's state is the structure's. A trace uses the
+Each lies in a range of a buffer that all queues share, and that range's state is the structure's. A trace uses the
 TLAS alone, however many BLASes it has. So that a BLAS is still never built under a trace, its build also counts as a
 write of one byte in each TLAS that holds it: another byte for each BLAS, so that their builds don't conflict.
 """
@@ -11,10 +11,11 @@ import weakref
 
 import cython
 from cython import NULL, address, cast, pointer, sizeof
+from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN
 from cython.cimports.pumice.vulkan import ops, vk
-from cython.cimports.pumice.vulkan.backing import own_buffer, scratch_buffer
+from cython.cimports.pumice.vulkan.backing import scratch_buffer, structure_buffer
 from cython.cimports.pumice.vulkan.box import Box
 from cython.cimports.pumice.vulkan.context import Context
 
@@ -59,8 +60,8 @@ class Structure:
     form: tuple[int, bool]  # how many geometries it has, and whether they are boxes
     info: vk.AccelerationStructureBuildGeometryInfoKHR
     sizes: vk.AccelerationStructureBuildSizesInfoKHR
-    geometries: bytearray  # what `info` points to
-    ranges: bytearray
+    geometries: bytes  # what `info` points to
+    ranges: bytes
     inputs: list[Box]  # what a build reads
     is_top: bool
     holders: dict[weakref.ref[Backing], int] | None  # of a BLAS that can be rebuilt: each TLAS, and its byte there
@@ -71,19 +72,22 @@ class Structure:
     hit_groups: list[tuple[int, int, bool]]  # each that some instance has, with each form of BLAS that it has it for
 
     def place(self, allocator: Allocator, size: uint64_t, name: Text | None) -> Backing:
-        """Makes the Vulkan object, in a new buffer."""
+        """Makes the Vulkan object, in new memory."""
         context: Context = allocator.context
-        allocator.check_size(size, allocator.largest_buffer, name)
-        usage: uint32_t = vk.BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR
-        backing: Backing = own_buffer(allocator, size, usage, "device", True, False, name)
+        backing: Backing = structure_buffer(allocator, size, True, name)
         info = vk.new_AccelerationStructureCreateInfoKHR()
-        info.buffer, info.size, info.type = backing.ledger.handle, size, self.info.type
+        info.buffer, info.offset, info.size, info.type = (
+            backing.ledger.handle,
+            backing.ledger.offset,
+            size,
+            self.info.type,
+        )
         made: uint64_t = 0
         context.ensure()
         result = context.api.CreateAccelerationStructureKHR(context.handle, address(info), NULL, address(made))
         context.check(result, "make an acceleration structure")
         self.owned = context.own(vk.OBJECT_TYPE_ACCELERATION_STRUCTURE_KHR, made, name)
-        self.owned.needs = backing.owned
+        self.owned.needs = backing.span.block.buffer
         query = vk.new_AccelerationStructureDeviceAddressInfoKHR()
         query.accelerationStructure = self.info.dstAccelerationStructure = made
         self.address = context.api.GetAccelerationStructureDeviceAddressKHR(context.handle, address(query))
@@ -96,13 +100,13 @@ def new_structure(allocator: Allocator, geometries: list[Geometry], flags: uint3
     """One that has yet to be built."""
     context: Context = allocator.context
     count: uint32_t = len(geometries)
-    structure: Structure = Structure()
+    structure: Structure = Structure.__new__(Structure)
     structure.form, structure.is_top = (count, geometries[0].kind == BOXES), geometries[0].kind == INSTANCES
     structure.inputs = [box for each in geometries for box in (each.data, each.indices) if box is not None]
     structure.members = []
-    structure.geometries = bytearray(count * sizeof(vk.AccelerationStructureGeometryKHR))
-    structure.ranges = bytearray(count * sizeof(vk.AccelerationStructureBuildRangeInfoKHR))
-    storage: bytearray = bytearray(4 * count)
+    structure.geometries = PyBytes_FromStringAndSize(NULL, count * sizeof(vk.AccelerationStructureGeometryKHR))
+    structure.ranges = PyBytes_FromStringAndSize(NULL, count * sizeof(vk.AccelerationStructureBuildRangeInfoKHR))
+    storage: bytes = PyBytes_FromStringAndSize(NULL, 4 * count)
     primitives = cast(pointer[uint32_t], cast(cython.p_char, storage))
 
     info = vk.new_AccelerationStructureBuildGeometryInfoKHR()
@@ -116,7 +120,7 @@ def new_structure(allocator: Allocator, geometries: list[Geometry], flags: uint3
     for index in range(count):
         info.pGeometries[index] = _describe(geometries[index])
         primitives[index] = geometries[index].primitives
-        _ranges(structure)[index].primitiveCount = primitives[index]
+        _ranges(structure)[index] = vk.AccelerationStructureBuildRangeInfoKHR(primitives[index], 0, 0, 0)
     structure.info, structure.sizes = info, vk.new_AccelerationStructureBuildSizesInfoKHR()
     context.ensure()
     context.api.GetAccelerationStructureBuildSizesKHR(

@@ -80,7 +80,7 @@ class Allocator:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.buffer_types = buffer_memory_types(context)
+        self.buffer_types = buffer_memory_types(context, "buffers")
         self.largest_allocation = context.limits["maxMemoryAllocationSize"]
         self.largest_buffer = min(context.limits["maxBufferSize"], self.largest_allocation)
         self.largest_pooled = 1 << 18 if _keeps_ranges_apart(context) else 0
@@ -95,6 +95,8 @@ class Allocator:
         """Those to try, in order: one for each heap. A discrete GPU would crawl in host memory, so it has one."""
         if (pools := self.choices.get(choice := (kind, types, images))) is None:
             contents = "images" if images else "buffers" if kind == "device" else "host buffers"
+            if kind == "structures":  # device memory, in blocks of its own
+                kind, contents, types = "device", kind, buffer_memory_types(self.context, kind)
             by_heap: dict[int, Pool] = {}
             for type in self._rank_types(kind, types)[: 1 if self.context.adapter.kind == "discrete" else None]:
                 if (heap := self.context.memory_types[type][1]) not in by_heap:

@@ -42,6 +42,7 @@ cdef class Backing(ResourceState):
 
 cdef Backing plain_buffer(Allocator allocator, uint64_t size, str kind)
 cdef Backing scratch_buffer(Allocator allocator, uint64_t size, str kind, str name)
+cdef Backing structure_buffer(Allocator allocator, uint64_t size, bint holds_structure, name)
 cpdef Backing own_buffer(Allocator allocator, uint64_t size, uint32_t usage, str kind, bint shared, bint export, name)
 cpdef Backing borrowed_image(Context context, uint64_t handle, ImageShape shape, name)
 cdef Backing own_image(Allocator allocator, ImageShape shape, bint shared, name)

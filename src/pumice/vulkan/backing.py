@@ -8,7 +8,7 @@ from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.chunks import Needs
-from cython.cimports.pumice.vulkan.memory import make_buffer
+from cython.cimports.pumice.vulkan.memory import buffer_address, make_buffer
 from cython.cimports.pumice.vulkan.structs import ViewShape
 
 from pumice._flag_table import BUFFER_USAGE
@@ -18,7 +18,7 @@ from pumice.formats import DEPTH, STENCIL, FormatInfo
 from pumice.sync.resource_state import ResourceState
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.context import Context, Handle
-from pumice.vulkan.memory import ALL_BUFFER_USAGE, Span, buffer_address
+from pumice.vulkan.memory import ALL_BUFFER_USAGE, Span
 
 BUFFER_USAGES = {"transfer": BUFFER_USAGE["TRANSFER_SRC"] | BUFFER_USAGE["TRANSFER_DST"]} | {
     name: BUFFER_USAGE[f"{name.upper()}_BUFFER"]
@@ -254,19 +254,30 @@ def plain_buffer(allocator: Allocator, size: uint64_t, kind: str) -> Backing:
     """One with every usage and no name. A small one is a range of its block's VkBuffer, so costs no call."""
     if size > allocator.largest_pooled:
         return own_buffer(allocator, size, _ALL_USAGE, kind, False, False, None)
-    span: Span = allocator.buffer_span(size, kind, None)
-    backing: Backing = Backing.__new__(Backing)
-    backing.start(size, None)
-    backing.context, backing.span, backing.usage = span.pool.context, span, _ALL_USAGE
-    backing.ledger.handle, backing.ledger.offset = span.block.buffer.value, span.offset
-    backing.ledger.shared = backing.ledger.host_visible = span.block.mapped != NULL
-    return backing
+    return _in_block(allocator.buffer_span(size, kind, None), size, _ALL_USAGE, None)
 
 
 def scratch_buffer(allocator: Allocator, size: uint64_t, kind: str, name: str) -> Backing:
-    """For a command's own use. Only traces and messages see its name."""
-    backing: Backing = plain_buffer(allocator, size, kind)
-    backing.name = name
+    """For a command's own use, which never strays. Only traces and messages see its name."""
+    return _in_block(allocator.buffer_span(size, kind, name), size, _ALL_USAGE, name)
+
+
+def structure_buffer(allocator: Allocator, size: uint64_t, holds_structure: cython.bint, name: Text | None) -> Backing:
+    """For an acceleration structure or its instances, which all queues share."""
+    allocator.check_size(size, allocator.largest_buffer, name)
+    usage: uint32_t = _HOLDS_STRUCTURE if holds_structure else _ALL_USAGE
+    backing: Backing = _in_block(allocator.buffer_span(size, "structures", name), size, usage, name)
+    backing.ledger.shared = True
+    return backing
+
+
+@cython.cfunc
+def _in_block(span: Span, size: uint64_t, usage: uint32_t, name: Text | None) -> Backing:
+    backing: Backing = Backing.__new__(Backing)
+    backing.start(size, name)
+    backing.context, backing.span, backing.usage = span.pool.context, span, usage
+    backing.ledger.handle, backing.ledger.offset = span.block.buffer.value, span.offset
+    backing.ledger.shared = backing.ledger.host_visible = span.block.mapped != NULL
     return backing
 
 

@@ -3,6 +3,7 @@ from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 
 from pumice.vulkan cimport vk
 from pumice.vulkan.instance cimport Instance
+from pumice.vulkan.structs cimport KINDS, Count, Object
 
 @cython.final
 cdef class Context:
@@ -21,8 +22,11 @@ cdef class Context:
     cdef bint emptied
     cdef uint64_t uniform_alignment
     cdef vk.PhysicalDeviceLimits core_limits
-    cdef dict live, counts, exported
-    cdef list graveyard
+    cdef dict exported
+    cdef Object *newest
+    cdef Object *graveyard
+    cdef Object *last_dead
+    cdef Count counts[KINDS]
     cdef object __weakref__
 
     cpdef ensure(self)
@@ -30,7 +34,9 @@ cdef class Context:
     cdef void leave(self) noexcept
     cdef int check(self, int result, action) except? -1
     cdef Handle own(self, int kind, uint64_t value, name)
-    cdef tuple disown(self, uint64_t serial)
+    cdef Count *_count(self, int kind) noexcept
+    cdef void bury(self, Object *record) noexcept
+    cdef int discard(self, Object *record) except -1
     cpdef collect(self)
     cdef export(self, uint64_t serial, int change)
     cdef _destroy_all(self)
@@ -41,4 +47,5 @@ cdef class Handle:
     cdef readonly Context context
     cdef readonly uint64_t value
     cdef uint64_t serial
+    cdef Object *record
     cdef public object needs

@@ -12,11 +12,13 @@ from __future__ import annotations
 import time
 
 import cython
-from cython import NULL, address, cast, pointer
+from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import uint64_t, uintptr_t
+from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.pumice.sync.records import EXTERNAL
 from cython.cimports.pumice.vulkan import vk
 from cython.cimports.pumice.vulkan.instance import Names
+from cython.cimports.pumice.vulkan.structs import KINDS, Count, Object
 
 from pumice._flag_table import OBJECT_TYPES
 from pumice.arguments import Text
@@ -43,12 +45,13 @@ class Context:
     core_limits: vk.PhysicalDeviceLimits  # those of `limits` that hot paths read
     emptied: bool  # a block of some pool may have become empty
     closed: bool
+    newest: pointer[Object]  # of all that are alive
+    graveyard: pointer[Object]  # the first to die of those that have yet to be destroyed
+    last_dead: pointer[Object]
+    counts: pointer[Count]  # of those alive, for each kind that there has been
 
     def __init__(self, instance: Instance, adapter: Adapter) -> None:
-        self.live: dict[int, tuple[int, int]] = {}
-        self.counts: dict[int, int] = {}  # of those, by kind
         self.exported: dict[int, int] = {}
-        self.graveyard: list[int] = []
         self.instance, self.adapter, self.limits = instance, adapter, adapter.limits
         self.faults = Faults(adapter.driver)
         self.refusal: tuple[type[Exception], str] | None = None
@@ -118,10 +121,16 @@ class Context:
 
     def own(self, kind: cython.int, value: uint64_t, name: Text | None) -> Handle:
         handle: Handle = Handle.__new__(Handle)
+        if not (made := cast(pointer[Object], malloc(sizeof(Object)))):
+            self._destroy(kind, value)
+            raise MemoryError
         self.serial += 1
+        made[0] = Object(kind=kind, value=value, serial=self.serial, older=self.newest, newer=NULL, next_dead=NULL)
+        if self.newest:
+            self.newest.newer = made
+        self.newest = handle.record = made
+        self._count(kind).alive += 1
         handle.context, handle.value, handle.serial = self, value, self.serial
-        self.live[handle.serial] = (kind, value)
-        self.counts[kind] = self.counts.get(kind, 0) + 1
         if name is not None and "VK_EXT_debug_utils" in self.instance.extensions:
             text: bytes = name.encode(errors="replace")
             info = vk.new_DebugUtilsObjectNameInfoEXT()
@@ -131,35 +140,57 @@ class Context:
             self.instance.raise_messages()
         return handle
 
-    def disown(self, serial: uint64_t) -> tuple[int, ...]:
-        """The kind and value of an object that the caller is about to destroy."""
-        kind, _ = found = self.live.pop(serial)
-        self.counts[kind] -= 1
-        return found
+    def _count(self, kind: cython.int) -> pointer[Count]:
+        place: cython.int = kind % KINDS
+        while self.counts[place].kind not in (0, kind):
+            place = (place + 1) % KINDS
+        count: pointer[Count] = self.counts + place
+        count.kind = kind
+        return count
+
+    def bury(self, record: pointer[Object]) -> None:
+        if self.graveyard:
+            self.last_dead.next_dead = record
+        else:
+            self.graveyard = record
+        self.last_dead = record
 
     def collect(self) -> None:
-        """Destroys the objects whose handles have died."""
-        kind: cython.int
-        value: uint64_t
+        """Destroys the objects whose handles have died, in that order."""
         while self.graveyard and not self.closed and not self.instance.abandoned:
-            dead, self.graveyard = self.graveyard, []
+            dead: pointer[Object] = self.graveyard
+            self.graveyard = dead.next_dead
             self.calls += 1
-            for serial in dead:
-                kind, value = self.disown(serial)
-                if kind == vk.OBJECT_TYPE_DEVICE_MEMORY:  # slow enough to let other threads run
-                    with cython.nogil:
-                        self._destroy(kind, value)
-                else:
-                    self._destroy(kind, value)
+            self.discard(dead)
             self.calls -= 1
+
+    def discard(self, record: pointer[Object]) -> cython.int:
+        """Destroys an object now."""
+        gone: Object = record[0]
+        free(record)
+        if gone.older:
+            gone.older.newer = gone.newer
+        if gone.newer:
+            gone.newer.older = gone.older
+        else:
+            self.newest = gone.older
+        self._count(gone.kind).alive -= 1
+        if gone.kind != vk.OBJECT_TYPE_DEVICE_MEMORY or self.closed or not self.calls:
+            return self._destroy(gone.kind, gone.value)
+        with cython.nogil:  # slow enough to let other threads run
+            return self._destroy(gone.kind, gone.value)
 
     def objects(self) -> dict[str, int]:
         """How many Vulkan objects of each kind are alive."""
-        return {_KIND_NAMES[kind]: count for kind, count in self.counts.items() if count}
+        found = {}
+        for index in range(KINDS):
+            if self.counts[index].alive:
+                found[_KIND_NAMES[self.counts[index].kind]] = self.counts[index].alive
+        return found
 
     @property
     def allocations(self) -> int:
-        return self.counts.get(vk.OBJECT_TYPE_DEVICE_MEMORY, 0)
+        return int(self._count(vk.OBJECT_TYPE_DEVICE_MEMORY).alive)
 
     def export(self, serial: uint64_t, change: cython.int) -> None:
         """Counts the arrays that point into a block of memory. Closing the device spares it until they are gone."""
@@ -199,11 +230,14 @@ class Context:
     def _destroy_all(self) -> None:
         if self.instance.abandoned:
             return
-        for serial in sorted(self.live, reverse=True):
-            if serial in self.live and serial not in self.exported:
-                kind, value = self.disown(serial)
-                self._destroy(kind, value)
-        if self.handle and not self.live:
+        self.graveyard = NULL
+        record: pointer[Object] = self.newest
+        while record:
+            older: pointer[Object] = record.older
+            if record.serial not in self.exported:
+                self.discard(record)
+            record = older
+        if self.handle and not self.newest:
             self.api.DestroyDevice(self.handle, NULL)
             self.handle = 0
             self.instance.close()
@@ -260,8 +294,9 @@ class Handle:
     context: Context
     value: int
     serial: int
+    record: pointer[Object]  # which closing the device frees
     needs: object  # what must outlive it
 
     def __dealloc__(self) -> None:
         if self.context is not None and not self.context.closed:
-            self.context.graveyard.append(self.serial)
+            self.context.bury(self.record)

@@ -51,4 +51,5 @@ cdef class Span:
     cpdef invalidate(self, uint64_t begin, uint64_t end)
     cdef _sync(self, uint64_t begin, uint64_t end, bint flush)
 
+cdef uint64_t buffer_address(Context context, uint64_t handle) except? 0
 cdef Handle make_buffer(Context context, uint64_t size, unsigned usage, bint shared, void *extras, name)

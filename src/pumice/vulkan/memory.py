@@ -31,6 +31,7 @@ from pumice.vulkan.tlsf import Tlsf
 
 ALL_BUFFER_USAGE = sum(BUFFER_USAGE.values()) & ~BUFFER_USAGE["SHADER_DEVICE_ADDRESS"]
 ALIGNMENT = 256  # no device asks for more, of an offset or of a flush
+SMALL = cython.declare(cython.Py_ssize_t, 1 << 14)  # bytes, which are copied twice sooner than numpy maps a span
 LINGER = 1.0  # seconds. A loop that makes and drops something large would otherwise call the driver at each turn.
 _UINT8 = np.dtype(np.uint8)
 
@@ -51,26 +52,33 @@ def make_buffer(
     return context.own(vk.OBJECT_TYPE_BUFFER, made, name)
 
 
-def buffer_address(context: Context, handle: uint64_t) -> int:
+def buffer_address(context: Context, handle: uint64_t) -> uint64_t:
     """The device address of a VkBuffer."""
     context.ensure()
-    if "bufferDeviceAddress" not in context.features:
+    if not context.implied_usage & vk.BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT:
         raise UnsupportedError("A buffer's address needs bufferDeviceAddress, which this device lacks.")
     info = vk.new_BufferDeviceAddressInfo()
     info.buffer = handle
-    return int(context.api.GetBufferDeviceAddress(context.handle, address(info)))
+    return context.api.GetBufferDeviceAddress(context.handle, address(info))
 
 
-def buffer_memory_types(context: Context) -> int:
-    """The memory types, as bits, that can hold a buffer of every usage."""
+def buffer_memory_types(context: Context, contents: str) -> int:
+    """The memory types, as bits, that can hold the VkBuffer of a block with those contents."""
     buffer = vk.new_BufferCreateInfo()
-    buffer.size, buffer.usage = 256, ALL_BUFFER_USAGE | context.implied_usage
+    buffer.size, buffer.usage = 256, _usage_for(contents) | context.implied_usage
     query = vk.new_DeviceBufferMemoryRequirements()
     query.pCreateInfo = address(buffer)
     needs = vk.new_MemoryRequirements2()
     context.ensure()
     context.api.GetDeviceBufferMemoryRequirements(context.handle, address(query), address(needs))
     return int(needs.memoryRequirements.memoryTypeBits)
+
+
+@cython.cfunc
+def _usage_for(contents: str) -> cython.uint:
+    return ALL_BUFFER_USAGE | (
+        vk.BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR if contents == "structures" else 0
+    )
 
 
 @cython.no_gc
@@ -89,9 +97,10 @@ class Block:
 @cython.no_gc
 @cython.cclass
 class Pool:
-    """Blocks of one memory type for one kind of `contents`: "images", "buffers" or "host buffers".
+    """Blocks of one memory type for one kind of `contents`: "images", "buffers", "host buffers" or "structures".
 
-    Keeping images apart meets bufferImageGranularity. Host buffers are mapped, and shared by all queues.
+    Keeping images apart meets bufferImageGranularity. Host buffers are mapped. All queues share those, and the
+    acceleration structures.
     """
 
     size: int
@@ -200,7 +209,9 @@ class Pool:
         mapped: cython.p_void = NULL
         with context:
             if with_buffer:
-                block.buffer = make_buffer(context, size, ALL_BUFFER_USAGE, host, NULL, None)
+                block.buffer = make_buffer(
+                    context, size, _usage_for(self.contents), self.contents != "buffers", NULL, None
+                )
                 api.GetBufferMemoryRequirements(context.handle, block.buffer.value, address(needs))
                 info.allocationSize = needs.size
             with cython.nogil:
@@ -282,11 +293,11 @@ class Span:
 
     def _copy(self, offset: uint64_t, array: Array, storing: cython.bint, alpha: uint64_t) -> None:
         if not cnp.PyArray_IS_C_CONTIGUOUS(array):
-            if not alpha:
+            if not storing or not (alpha or cnp.PyArray_NBYTES(array) <= SMALL):
                 tight = np.ndarray(array.shape, array.dtype, self.array(), offset)
                 np.copyto(tight if storing else array, array if storing else tight)
                 return
-            array = np.ascontiguousarray(array)
+            array = cnp.PyArray_GETCONTIGUOUS(array)
         mapped: cython.p_char = self.block.mapped + self.offset + offset
         host: cython.p_char = cast(cython.p_char, cnp.PyArray_DATA(array))
         job = cython.declare(Copy)

@@ -10,6 +10,18 @@ cdef enum:
     MOST_SETS = 16384  # in one batch
     MOST_UNIFORMS = 1 << 28  # bytes in one batch
     MOST_IN_FLIGHT = 256  # batches on one queue: a loop that never waits is held back here
+    KINDS = 32  # more than the VkObjectTypes that are made
+
+ctypedef struct Object:
+    int kind
+    uint64_t value, serial
+    Object *older
+    Object *newer
+    Object *next_dead
+
+ctypedef struct Count:
+    int kind
+    Py_ssize_t alive
 
 ctypedef union DescriptorInfo:
     vk.DescriptorBufferInfo buffer

@@ -320,6 +320,5 @@ def _destroy(handle: Handle | None) -> None:
     if handle is not None and handle.context is not None:
         context: Context = handle.context
         handle.context = cast(Context, None)
-        if not context.instance.abandoned and handle.serial in context.live:
-            kind, value = context.disown(handle.serial)
-            context._destroy(kind, value)
+        if not context.instance.abandoned and not context.closed:
+            context.discard(handle.record)
