@@ -1,5 +1,7 @@
 """Orders of events that random programs seldom hit, or in which other work's barriers hide a fault."""
 
+import itertools
+
 import numpy as np
 
 from support import glsl
@@ -13,6 +15,9 @@ SAMPLE = glsl.compute(
     f"{_HEAD}layout(binding = 0) uniform sampler2D items[];{_RESULT}",
     "result = uint(texelFetch(items[gl_WorkGroupID.x], ivec2(0), 0).x);",
 )
+_IMAGES = f"{_HEAD}layout(binding = 0, r32ui) uniform uimage2D items[];"
+LOAD = glsl.compute(_IMAGES + _RESULT, "result = imageLoad(items[gl_WorkGroupID.x], ivec2(0)).x;")
+STORE = glsl.compute(_IMAGES, "imageStore(items[gl_WorkGroupID.x], ivec2(0), uvec4(1));")
 
 
 def _word(gpu, **options):
@@ -131,7 +136,91 @@ def a_replay_changes_the_layout_of_what_another_stage_reads(gpu):
     gpu.submit(kept)
 
 
+def _pool(gpu):
+    """An image whose two layers rest in a table of storage images."""
+    image = gpu.image(np.ones((2, 1, 1), np.uint32), kind="2d_array")
+    table = gpu.table([image.view(layer=0), image.view(layer=1)])
+    gpu.wait()
+    with gpu.commands() as cmd:
+        _read(gpu, cmd, table, LOAD)
+    gpu.wait()
+    return image, table
+
+
+def _store(gpu, cmd, table):
+    cmd.dispatch(gpu.compute(STORE).bind(items=table), 1)
+
+
+def _load_in_a_pass(gpu, cmd, view):
+    load = glsl.fragment(
+        "layout(binding = 0, r32ui) readonly uniform uimage2D image;", "vec4(imageLoad(image, ivec2(0)))"
+    )
+    with cmd.render(gpu.image((1, 1))) as p:
+        p.draw(gpu.graphics(glsl.FULL_SCREEN, load).bind(image=view), 3)
+
+
+def a_layer_is_read_while_another_is_awake(gpu):
+    for restores in False, True:
+        image, table = _pool(gpu)
+        with gpu.commands() as cmd:
+            cmd.clear(image.view(layer=0), 0)
+        with gpu.commands() as cmd:
+            _load_in_a_pass(gpu, cmd, image.view(layer=1))
+        with gpu.commands() as cmd:
+            if restores:
+                _read(gpu, cmd, table, LOAD)
+        with gpu.commands() as cmd:
+            _store(gpu, cmd, table)
+
+
+def one_layer_of_a_written_table_wakes(gpu):
+    image, table = _pool(gpu)
+    with gpu.commands() as cmd:
+        _store(gpu, cmd, table)
+        _load_in_a_pass(gpu, cmd, image.view(layer=0))
+        _read(gpu, cmd, table, LOAD)
+        _load_in_a_pass(gpu, cmd, image.view(layer=1))
+
+
+def _merged(gpu, *, write=None, read=None):
+    """A buffer whose runs a read has merged, of which the last had another write or read than the rest."""
+    gpu._submitter.planner.set_many(1)
+    buffer = gpu.buffer(np.ones(192, np.uint32), shared=True)
+    last = buffer[512:]
+    with gpu.commands() as cmd:
+        cmd.copy(buffer[:256], gpu.buffer(256))
+    for queue, record in filter(None, (write, read)):
+        with gpu.commands(queue) as cmd:
+            record(cmd, last)
+    with gpu.commands() as cmd:
+        _load(gpu, cmd, buffer)
+    return last
+
+
+def _load(gpu, cmd, buffer):
+    shader = glsl.compute("layout(binding = 0) readonly buffer Item { uint word; };" + _RESULT, "result = word;")
+    cmd.dispatch(gpu.compute(shader).bind(Item=buffer, Result=gpu.buffer(4)), 1)
+
+
+def runs_with_other_writes_are_merged(gpu):
+    for writer, reader in itertools.product(["graphics", "transfer"], ["graphics", "compute"]):
+        last = _merged(gpu, write=(writer, lambda cmd, part: cmd.fill(part, 0)))
+        with gpu.commands(reader) as cmd:
+            cmd.copy(last, gpu.buffer(256))
+
+
+def runs_with_other_reads_are_merged(gpu):
+    for reader in "graphics", "compute":
+        last = _merged(gpu, read=(reader, lambda cmd, part: cmd.dispatch(gpu.compute(glsl.compute("", "")), part)))
+        with gpu.commands() as cmd:
+            cmd.fill(last, 0)
+
+
 CASES = [
+    a_layer_is_read_while_another_is_awake,
+    one_layer_of_a_written_table_wakes,
+    runs_with_other_writes_are_merged,
+    runs_with_other_reads_are_merged,
     another_queue_writes_a_shared_member,
     another_queue_borrows_a_member_to_read_it,
     a_member_leaves_a_table_that_was_written,

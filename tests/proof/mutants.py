@@ -40,6 +40,17 @@ MUTANTS = {
         ("the host is not shown writes", "while {lane.ledger.host_visible} and", "False"),
         ("a busy queue is taken for idle", "if {plan.after_idle} and not barrier.level", "True"),
         ("an idle queue needs no barriers at all", "and {not barrier.level} and barrier.ledger", "True"),
+        (
+            "a wide claim skips another access",
+            "first = min(first, {max(reached[bit], claim.first)})",
+            "max(reached[0], claim.first + 1)",
+        ),
+        ("merged runs forget a write", "merged.written |= {cell.written}", "0"),
+        ("merged runs forget a read", "merged.read |= {cell.read}", "0"),
+        ("merged runs see too much", "merged.visible &= {cell.visible}", "merged.visible"),
+        ("merged runs forget when they were written", "max(merged.written_at, {cell.written_at})", "0"),
+        ("merged runs forget a queue", "max(merged.used_at[queue], {cell.used_at[queue]})", "0"),
+        ("merged runs forget a writer", "if {cell.writer != merged.writer}:", "False"),
         ("merging drops an access", "old.dst_accesses |= {new.dst_accesses}", "0"),
     ],
     "sync/schedule": [
@@ -75,6 +86,7 @@ MUTANTS = {
             "elif {begin != member.begin or end != member.end or member.counts != NULL}:",
             "False",
         ),
+        ("a written table wakes one layer", "member.counts and {not is_written(member)} and", "True"),
         ("a member leaves without waking", "if {member.counts != NULL or member.slots == 1}:", "False"),
     ],
     "sync/table_plan": [
@@ -85,7 +97,11 @@ MUTANTS = {
         ("a read before a restore is forgotten", "LENT if {read_beside} else", "False"),
         ("a read passes resting members", "and {not use.ledger.resting}:", "True"),
         ("a read passes tables of other layouts", "and {use.layout == use.ledger.table_layout >= 0} and", "True"),
-        ("members stay on their queue", "if {table.queue != plan.queue}:", "False"),
+        ("members stay on their queue", "moves: cython.bint = {table.queue != plan.queue}", "False"),
+        ("only some members move", "while {unshared > 0} or", "unshared > 1"),
+        ("a layer's read is forgotten at a restore", "read_beside |= {members.rests(member, layers)}", "False"),
+        ("a table is written over resting layers", "(moves or {table.access & WRITES}):", "False"),
+        ("a use passes a sleeping member", "else {use.ledger.asleep}  #", "min(use.ledger.asleep, 1)"),
         ("tables don't disturb each other", "and {member.ledger.tables > 1}:", "False"),
         ("a contested member rests", "if {member.contested_in != plan.step_serial}:", "True"),
         ("a restore serves only its first user", "wanted |= {_table_cell(plan, entry).wanted}", "0"),
@@ -110,8 +126,8 @@ MUTANTS = {
         ("builds of BLASes conflict", "holders.pop)] = {byte}", "0"),
     ],
     "sync/table_checks": [
-        ("a replay may write its table's member", "if ({(use.access | other.access) & WRITES} or table.layout", "0"),
-        ("a replay's tables may share members", "if table and {table.elsewhere > 0}:", "False"),
+        ("a replay may write its table's member", "= {(use.access | access) & WRITES} or member.table", "0"),
+        ("a replay's tables may share members", "if {table.elsewhere > 0}:", "False"),
     ],
     "submission/replay": [
         ("a replay keeps its table's old set", "newest(self.queues) for table in {replay.tables}]", "[]"),
@@ -123,7 +139,7 @@ MUTANTS = {
         ("a replay's last layout is forgotten", "if {cell.layout != cell.wanted_layout}:", "False"),
     ],
     "vulkan/write_groups": [
-        ("overlapping regions share a barrier", "if {_meet(address(new), self.members.at + index)}:", "False"),
+        ("overlapping regions share a barrier", "if {meet(address(new), self.members.at + index)}:", "False"),
     ],
 }
 NAMES = [name for mutants in MUTANTS.values() for name, _, _ in mutants]

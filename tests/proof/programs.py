@@ -22,7 +22,9 @@ QUEUES = ("graphics", "graphics", "compute", "transfer")
 class Program(Scene):
     """A `plain` program keeps to the graphics queue and has no fences. Only one that `compares` checks its bytes."""
 
-    def __init__(self, kernels, seed, *, plain=False, ragged=False, compares=True, rays=False, tabled=False):
+    def __init__(
+        self, kernels, seed, *, plain=False, ragged=False, compares=True, rays=False, tabled=False, merges=True
+    ):
         super().__init__(kernels.gpu, seed, ragged)
         self.kernels, self.seed, self.plain, self.compares = kernels, seed, plain, compares
         self.queues = QUEUES[:1] if plain else QUEUES
@@ -33,6 +35,8 @@ class Program(Scene):
         self.rays = Rays(self) if rays else None
         # These lists are too short to be worth a replay. A replay's first barrier is hoisted, so it isn't tight.
         kernels.gpu._submitter.replays.least_weight = 1 << 40 if plain else 0
+        # Nor are their ranges enough to fill pages or to be merged. A merged state's barriers are wider than needed.
+        kernels.gpu._submitter.planner.set_many(self.random.choice([1, 1, 2, 32]) if merges and not plain else 1 << 20)
 
     def run(self):
         actions = [*[self.record] * 4, *[self.submit] * 4, *[self.submit_again] * 2, *[self.block] * 3]

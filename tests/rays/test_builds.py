@@ -164,3 +164,28 @@ def test_a_dispatch_after_a_build_sees_all_its_push_constants(gpu):
         cmd.build(mesh)
         cmd.dispatch(bindings, 1, push={"words": [50] * 32})
     assert total.read()[0] == 55
+
+
+def test_refits_keep_no_dropped_tlas_alive_while_frames_overlap(simulated):
+    gpu = simulated.device()
+    probe, blas = probe_of(gpu), gpu.blas(gpu.buffer(TRIANGLE))
+    gpu.wait()
+    simulated.lag(graphics=0.002)
+    for frame in gpu.frames(count=50, in_flight=2):
+        with frame.commands() as cmd:
+            cmd.build(blas, refit=True)
+            probe.record(cmd, gpu.tlas(blas))
+        assert gpu._context.objects()["acceleration_structure"] <= 5  # `stats` would free them
+
+
+def test_a_block_with_many_builds_refuses_only_the_writes_that_would_overtake(gpu):
+    require(gpu)
+    buffers = [gpu.buffer(TRIANGLE) for _ in range(5)]
+    blases = [gpu.blas(buffer) for buffer in buffers]
+    with gpu.commands() as cmd:
+        for count, (buffer, blas) in enumerate(zip(buffers, blases, strict=True), 1):
+            buffer.write(TRIANGLE)
+            cmd.build(blas)
+            for built in buffers[:count]:
+                with pytest.raises(UsageError, match="still open"):
+                    built.write(TRIANGLE)

@@ -412,3 +412,36 @@ def test_a_list_that_holds_the_target_raises_late_in_a_long_pass(gpu):
         with pytest.raises(pumice.UsageError, match="drawn to by the pass"):
             p.draw(show.bind(items=[other, target]), 3, push=0)
     assert target.read()[0, 0] == 7
+
+
+def test_a_pool_of_layers_restores_only_the_layer_that_changed(gpu):
+    pool = gpu.image(np.arange(200, dtype=np.uint32).repeat(4).reshape(200, 2, 2), kind="2d_array", mips=True)
+    table, expected = gpu.table([pool.view(layer=layer) for layer in range(0, 200, 2)]), list(range(0, 200, 2))
+    assert values(gpu, table, 100) == expected
+    for layer in 0, 62, 64, 198:
+        with gpu.trace() as trace:
+            with gpu.commands() as cmd:
+                cmd.clear(pool.view(layer=layer), 7)
+            expected[layer // 2] = 7
+            assert values(gpu, table, 100) == expected
+        (restore,) = [command for command in trace.commands if command.name.startswith("restore")]
+        assert [use.range.layers for use in restore.uses[1:]] == [range(layer, layer + 1)]
+    table[1], expected[1] = pool.view(layer=133), 133
+    assert values(gpu, table, 100, queue="compute") == expected
+
+
+def test_a_submit_inside_a_long_block_is_refused_only_if_its_table_meets_that(gpu):
+    items = [member(gpu, value, "storage") for value in range(3)]
+    small, other, spare = gpu.table(items[:2]), gpu.table(items[1:]), gpu.buffer(4)
+    for touch in (
+        lambda cmd: cmd.fill(items[0], 9),
+        lambda cmd: cmd.dispatch(kernel(gpu, "storage", WRITES["storage"]).bind(items=other), 2),
+    ):
+        with gpu.commands() as cmd:
+            for value in range(10):
+                cmd.fill(spare, value)
+            gather(gpu, small, 2, "storage")
+            touch(cmd)
+            with pytest.raises(pumice.UsageError, match="still open"):
+                gather(gpu, small, 2, "storage")
+    assert values(gpu, small, 2, "storage") == [9, 101]

@@ -27,7 +27,7 @@ def test_the_commands_on_either_side_account_for_the_masks(simulated):
     with gpu.trace() as trace:
         kernels = Kernels(gpu)
         for seed in range(25):
-            Program(kernels, f"trace {seed}").run()
+            Program(kernels, f"trace {seed}", merges=False).run()
     hazards = set()
     for barrier in trace.barriers:
         hazards.add(barrier.hazard)

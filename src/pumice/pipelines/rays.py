@@ -105,6 +105,7 @@ class BindingTable:
 
     def __init__(self, submitter: Submitter, linked: Linked, groups: Groups, pipeline: Handle) -> None:
         self._label, self._hit = linked.label, groups.hit
+        self._checked: object = None  # the instances of the last TLAS that was bound, which never change
         self._traces = {trace[:2] for module in linked.modules for trace in module.ray_calls.traces}
         self.command = "trace rays" if linked.name is None else f"trace rays {linked.label}"
 
@@ -127,6 +128,8 @@ class BindingTable:
 
     def check_instances(self, role: str, label: str, instances: Iterable[tuple[int, int, bool]]) -> None:
         """Each kind of instance has its hit group, its count of geometries, and whether those are boxes."""
+        if instances is self._checked:
+            return
         for first, geometries, has_boxes in instances if self._hit else ():
             for index in self._reached(first, geometries):
                 if index >= len(self._hit):
@@ -139,6 +142,7 @@ class BindingTable:
                         f"An instance of {label}, bound as {role}, has {'boxes' if has_boxes else 'triangles'}, but "
                         f"hit group {index} has {'no' if has_boxes else 'an'} intersection shader. Set its hit_groups=."
                     )
+        self._checked = instances
 
     def _reached(self, first: int, geometries: int) -> Sequence[int]:
         if len(self._hit) == 1 or first >= len(self._hit):

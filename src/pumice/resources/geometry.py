@@ -80,8 +80,8 @@ def numbers(parameter: str, given: Any) -> Array:
 
 def as_float32(parameter: str, array: Array) -> Array:
     if cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT:
-        array = cnp.PyArray_GETCONTIGUOUS(array)
-        return array
+        tight: Array = cnp.PyArray_GETCONTIGUOUS(array)
+        return tight
     if array.dtype.names:
         raise TypeError(f"{parameter} takes real numbers, not {array.dtype}.")
     with np.errstate(over="ignore"):  # what doesn't fit becomes infinite, which callers refuse

@@ -11,6 +11,7 @@ from pumice.vulkan.command_stream cimport CommandStream
 cdef class Builds:
     cdef Allocator allocator
     cdef set built
+    cdef list recorded
     cdef dict scratch
     cdef object compacting
 

@@ -38,10 +38,12 @@ class Builds:
 
     def __init__(self, allocator: Allocator) -> None:
         self.allocator, self.built, self.scratch, self.compacting = allocator, set(), {}, threading.RLock()
+        self.recorded: list[tuple[CommandStream, int]] = []  # the batch's builds, with the result of `record_build`
 
     def expand(self, streams: list[CommandStream]) -> list[CommandStream]:
         expanded: list[CommandStream] = []
         self.built.clear()
+        self.recorded.clear()
         try:
             for stream in streams:
                 if stream.build is not None:
@@ -59,6 +61,11 @@ class Builds:
     def commit(self) -> None:
         while self.built:
             cast(Structure, self.built.pop()).stale = False
+        # Otherwise each frame's build would hold the TLASes that the last one's did, for as long as frames overlap.
+        stream: CommandStream
+        while self.recorded:
+            stream, real_uses = self.recorded.pop()
+            stream.cut(real_uses, stream.ops.count)
 
     def _is_stale(self, backing: Backing) -> cython.bint:
         # A user's barrier can name this access for any resource.
@@ -71,7 +78,7 @@ class Builds:
         structure: Structure = cast(Structure, target.structure)
         if (scratch := self.scratch.get((target, refit))) is None:
             scratch = self.scratch[target, refit] = new_scratch(self.allocator, structure, refit)
-        record_build(stream, target, refit, scratch, command)
+        self.recorded.append((stream, record_build(stream, target, refit, scratch, command)))
         if structure.is_top:
             self.built.add(structure)
         elif structure.holders:

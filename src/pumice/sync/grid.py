@@ -15,17 +15,20 @@ from __future__ import annotations
 import cython
 from cython import address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.libc.string import memcmp, memcpy, memmove, memset
-from cython.cimports.pumice.sync.records import NOBODY, QUEUES, Bound, Cell, Claim, Lane, Ledger, Plan
-from cython.cimports.pumice.sync.resource_state import cell_at
+from cython.cimports.libc.string import memcmp, memset
+from cython.cimports.pumice.sync import cells
+from cython.cimports.pumice.sync.records import NOBODY, QUEUES, Bound, Cell, Claim, Lane, Ledger, Place, Plan
 from cython.cimports.pumice.sync.support import extend, highest_bit, lowest_bit, resize
 
 ONE = cython.declare(uint64_t, 1)
 
 
-def build(plan: pointer[Plan]) -> cython.int:
-    """Gives each claim its lane and slots, and copies in the cells that they touch."""
-    _assign_lanes(plan)
+def build(plan: pointer[Plan], in_parts: cython.bint) -> cython.int:
+    """Gives each claim its lane and slots, and copies in the cells that they touch.
+
+    With `in_parts`, claims that lie pages apart get different lanes, so the cells between them stay where they are.
+    """
+    _assign_lanes(plan, in_parts)
     _collect_bounds(plan)
     _number_slots(plan)
     _place_claims(plan)
@@ -33,26 +36,58 @@ def build(plan: pointer[Plan]) -> cython.int:
     return 0
 
 
-def _assign_lanes(plan: pointer[Plan]) -> cython.int:
+def _assign_lanes(plan: pointer[Plan], in_parts: cython.bint) -> cython.int:
     plan.serial += 1
-    plan.lanes.count = 0
-    lane: pointer[Lane]
+    plan.lanes.count = plan.bounds.count = 0
+    claim: pointer[Claim]
     for index in range(plan.claims.count):
-        claim: pointer[Claim] = plan.claims.at + index
-        ledger: pointer[Ledger] = claim.use.ledger
-        if ledger.plan_serial != plan.serial:
-            ledger.plan_serial = plan.serial
-            ledger.lane = extend(address(plan.lanes), 1)
-            lane = plan.lanes.at + ledger.lane
-            memset(lane, 0, sizeof(Lane))
-            lane.ledger, lane.low, lane.high = ledger, claim.use.begin, claim.use.end
-        claim.lane = ledger.lane
-        lane = plan.lanes.at + ledger.lane
-        lane.varied |= claim.use.begin != lane.low or claim.use.end != lane.high
-        lane.low = min(lane.low, claim.use.begin)
-        lane.high = max(lane.high, claim.use.end)
-        lane.cursor += 2
+        claim = plan.claims.at + index
+        if in_parts and claim.use.ledger.later_pages.count:
+            list_claim(plan, claim, claim.use.begin)
+        else:
+            _assign(plan, claim, False)
+    count: cython.Py_ssize_t = plan.bounds.count
+    in_order: pointer[Bound] = sort_listed(plan)
+    for index in range(count):
+        _assign(plan, cast(pointer[Claim], in_order[index].slot), True)
     return 0
+
+
+def _assign(plan: pointer[Plan], claim: pointer[Claim], in_order: cython.bint) -> cython.int:
+    ledger: pointer[Ledger] = claim.use.ledger
+    lane: pointer[Lane]
+    if ledger.plan_serial != plan.serial or (in_order and _lies_beyond(plan.lanes.at + ledger.lane, claim.use.begin)):
+        ledger.plan_serial = plan.serial
+        ledger.lane = extend(address(plan.lanes), 1)
+        lane = plan.lanes.at + ledger.lane
+        memset(lane, 0, sizeof(Lane))
+        lane.ledger, lane.low, lane.high = ledger, claim.use.begin, claim.use.end
+    claim.lane = ledger.lane
+    lane = plan.lanes.at + ledger.lane
+    lane.varied |= claim.use.begin != lane.low or claim.use.end != lane.high
+    lane.low = min(lane.low, claim.use.begin)
+    lane.high = max(lane.high, claim.use.end)
+    lane.cursor += 2
+    return 0
+
+
+def _lies_beyond(lane: pointer[Lane], position: uint64_t) -> cython.bint:
+    """With two pages between them, the cells around two lanes share no page."""
+    return bool(cells.find(lane.ledger, position).page > cells.find(lane.ledger, lane.high - 1).page + 2)
+
+
+def list_claim(plan: pointer[Plan], claim: pointer[Claim], key: uint64_t) -> cython.int:
+    """Adds it to `bounds`, for `sort_listed`."""
+    last: cython.Py_ssize_t = extend(address(plan.bounds), 1)
+    plan.bounds.at[last] = Bound(at=key, slot=cast(pointer[uint32_t], claim))
+    return 0
+
+
+def sort_listed(plan: pointer[Plan]) -> pointer[Bound]:
+    """Sorts the listed claims by key, and starts a new list. The result is good until that gets a claim."""
+    count: cython.Py_ssize_t = extend(address(plan.bounds), plan.bounds.count + 1)
+    plan.bounds.count = 0
+    return sort_bounds(plan.bounds.at, plan.bounds.at + count, count)
 
 
 def _collect_bounds(plan: pointer[Plan]) -> cython.int:
@@ -61,20 +96,18 @@ def _collect_bounds(plan: pointer[Plan]) -> cython.int:
     lane: pointer[Lane]
     for index in range(plan.lanes.count):
         lane = plan.lanes.at + index
-        # One more cell on each side lets the result rejoin its neighbours.
-        lane.first_cell = max(cell_at(lane.ledger, lane.low) - 1, 0)
-        lane.last_cell = min(cell_at(lane.ledger, lane.high - 1) + 2, lane.ledger.cells.count)
+        lane.stretch = cells.around(lane.ledger, lane.low, lane.high)
         claimed: cython.Py_ssize_t = lane.cursor if lane.varied else 2
-        total, lane.cursor = total + claimed + lane.last_cell - lane.first_cell + 1, total
+        total, lane.cursor = total + claimed + lane.stretch.count + 1, total
     resize(address(plan.bounds), 2 * total)  # the second half is for sorting
     resize(address(plan.edges), total)
 
     for index in range(plan.lanes.count):
         lane = plan.lanes.at + index
-        for cell in range(lane.first_cell, lane.last_cell + 1):
-            inside: cython.bint = cell < lane.ledger.cells.count
-            at: uint64_t = lane.ledger.cells.at[cell].begin if inside else lane.ledger.length
-            _add_bound(plan, lane, at, address(lane.last))
+        place: Place = lane.stretch.first
+        for _ in range(lane.stretch.count):
+            _add_bound(plan, lane, cells.take(lane.ledger, address(place)).begin, address(lane.last))
+        _add_bound(plan, lane, lane.stretch.end, address(lane.last))
         if not lane.varied:
             _add_bound(plan, lane, lane.low, address(lane.low_slot))
             _add_bound(plan, lane, lane.high, address(lane.high_slot))
@@ -162,8 +195,9 @@ def _load_cells(plan: pointer[Plan]) -> cython.int:
     for index in range(plan.lanes.count):
         lane: pointer[Lane] = plan.lanes.at + index
         slot: uint32_t = lane.first
-        for number in range(lane.first_cell, lane.last_cell):
-            cell: pointer[Cell] = lane.ledger.cells.at + number
+        place: Place = lane.stretch.first
+        for _ in range(lane.stretch.count):
+            cell: pointer[Cell] = cells.take(lane.ledger, address(place))
             while plan.edges.at[slot] < cell.begin:
                 slot += 1
             plan.cells.at[slot] = cell[0]
@@ -179,6 +213,13 @@ def _load_cells(plan: pointer[Plan]) -> cython.int:
 def _mark(plan: pointer[Plan], slot: uint32_t) -> None:
     plan.starts.at[slot >> 6] |= ONE << (slot & 63)
     plan.busy_words.at[slot >> 12] |= ONE << (slot >> 6 & 63)
+
+
+def unmark(plan: pointer[Plan], slot: uint32_t) -> None:
+    """Makes a run part of the one before it."""
+    plan.starts.at[slot >> 6] &= ~(ONE << (slot & 63))
+    if not plan.starts.at[slot >> 6]:
+        plan.busy_words.at[slot >> 12] &= ~(ONE << (slot >> 6 & 63))
 
 
 def run_of(plan: pointer[Plan], slot: uint32_t) -> uint32_t:
@@ -228,9 +269,7 @@ def rejoin(plan: pointer[Plan], lane: pointer[Lane], first: uint32_t, last: uint
     slot: uint32_t = next_run(plan, kept)
     while slot <= last and slot < lane.last:
         if _alike(plan.cells.at + kept, plan.cells.at + slot):
-            plan.starts.at[slot >> 6] &= ~(ONE << (slot & 63))
-            if not plan.starts.at[slot >> 6]:
-                plan.busy_words.at[slot >> 12] &= ~(ONE << (slot >> 6 & 63))
+            unmark(plan, slot)
         else:
             kept = slot
         slot = next_run(plan, slot)
@@ -242,8 +281,8 @@ def _alike(a: pointer[Cell], b: pointer[Cell]) -> cython.bint:
 
 
 def commit(plan: pointer[Plan], completed: pointer[uint64_t]) -> cython.int:
-    """Writes the grid back to the resources."""
-    for index in range(plan.lanes.count):
+    """Writes the grid back to the resources. It goes from the last lane, which moves no earlier one's cells."""
+    for index in range(plan.lanes.count - 1, -1, -1):
         lane: pointer[Lane] = plan.lanes.at + index
         packed: pointer[Cell] = plan.cells.at + lane.first
         count: cython.Py_ssize_t = 0
@@ -254,12 +293,7 @@ def commit(plan: pointer[Plan], completed: pointer[uint64_t]) -> cython.int:
             _age(packed + count, completed)
             count += count == 0 or not _alike(packed + count - 1, packed + count)
             slot = next_run(plan, slot)
-
-        ledger: pointer[Ledger] = lane.ledger
-        after: cython.Py_ssize_t = ledger.cells.count - lane.last_cell
-        resize(address(ledger.cells), lane.first_cell + count + after)
-        memmove(ledger.cells.at + lane.first_cell + count, ledger.cells.at + lane.last_cell, after * sizeof(Cell))
-        memcpy(ledger.cells.at + lane.first_cell, packed, count * sizeof(Cell))
+        cells.replace(lane.ledger, lane.stretch, packed, count, plan.many)
     return 0
 
 

@@ -4,6 +4,8 @@ A table is tracked as one cell. A member *rests* once it has been made ready for
 that cell stands for it, so a use of the table touches no member. Any other use that conflicts *wakes* the member: its
 own cells take on what the table's users did, and it waits in a list for the table's next use to *restore* it.
 
+Where a table holds several parts of an image, their layers wake one by one, so a pool of textures costs what changes.
+
 All that changes a member runs under the submit lock. `table_plan` does so for a batch, and this module between batches.
 """
 
@@ -13,15 +15,28 @@ import cython
 from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free
-from cython.cimports.libc.string import memcpy, memmove
-from cython.cimports.pumice.sync.records import AWAKE, LENT, QUEUES, RESTING, Cell, Ledger, Member, Members, Run
-from cython.cimports.pumice.sync.resource_state import cell_at
-from cython.cimports.pumice.sync.support import extend
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.sync import cells
+from cython.cimports.pumice.sync.records import (
+    AWAKE,
+    LENT,
+    MANY,
+    QUEUES,
+    RESTING,
+    Cell,
+    Ledger,
+    Member,
+    Members,
+    Place,
+    Run,
+)
+from cython.cimports.pumice.sync.support import lowest_bit
 
 from pumice.sync import access
 
 WRITES = cython.declare(uint64_t, access.WRITES)
 SAME_LAYOUT = cython.declare(int32_t, access.SAME_LAYOUT)
+ALL_BITS = cython.declare(uint64_t, 0xFFFFFFFFFFFFFFFF)
 
 
 def find(table: pointer[Members], ledger: pointer[Ledger]) -> pointer[Member]:
@@ -47,11 +62,9 @@ def add_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, e
         member = cast(pointer[Member], _zeros(sizeof(Member)))
         member.ledger, member.table, member.begin, member.end = ledger, table, begin, end
         _count_elsewhere(member, 1)
-        if ledger.memberships:
-            ledger.memberships.previous_membership = member
         agrees: cython.bint = not ledger.memberships or ledger.table_layout == table.layout
         ledger.table_layout = table.layout if agrees else SAME_LAYOUT
-        member.next_membership, ledger.memberships = ledger.memberships, member
+        _enlist(member)
         ledger.tables += 1
         table.count += 1
         _link(member, AWAKE)
@@ -59,9 +72,12 @@ def add_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, e
         table.ledger.host_visible |= ledger.host_visible
         ledger.unsure = True
     elif begin != member.begin or end != member.end or member.counts != NULL:
-        wake(member)
+        wake_run(member, begin, end)
         if ledger.mips and not member.counts:
-            member.counts = cast(pointer[uint32_t], _zeros(ledger.length * sizeof(uint32_t)))
+            words: cython.size_t = count_words(member)
+            member.resting_layers = cast(pointer[uint64_t], _zeros(8 * words + 4 * ledger.length))
+            member.counts = cast(pointer[uint32_t], member.resting_layers + words)
+            ledger.asleep += 1
             _count(member, member.begin, member.end, member.slots)
         member.begin, member.end = min(member.begin, begin), max(member.end, end)
     _count(member, begin, end, 1)
@@ -72,7 +88,7 @@ def add_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, e
 def remove_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, end: uint64_t) -> cython.int:
     member: pointer[Member] = find(table, ledger)
     if member.counts != NULL or member.slots == 1:
-        wake(member)
+        wake_run(member, begin, end)  # the last slot's layers are all that it still holds
     _count(member, begin, end, -1)
     member.slots -= 1
     if not member.slots:
@@ -82,24 +98,30 @@ def remove_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t
 
 
 def discard(member: pointer[Member]) -> None:
-    if member.next_membership:
-        member.next_membership.previous_membership = member.previous_membership
-    if member.previous_membership:
-        member.previous_membership.next_membership = member.next_membership
-    else:
-        member.ledger.memberships = member.next_membership
+    _delist(member)
     member.ledger.tables -= 1
+    member.ledger.asleep -= may_sleep(member)
     member.table.count -= 1
     _count_elsewhere(member, -1)
     _unlink(member)
     member.table.unshared -= not member.ledger.shared
-    free(member.counts)
+    free(member.resting_layers)
     free(member)
 
 
 def set_state(member: pointer[Member], state: uint8_t) -> None:
+    slept: cython.bint = may_sleep(member)
     _unlink(member)
     _link(member, state)
+    member.ledger.asleep += may_sleep(member) - slept
+    if may_sleep(member) and not slept:
+        _delist(member)
+        _enlist(member)
+
+
+def may_sleep(member: pointer[Member]) -> cython.bint:
+    """Whether any of it can be other than awake."""
+    return bool(member.state != AWAKE or member.counts != NULL)
 
 
 def run_from(member: pointer[Member], begin: uint64_t) -> Run:
@@ -111,6 +133,48 @@ def run_from(member: pointer[Member], begin: uint64_t) -> Run:
         begin += 1
     end: uint64_t = begin
     while end < member.end and member.counts[end]:
+        end += 1
+    return Run(begin=begin, end=end)
+
+
+def layers_to_wake(member: pointer[Member], begin: uint64_t, end: uint64_t) -> Run:
+    """For a use of that run. They all go together if the table has been written, which only the member counts."""
+    layers: uint64_t = max(member.ledger.layers, 1)
+    if member.counts and not is_written(member) and begin % layers + (end - begin) <= layers:
+        return Run(begin=begin % layers, end=begin % layers + (end - begin))
+    return Run(begin=0, end=layers)
+
+
+def count_words(member: pointer[Member]) -> cython.size_t:
+    """Of `resting_layers`."""
+    return (member.ledger.layers + 63) // 64
+
+
+def bits_of(layers: Run, word: uint64_t) -> uint64_t:
+    """Those layers, in one word of `resting_layers`."""
+    low: uint64_t = max(layers.begin, 64 * word)
+    high: uint64_t = min(layers.end, 64 * word + 64)
+    return ALL_BITS >> (64 - (high - low)) << (low & 63) if low < high else 0
+
+
+def rests(member: pointer[Member], layers: Run) -> cython.bint:
+    """Whether any of those layers is not awake."""
+    if not member.counts:
+        return bool(member.state != AWAKE)
+    return bool(_next_layer(member, layers.begin, layers.end, False) < layers.end)
+
+
+def part_from(member: pointer[Member], begin: uint64_t, layers: Run, awake: cython.bint) -> Run:
+    """As `run_from`, among those layers that are awake, or else among those that are not."""
+    if not member.counts:
+        return run_from(member, begin if (member.state == AWAKE) == awake else member.end)
+    total: uint64_t = member.ledger.layers
+    begin = max(begin, member.begin)
+    while begin < member.end and not _is_part(member, begin, layers, awake):
+        layer: uint64_t = _next_layer(member, max(begin % total + 1, layers.begin), layers.end, awake)
+        begin += (layer if layer < layers.end else total) - begin % total
+    end: uint64_t = begin
+    while end < member.end and _is_part(member, end, layers, awake):
         end += 1
     return Run(begin=begin, end=end)
 
@@ -150,14 +214,23 @@ def inherit(cell: pointer[Cell], table: pointer[Cell], written: cython.bint) -> 
 
 def wake(member: pointer[Member]) -> cython.int:
     """Wakes it between batches."""
-    if member.state == AWAKE:
-        return 0
-    run: Run = run_from(member, 0)
+    return wake_run(member, 0, member.ledger.length)
+
+
+def wake_run(member: pointer[Member], begin: uint64_t, end: uint64_t) -> cython.int:
+    ledger: pointer[Ledger] = member.ledger
+    layers: Run = layers_to_wake(member, begin, end)
+    run: Run = part_from(member, 0, layers, False)
+    cell: pointer[Cell]
     while run.begin < run.end:
-        first: cython.Py_ssize_t = _split(member.ledger, run.begin)
-        for index in range(first, _split(member.ledger, run.end)):
-            inherit(member.ledger.cells.at + index, member.table.ledger.cells.at, is_written(member))
-        run = run_from(member, run.end)
+        cells.split(ledger, run.begin, MANY)
+        cells.split(ledger, run.end, MANY)
+        place: Place = cells.find(ledger, run.begin)
+        while (cell := cells.take(ledger, address(place))) and cell.begin < run.end:
+            inherit(cell, member.table.ledger.cells.at, is_written(member))
+        run = part_from(member, run.end, layers, False)
+    for word in range(count_words(member) if member.counts else 0):
+        member.resting_layers[word] &= ~bits_of(layers, word)
     set_state(member, AWAKE)
     return 0
 
@@ -172,17 +245,43 @@ def wake_all(ledger: pointer[Ledger]) -> cython.int:
 
 
 @cython.cfunc
-def _split(ledger: pointer[Ledger], position: uint64_t) -> cython.Py_ssize_t:
-    """Makes a cell begin there, and returns its index."""
-    if position == ledger.length:
-        return ledger.cells.count
-    index: cython.Py_ssize_t = cell_at(ledger, position)
-    if ledger.cells.at[index].begin < position:
-        count: cython.Py_ssize_t = extend(address(ledger.cells), 1)
-        memmove(ledger.cells.at + index + 1, ledger.cells.at + index, (count - index) * sizeof(Cell))
-        index += 1
-        ledger.cells.at[index].begin = position
-    return index
+@cython.exceptval(check=False)
+def _is_part(member: pointer[Member], index: uint64_t, layers: Run, awake: cython.bint) -> cython.bint:
+    layer: uint32_t = cast(uint32_t, index) % member.ledger.layers
+    is_awake: cython.bint = not member.resting_layers[layer >> 6] >> (layer & 63) & 1
+    return bool(member.counts[index] and layers.begin <= layer < layers.end and is_awake == awake)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _next_layer(member: pointer[Member], layer: uint64_t, end: uint64_t, awake: cython.bint) -> uint64_t:
+    """The first from that one on that is awake, or else that is not. With none before `end`, it is at least that."""
+    while layer < end:
+        if bits := (member.resting_layers[layer >> 6] ^ (ALL_BITS if awake else 0)) >> (layer & 63):
+            return layer + lowest_bit(bits)
+        layer = (layer | 63) + 1
+    return layer
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _enlist(member: pointer[Member]) -> cython.void:
+    """Puts it first among its resource's memberships."""
+    member.previous_membership, member.next_membership = NULL, member.ledger.memberships
+    if member.next_membership:
+        member.next_membership.previous_membership = member
+    member.ledger.memberships = member
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _delist(member: pointer[Member]) -> cython.void:
+    if member.next_membership:
+        member.next_membership.previous_membership = member.previous_membership
+    if member.previous_membership:
+        member.previous_membership.next_membership = member.next_membership
+    else:
+        member.ledger.memberships = member.next_membership
 
 
 @cython.cfunc

@@ -68,8 +68,12 @@ class Planner:
     seconds: float  # spent planning
 
     def __init__(self, reorder: cython.bint) -> None:
-        self.plan.reorder = reorder
+        self.plan.reorder, self.plan.many = reorder, sync.MANY
         self.lists: list[StepList] = []
+
+    def set_many(self, many: uint32_t) -> None:
+        """Lets small programs take the ways that large ones do."""
+        self.plan.many = many
 
     def __dealloc__(self) -> None:
         plan: pointer[Plan] = address(self.plan)
@@ -87,7 +91,7 @@ class Planner:
         plan.explain = explain
         if plan.has_tables:
             table_plan.expand(plan)
-        grid.build(plan)
+        grid.build(plan, True)
         survey = self._survey_lanes()
         self.seconds += perf_counter() - start
         return survey
@@ -96,7 +100,7 @@ class Planner:
         """Lays a batch on the grid with no implicit work, and with its tables as plain resources: for a summary."""
         self._enter(lists, queue, allowed, 1)
         self.plan.has_tables = self.plan.explain = False
-        grid.build(address(self.plan))
+        grid.build(address(self.plan), False)
 
     def _enter(self, lists: list[StepList], queue: uint8_t, allowed: uint64_t, value: uint64_t) -> None:
         plan: pointer[Plan] = address(self.plan)
@@ -126,7 +130,7 @@ class Planner:
             claimed: cython.bint = resource.is_claimed_elsewhere()
             if plan.lanes.at[index].unsettled or resource.handovers or claimed:
                 survey = Survey() if survey is None else survey
-                if resource.handovers:
+                if resource.handovers and resource.ledger.lane == index:
                     survey.handed.append(resource)
                 if claimed:
                     survey.claimed = resource
@@ -171,6 +175,7 @@ class Planner:
                 cell.owner = plan.queue
             cell.defined = True
         grid.rejoin(plan, lane, claim.first, claim.last)
+        lane.unsettled = use.begin > lane.low or use.end < lane.high
 
     def solve(self) -> cython.int:
         start: cython.double = perf_counter()

@@ -9,6 +9,9 @@ cdef enum:  # queues are numbered from 0, one for each family in use
     EXTERNAL = 3  # CUDA, or the presentation engine
     NOBODY = 4
 
+cdef enum:
+    MANY = 32  # cells in a page, and runs under a claim, beyond which planning takes care not to visit each
+
 cdef enum:  # kinds of use
     PLAIN = 0
     OVERWRITE = 1  # writes every byte of its cells, so their old contents don't matter
@@ -56,10 +59,23 @@ ctypedef struct Cells:
     Cell *at
     Py_ssize_t count, capacity
 
+ctypedef struct Pages:
+    Cells *at
+    Py_ssize_t count, capacity
+
+ctypedef struct Place:  # of a cell among those of its resource
+    Py_ssize_t page, index
+
+ctypedef struct Stretch:  # of cells that follow each other
+    Place first
+    Py_ssize_t count
+    uint64_t end  # of the last
+
 # A resource, as code without the GIL sees it. An image's subresources are numbered by plane, then mip, then layer.
 ctypedef struct Ledger:
     PyObject *track
-    Cells cells
+    Cells cells  # the first page
+    Pages later_pages
     uint64_t length
     uint64_t handle, offset  # the VkImage, or the VkBuffer and where this buffer starts in it
     uint32_t mips, layers  # 0 for a buffer
@@ -69,11 +85,12 @@ ctypedef struct Ledger:
     uint32_t slices  # of a volume that can be viewed as layers, or 0
     Py_ssize_t pins  # how many uses in lists keep it from being destroyed
     uint64_t plan_serial  # `lane` is good during this plan
-    Py_ssize_t lane
+    Py_ssize_t lane  # the last, if it has several
     bint untracked  # it has been made ready for the user's own submits, which no timeline follows
     bint unsure  # it may be read through a table or a pointer, which the validation layer doesn't see
     Member *memberships  # one for each table that it is in
     Py_ssize_t tables, resting  # how many those are, and how many of them are RESTING
+    Py_ssize_t asleep  # how many of them may have a part that is not awake. They tend to come first.
     int32_t table_layout  # that all those tables have, or SAME_LAYOUT if they may differ
     uint64_t reached_in  # the last step that reached it directly, or through one of several tables
     Members *members  # if it is a table
@@ -88,6 +105,7 @@ ctypedef struct Member:
     Member *next
     uint64_t begin, end  # around all those parts
     uint32_t *counts  # of the slots that hold each subresource, once some slot holds only part of an image
+    uint64_t *resting_layers  # with `counts`, a bit for each layer that is not awake, even if the member is
     Py_ssize_t slots
     uint64_t rested_after  # so many of the table's writes
     uint64_t contested_in  # the last step that used its table and reached it some other way, with a conflict
@@ -103,12 +121,14 @@ ctypedef struct Members:
     Py_ssize_t count
     Py_ssize_t unshared, closed, elsewhere  # how many members are so, or are in another table too
     uint64_t step, access  # the last step that was planned with it, and all that it does there
+    uint64_t list_access  # all that the list which is being checked does with it; otherwise 0
 
-# What planning has changed of a member or else of a table, so that a submit that fails can change it back.
+# What planning has changed of a member, a table or a word, so that a submit that fails can change it back.
 ctypedef struct Change:
+    uint64_t *word
     Member *member
     Members *table
-    uint64_t count  # `rested_after` or `writes`
+    uint64_t count  # `rested_after`, `writes` or the word
     uint8_t state  # or `queue`
 
 ctypedef struct Changes:
@@ -188,11 +208,11 @@ ctypedef struct Claims:
     Claim *at
     Py_ssize_t count, capacity
 
-# A resource's place on the grid.
+# A resource's place on the grid. One with many cells has a lane for each part of it that the plan touches.
 ctypedef struct Lane:
     Ledger *ledger
     uint64_t low, high  # what the plan touches
-    Py_ssize_t first_cell, last_cell  # the ledger's cells that the grid stands in for
+    Stretch stretch  # the ledger's cells that the grid stands in for
     Py_ssize_t cursor
     uint32_t first, last
     bint varied  # its claims differ in their ranges
@@ -272,6 +292,7 @@ ctypedef struct Plan:
     uint64_t host_reads  # writes to untracked memory that the host will read
     bint after_idle  # the host has seen the queue finish all earlier batches
     bint reorder, explain
+    uint32_t many  # MANY, except in tests
     # Tables
     bint has_tables  # or members of any
     Entries recorded_entries

@@ -20,7 +20,6 @@ cdef class ResourceState:
     cdef bint is_claimed_elsewhere(self) noexcept
     cdef void last_uses(self, uint64_t begin, uint64_t end, bint writing, uint64_t *values) noexcept
 
-cdef Py_ssize_t cell_at(Ledger *ledger, uint64_t position) noexcept nogil
 cdef uint32_t count_runs(Ledger *ledger, Rectangle *part) noexcept nogil
 cdef Run nth_run(Ledger *ledger, Rectangle *part, uint32_t index) noexcept nogil
 cdef uint64_t take_rectangle(Ledger *ledger, uint64_t begin, uint64_t end, Rectangle *out) noexcept nogil

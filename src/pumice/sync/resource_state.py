@@ -14,9 +14,9 @@ from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.cpython.ref import PyObject
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memset
-from cython.cimports.pumice.sync.records import EXTERNAL, NOBODY, QUEUES, Cell, Ledger, Member, Rectangle, Run
+from cython.cimports.pumice.sync import cells
+from cython.cimports.pumice.sync.records import EXTERNAL, NOBODY, QUEUES, Cell, Ledger, Member, Place, Rectangle, Run
 from cython.cimports.pumice.sync.support import resize
 
 from pumice.arguments import Integer, Text
@@ -67,7 +67,7 @@ class ResourceState:
             self.tell_tables()
 
     def __dealloc__(self) -> None:
-        free(self.ledger.cells.at)
+        cells.free_pages(address(self.ledger))
 
     def close(self) -> None:
         """Lets go of the Vulkan objects now, or when the last list that uses them does."""
@@ -125,13 +125,13 @@ class ResourceState:
 
     def blanks(self) -> list[tuple[int, int]]:
         """The runs that nothing has been written to."""
-        cells: pointer[Cell] = self.ledger.cells.at
-        count: cython.Py_ssize_t = self.ledger.cells.count
-        return [
-            (cells[index].begin, cells[index + 1].begin if index + 1 < count else self.ledger.length)
-            for index in range(count)
-            if not cells[index].defined
-        ]
+        found = []
+        place: Place = Place(page=0, index=0)
+        cell: pointer[Cell]
+        while cell := cells.take(address(self.ledger), address(place)):
+            if not cell.defined:
+                found.append((cell.begin, cells.begin_of(address(self.ledger), place)))
+        return found
 
     def define(self) -> None:
         """Notes that the host has filled a blank buffer."""
@@ -150,13 +150,12 @@ class ResourceState:
     def last_uses(self, begin: uint64_t, end: uint64_t, writing: cython.bint, values: pointer[uint64_t]) -> None:
         """Gives the timeline value of each queue after which the host may read, or write, that range."""
         memset(values, 0, QUEUES * sizeof(uint64_t))
-        index: cython.Py_ssize_t = cell_at(address(self.ledger), begin)
-        while index < self.ledger.cells.count and self.ledger.cells.at[index].begin < end:
-            cell: pointer[Cell] = address(self.ledger.cells.at[index])
+        place: Place = cells.find(address(self.ledger), begin)
+        cell: pointer[Cell]
+        while (cell := cells.take(address(self.ledger), address(place))) and cell.begin < end:
             for queue in range(QUEUES):
                 own_write: uint64_t = cell.written_at if cell.writer == queue else 0
                 values[queue] = max(values[queue], cell.used_at[queue] if writing else own_write)
-            index += 1
 
     def busy_until(self) -> list[int]:
         """The timeline value of each queue after which nothing uses any of it."""
@@ -191,18 +190,6 @@ class ResourceState:
             if count < total:
                 words.append(f"{noun} {first}" if count == 1 else f"{noun}s {first}:{first + count}")
         return " ".join(words)
-
-
-def cell_at(ledger: pointer[Ledger], position: uint64_t) -> cython.Py_ssize_t:
-    low: cython.Py_ssize_t = 0
-    high: cython.Py_ssize_t = ledger.cells.count
-    while high - low > 1:
-        middle: cython.Py_ssize_t = (low + high) // 2
-        if ledger.cells.at[middle].begin <= position:
-            low = middle
-        else:
-            high = middle
-    return low
 
 
 def count_runs(ledger: pointer[Ledger], part: pointer[Rectangle]) -> uint32_t:

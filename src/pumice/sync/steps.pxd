@@ -12,7 +12,7 @@ cdef class StepList:
     cdef Uses uses
     cdef Words table_uses
     cdef Bytes ops
-    cdef uint64_t host_reads
+    cdef uint64_t host_reads, table_access
     cdef public bint implied
     cdef int submits
     cdef uint32_t groups
@@ -24,7 +24,7 @@ cdef class StepList:
     cdef int writable(self) except -1
     cdef void add_weight(self, uint32_t weight) noexcept
     cdef Use *add(self, Ledger *ledger, uint64_t begin, uint64_t end, uint64_t access, int32_t layout, uint8_t kind) except NULL
-    cdef int _note_table(self, Ledger *ledger) except -1
+    cdef int _note_table(self, Ledger *ledger, uint64_t access) except -1
     cdef Step *end_step(self, command) except NULL
     cdef cut(self, Py_ssize_t uses, Py_ssize_t ops)
     cdef truncate(self, Py_ssize_t steps)

@@ -73,6 +73,7 @@ class StepList:
     steps: Steps
     uses: Uses
     table_uses: Words  # the indices of those that are of tables
+    table_access: uint64_t  # all that those do, or did before they were undone
     ops: Bytes
     host_reads: uint64_t
     implied: cython.bint  # work on behalf of other lists, which still run if a resource was closed after recording
@@ -110,7 +111,7 @@ class StepList:
         if ledger.closed and not (self.implied and ledger.pins):
             raise UsageError(f"{cast(ResourceState, ledger.track).label} is closed. Close it after its last use.")
         if ledger.members:
-            self._note_table(ledger)
+            self._note_table(ledger, access)
         index: cython.Py_ssize_t = extend(address(self.uses), 1)
         use: pointer[Use] = self.uses.at + index
         use.ledger, use.begin, use.end, use.access, use.layout, use.kind = ledger, begin, end, access, layout, kind
@@ -119,11 +120,12 @@ class StepList:
         Py_INCREF(cast(object, ledger.track))
         return use
 
-    def _note_table(self, ledger: pointer[Ledger]) -> cython.int:
+    def _note_table(self, ledger: pointer[Ledger], access: uint64_t) -> cython.int:
         if not self.implied:
             cast(TableState, ledger.track).check_members()
         index: cython.Py_ssize_t = extend(address(self.table_uses), 1)
         self.table_uses.at[index] = self.uses.count
+        self.table_access |= access
         return 0
 
     def end_step(self, command: Command) -> pointer[Step]:

@@ -50,8 +50,19 @@ def add_entry(plan: pointer[Plan], summary: StepList) -> cython.int:
 
 
 @cython.cfunc
+@cython.exceptval(check=False)
+def _is_summed_whole(plan: pointer[Plan], lane: pointer[Lane]) -> cython.bint:
+    """Whether it is a buffer with claims so wide that visiting their runs could take quadratic time."""
+    return bool(not lane.ledger.mips and lane.widest > plan.many)
+
+
+@cython.cfunc
 def _sum(plan: pointer[Plan], claim: pointer[Claim], step: uint64_t) -> cython.int:
     use: pointer[Use] = claim.use
+    lane: pointer[Lane] = plan.lanes.at + claim.lane
+    if _is_summed_whole(plan, lane):
+        plan.cells.at[lane.first].read |= use.access
+        return 0
     isolate(plan, claim.first, claim.last)
     slot: uint32_t = claim.first
     while slot < claim.last:
@@ -65,7 +76,7 @@ def _sum(plan: pointer[Plan], claim: pointer[Claim], step: uint64_t) -> cython.i
         cell.read |= use.access
         cell.layout = use.layout
         slot = next_run(plan, slot)
-    rejoin(plan, plan.lanes.at + claim.lane, claim.first, claim.last)
+    rejoin(plan, lane, claim.first, claim.last)
     return 0
 
 
@@ -86,7 +97,7 @@ def _enter_lane(plan: pointer[Plan], lane: pointer[Lane], summary: StepList) -> 
             last.end = plan.edges.at[slot]
         elif cell.read:
             last = summary.add(lane.ledger, begin, plan.edges.at[slot], cell.read, cell.wanted_layout, kind)
-    if not lane.ledger.mips and summary.uses.count > first + MOST_RANGES:
+    if _is_summed_whole(plan, lane) or (not lane.ledger.mips and summary.uses.count > first + MOST_RANGES):
         summary.cut(first, summary.ops.count)
         summary.add(lane.ledger, lane.low, lane.high, accesses, 0, PLAIN)
     return 0

@@ -7,7 +7,7 @@ from cython import NULL, address, cast, pointer
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.sync import members
 from cython.cimports.pumice.sync.overlaps import Overlaps
-from cython.cimports.pumice.sync.records import AWAKE, LENT, Member, Members, Use
+from cython.cimports.pumice.sync.records import AWAKE, LENT, Member, Members, Run, Use
 from cython.cimports.pumice.sync.resource_state import ResourceState
 from cython.cimports.pumice.sync.steps import StepList
 
@@ -56,13 +56,22 @@ def check_command(steps: StepList, first: cython.Py_ssize_t, step: Overlaps | No
 
 def check_use(steps: StepList, use: pointer[Use], first: cython.Py_ssize_t) -> cython.int:
     """Checks a use against the tables of the step that is being recorded. Its own command's begin at `first`."""
-    number: cython.Py_ssize_t = steps.table_uses.count if use.ledger.memberships else 0
+    number: cython.Py_ssize_t = steps.table_uses.count if _may_conflict(steps, use) else 0
     while number and (place := steps.table_uses.at[number - 1]) >= _step_begin(steps):
         table: pointer[Use] = steps.uses.at + place
         if _holds(table.ledger.members, use):
             check_beside(use, table.ledger.members, table.access, place >= first)
         number -= 1
     return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _may_conflict(steps: StepList, use: pointer[Use]) -> cython.bint:
+    """With a use of a table that holds it. A plain read thus costs the same however many tables there are."""
+    if not use.ledger.tables or not steps.table_uses.count:
+        return False
+    return bool((use.access | steps.table_access) & WRITES or use.layout != use.ledger.table_layout)
 
 
 @cython.cfunc
@@ -82,22 +91,50 @@ def _meets_members(step: Overlaps, table: pointer[Members], access: uint64_t) ->
 
 def conflict(steps: StepList, use: pointer[Use]) -> UseRecord | None:
     """As `StepList.conflict`, where at least one of the two uses is of a table that holds what the other touches."""
+    table: pointer[Members] = use.ledger.members
+    if not table:
+        return _conflict_in_tables(steps, use)
+    if table.count < steps.uses.count and not _meets_any_member(steps, table, use.access):
+        return None
+    for index in range(steps.uses.count):
+        other: pointer[Use] = steps.uses.at + index
+        if (use.access | other.access) & WRITES and (
+            _holds(table, other) or (other.ledger.members and _share(table, other.ledger.members))
+        ):
+            return steps.records(index, index + 1)[0]
+    return None
+
+
+@cython.cfunc
+def _conflict_in_tables(steps: StepList, use: pointer[Use]) -> UseRecord | None:
     whole = cython.declare(Use)
     whole.begin, whole.end, whole.access, whole.layout = 0, 1, use.access, 0
     member: pointer[Member] = use.ledger.memberships
-    while member:
+    while member and steps.table_uses.count and (use.access | steps.table_access) & WRITES:
         whole.ledger = member.table.ledger
         if members.meets(member, use.begin, use.end) and (found := steps.conflict(address(whole))) is not None:
             return found
         member = member.next_membership
-    for index in range(steps.uses.count if use.ledger.members else 0):
-        other: pointer[Use] = steps.uses.at + index
-        if (use.access | other.access) & WRITES and (
-            _holds(use.ledger.members, other)
-            or (other.ledger.members and _share(use.ledger.members, other.ledger.members))
-        ):
-            return steps.records(index, index + 1)[0]
     return None
+
+
+@cython.cfunc
+def _meets_any_member(steps: StepList, table: pointer[Members], access: uint64_t) -> cython.bint:
+    """As `_meets_members`, for the uses of a whole list."""
+    use = cython.declare(Use)
+    use.access, use.layout = access, 0
+    for state in range(AWAKE, LENT + 1):
+        member: pointer[Member] = table.lists[state]
+        while member:
+            use.ledger = member.ledger
+            run: Run = members.run_from(member, 0)
+            while run.begin < run.end:
+                use.begin, use.end = run.begin, run.end
+                if steps.conflict(address(use)) or _conflict_in_tables(steps, address(use)):
+                    return True
+                run = members.run_from(member, run.end)
+            member = member.next
+    return False
 
 
 def has_aliases(steps: StepList) -> cython.bint:
@@ -105,19 +142,27 @@ def has_aliases(steps: StepList) -> cython.bint:
     first: pointer[Members] = NULL  # of the tables that share members with others
     several: cython.bint = False
     differ: cython.bint = False
-    for index in range(steps.uses.count if steps.table_uses.count else 0):
-        other: pointer[Use] = steps.uses.at + index
-        table: pointer[Members] = other.ledger.members
-        if table and table.elsewhere > 0:
+    use: pointer[Use]
+    for number in range(steps.table_uses.count):
+        use = steps.uses.at + steps.table_uses.at[number]
+        table: pointer[Members] = use.ledger.members
+        table.list_access |= use.access
+        if table.elsewhere > 0:
             first = first if first else table
             several |= table != first
-            differ |= other.access & WRITES != 0 or table.layout != first.layout
-        for number in range(steps.table_uses.count if other.ledger.memberships else 0):
-            use: pointer[Use] = steps.uses.at + steps.table_uses.at[number]
-            table = use.ledger.members
-            if ((use.access | other.access) & WRITES or table.layout != other.layout) and _holds(table, other):
-                return True
-    return bool(several and differ)
+            differ |= use.access & WRITES != 0 or table.layout != first.layout
+    found: cython.bint = several and differ
+    for index in range(steps.uses.count if steps.table_uses.count else 0):
+        use = steps.uses.at + index
+        member: pointer[Member] = use.ledger.memberships if _may_conflict(steps, use) else NULL
+        while member and not found:
+            if access := member.table.list_access:
+                needs_barrier: cython.bint = (use.access | access) & WRITES or member.table.layout != use.layout
+                found = needs_barrier and members.meets(member, use.begin, use.end)
+            member = member.next_membership
+    for number in range(steps.table_uses.count):
+        steps.uses.at[steps.table_uses.at[number]].ledger.members.list_access = 0
+    return found
 
 
 @cython.cfunc

@@ -48,7 +48,9 @@ def roll_back(plan: pointer[Plan]) -> None:
     while plan.changes.count:
         plan.changes.count -= 1
         change: pointer[Change] = plan.changes.at + plan.changes.count
-        if change.member:
+        if change.word:
+            change.word[0] = change.count
+        elif change.member:
             change.member.rested_after = change.count
             members.set_state(change.member, change.state)
         else:
@@ -105,7 +107,9 @@ def _disturb(plan: pointer[Plan], use: pointer[Use], through: pointer[Member]) -
     if only_reads and use.layout == use.ledger.table_layout >= 0 and not use.ledger.resting:
         return 0  # so a read costs the same however many tables hold the resource
     member: pointer[Member] = use.ledger.memberships
-    while member:
+    left: cython.Py_ssize_t = use.ledger.tables if plan.tables.count else use.ledger.asleep  # that can matter
+    while left:
+        left -= plan.tables.count > 0 or members.may_sleep(member)
         if member != through and members.meets(member, use.begin, use.end):
             table: pointer[Members] = member.table
             conflicts: cython.bint = use.access & WRITES or use.layout != table.layout or use.kind != sync.PLAIN
@@ -114,8 +118,8 @@ def _disturb(plan: pointer[Plan], use: pointer[Use], through: pointer[Member]) -
                 conflicts, member.contested_in = True, plan.step_serial
                 if through:
                     through.contested_in = plan.step_serial
-            if member.state != sync.AWAKE and (conflicts or members.is_written(member)):
-                _wake(plan, member)
+            if conflicts or members.is_written(member):
+                _wake(plan, member, members.layers_to_wake(member, use.begin, use.end))
             elif member.state == sync.RESTING:
                 _change(plan, member, sync.LENT)
         member = member.next_membership
@@ -125,19 +129,36 @@ def _disturb(plan: pointer[Plan], use: pointer[Use], through: pointer[Member]) -
 @cython.cfunc
 def _wake_for(plan: pointer[Plan], table: pointer[Members]) -> cython.int:
     """Wakes the resting members that this use of their table can't take as they are."""
-    while table.access & WRITES and table.lists[sync.LENT]:
-        _wake(plan, table.lists[sync.LENT])
-    if table.queue != plan.queue:
+    moves: cython.bint = table.queue != plan.queue
+    member: pointer[Member] = table.lists[sync.AWAKE]
+    unshared: cython.Py_ssize_t = table.unshared if moves else 0  # that have yet to be found
+    while member != NULL and (moves or table.access & WRITES):  # some of their layers may still rest
+        unshared -= not member.ledger.shared
+        member = _wake_if_unfit(plan, member)
+    # Unshared members come first, since the last move restored them.
+    resting: pointer[Member] = table.lists[sync.RESTING]
+    lent: pointer[Member] = table.lists[sync.LENT]
+    while unshared > 0 or (lent != NULL and table.access & WRITES):
+        if lent:
+            unshared -= not lent.ledger.shared
+            lent = _wake_if_unfit(plan, lent)
+        if resting and unshared > 0:
+            unshared -= not resting.ledger.shared
+            resting = _wake_if_unfit(plan, resting)
+    if moves:
         _change_table(plan, table)
         table.queue = plan.queue
-        for state in range(sync.RESTING, sync.LENT + 1):
-            member: pointer[Member] = table.lists[state]
-            while member and table.unshared:
-                following: pointer[Member] = member.next
-                if not member.ledger.shared:
-                    _wake(plan, member)
-                member = following
     return 0
+
+
+@cython.cfunc
+def _wake_if_unfit(plan: pointer[Plan], member: pointer[Member]) -> pointer[Member]:
+    """Returns the one that followed it."""
+    following: pointer[Member] = member.next
+    must_move: cython.bint = member.table.queue != plan.queue and not member.ledger.shared
+    if must_move or (member.table.access & WRITES and member.state != sync.RESTING):
+        _wake(plan, member, _all_layers(member))
+    return following
 
 
 @cython.cfunc
@@ -146,21 +167,24 @@ def _disturb_other_tables(plan: pointer[Plan], table: pointer[Members]) -> cytho
     member: pointer[Member] = table.lists[sync.AWAKE]
     while member:
         use.ledger, use.access, use.layout, use.kind = member.ledger, table.access, table.layout, sync.PLAIN
-        run: Run = members.run_from(member, 0)
+        run: Run = members.part_from(member, 0, _all_layers(member), True)
         while run.begin < run.end and member.ledger.tables > 1:
             use.begin, use.end = run.begin, run.end
             _disturb(plan, address(use), member)
-            run = members.run_from(member, run.end)
+            run = members.part_from(member, run.end, _all_layers(member), True)
         member = member.next
     return 0
 
 
 @cython.cfunc
-def _wake(plan: pointer[Plan], member: pointer[Member]) -> cython.int:
+def _wake(plan: pointer[Plan], member: pointer[Member], layers: Run) -> cython.int:
+    if not members.rests(member, layers):
+        return 0
     first: cython.Py_ssize_t = plan.claims.count
     _claim(plan, member.table.ledger, Run(begin=0, end=1), 0, 0, sync.PASSIVE, sync.MEMBERSHIP)
-    _claim_member(plan, member, 0, sync.PASSIVE)
+    _claim_member(plan, member, layers, 0, sync.PASSIVE)
     _end_entry(plan, first, sync.WAKE_WRITTEN if members.is_written(member) else sync.WAKE)
+    _change_layers(plan, member, layers, False)
     return _change(plan, member, sync.AWAKE)
 
 
@@ -175,9 +199,12 @@ def _restore(plan: pointer[Plan], table: pointer[Members]) -> cython.int:
                 # Before a read, the table is read here too, so that `join` finds it in the state of its members.
                 kind: uint8_t = sync.PASSIVE if table.access & WRITES else sync.PLAIN
                 _claim(plan, table.ledger, Run(begin=0, end=1), table.access, 0, kind, sync.MEMBERSHIP)
-            _claim_member(plan, member, table.access, sync.PLAIN)
+            layers: Run = _all_layers(member)
+            _claim_member(plan, member, layers, table.access, sync.PLAIN)
             # Another table may read it too, and a read that was recorded earlier may yet be scheduled after this one.
             read_beside: cython.bint = member.ledger.reached_in > plan.steps_before and not table.access & WRITES
+            read_beside |= members.rests(member, layers)  # nothing notes the reads of layers that stayed at rest
+            _change_layers(plan, member, layers, True)
             _change(plan, member, sync.LENT if read_beside else sync.RESTING)
             member.rested_after = table.writes
         member = following
@@ -188,7 +215,7 @@ def _restore(plan: pointer[Plan], table: pointer[Members]) -> cython.int:
 def _claim_contested(plan: pointer[Plan], table: pointer[Members]) -> cython.int:
     member: pointer[Member] = table.lists[sync.AWAKE]
     while member:
-        _claim_member(plan, member, table.access, sync.PLAIN)
+        _claim_member(plan, member, _all_layers(member), table.access, sync.PLAIN)
         member = member.next
     if table.access & WRITES:
         _change_table(plan, table)
@@ -197,12 +224,15 @@ def _claim_contested(plan: pointer[Plan], table: pointer[Members]) -> cython.int
 
 
 @cython.cfunc
-def _claim_member(plan: pointer[Plan], member: pointer[Member], access: uint64_t, kind: uint8_t) -> cython.int:
+def _claim_member(
+    plan: pointer[Plan], member: pointer[Member], layers: Run, access: uint64_t, kind: uint8_t
+) -> cython.int:
+    """A plain use claims those of the layers that are awake, and waking claims the others."""
     key: int32_t = sync.EXCLUSIVE if access & WRITES or kind != sync.PLAIN else member.table.layout
-    run: Run = members.run_from(member, 0)
+    run: Run = members.part_from(member, 0, layers, kind == sync.PLAIN)
     while run.begin < run.end:
         _claim(plan, member.ledger, run, access, member.table.layout, kind, key)
-        run = members.run_from(member, run.end)
+        run = members.part_from(member, run.end, layers, kind == sync.PLAIN)
     return 0
 
 
@@ -238,15 +268,32 @@ def _end_entry(plan: pointer[Plan], first_claim: uint32_t, kind: uint8_t) -> cyt
 @cython.cfunc
 def _change(plan: pointer[Plan], member: pointer[Member], state: uint8_t) -> cython.int:
     place: cython.Py_ssize_t = extend(address(plan.changes), 1)
-    plan.changes.at[place] = Change(member=member, table=NULL, count=member.rested_after, state=member.state)
+    plan.changes.at[place] = Change(word=NULL, member=member, table=NULL, count=member.rested_after, state=member.state)
     members.set_state(member, state)
     return 0
 
 
 @cython.cfunc
+def _change_layers(plan: pointer[Plan], member: pointer[Member], layers: Run, resting: cython.bint) -> cython.int:
+    for index in range(members.count_words(member) if member.counts else 0):
+        word: pointer[uint64_t] = member.resting_layers + index
+        if changed := members.bits_of(layers, index) & (~word[0] if resting else word[0]):
+            place: cython.Py_ssize_t = extend(address(plan.changes), 1)
+            plan.changes.at[place] = Change(word=word, member=NULL, table=NULL, count=word[0], state=0)
+            word[0] ^= changed
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _all_layers(member: pointer[Member]) -> Run:
+    return Run(begin=0, end=member.ledger.layers)
+
+
+@cython.cfunc
 def _change_table(plan: pointer[Plan], table: pointer[Members]) -> cython.int:
     place: cython.Py_ssize_t = extend(address(plan.changes), 1)
-    plan.changes.at[place] = Change(member=NULL, table=table, count=table.writes, state=table.queue)
+    plan.changes.at[place] = Change(word=NULL, member=NULL, table=table, count=table.writes, state=table.queue)
     return 0
 
 

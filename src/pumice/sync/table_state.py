@@ -161,9 +161,18 @@ class Addresses(TableState):
             lease: _Lease = _Lease.__new__(_Lease)
             lease.buffer, lease.dropped = cast(ResourceState, member.ledger.track), self.dropped
             hold: Hold | None
-            for reference in list(self.holds.values()):
-                if (hold := reference()) is not None and hold.since > member.joined_at:
+            for reference in self._holds_since(member.joined_at):
+                if (hold := reference()) is not None:
                     hold.leases.append(lease)
+
+    def _holds_since(self, clock: int) -> list[weakref.ref[Hold]]:
+        """They are in the order of the clock. Nothing here may start the collector, which could end one."""
+        found: list[weakref.ref[Hold]] = []
+        for since in reversed(self.holds):
+            if since <= clock:
+                break
+            found.append(self.holds[since])
+        return found
 
     def remove(self, buffer: ResourceState) -> Pin:
         """Returns what must last until the GPU has finished with this table."""

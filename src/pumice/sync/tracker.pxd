@@ -6,6 +6,10 @@ cdef int track(Plan *plan) except -1 nogil
 
 cdef void _look_ahead(Plan *plan, Py_ssize_t place) noexcept nogil
 cdef int _want(Plan *plan, Claim *claim, uint32_t level) except -1 nogil
+cdef int _want_slots(Plan *plan, Use *use, uint32_t slot, uint32_t last) except -1 nogil
+cdef int _want_wide(Plan *plan) except -1 nogil
+cdef void _merge_read_runs(Plan *plan, Claim *claim) noexcept nogil
+cdef void _adopt(Plan *plan, Cell *cell) noexcept nogil
 cdef int _grant(Plan *plan, Claim *claim, uint32_t level, bint fence) except -1 nogil
 cdef bint _troubles_layer(Plan *plan, Cell *cell) noexcept nogil
 cdef int _read(Plan *plan, Cell *cell, Barrier *barrier) except -1 nogil

@@ -12,18 +12,33 @@
 The barriers of one call are unordered. So a level is tracked in two passes: the first merges what all its steps want
 of each cell, and the second gives each cell at most one barrier. A barrier that changes neither layout nor owner
 goes out as a global memory barrier, which is what drivers do with it anyway.
+
+Claims that each visit many runs would take quadratic time. So in the first pass, wide claims with equal accesses visit
+a run once between them. In the second, a read of many runs leaves one, whose state stands for them all.
 """
 
 from __future__ import annotations
 
 import cython
-from cython import address, pointer, sizeof
+from cython import address, cast, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memset
 from cython.cimports.pumice.sync import records as sync
 from cython.cimports.pumice.sync import table_plan
-from cython.cimports.pumice.sync.grid import isolate, next_run, rejoin, run_of
-from cython.cimports.pumice.sync.records import Barrier, Barriers, Cell, Claim, Entry, Lane, Masks, Plan, Step, Use
+from cython.cimports.pumice.sync.grid import isolate, list_claim, next_run, rejoin, run_of, sort_listed, unmark
+from cython.cimports.pumice.sync.records import (
+    Barrier,
+    Barriers,
+    Bound,
+    Cell,
+    Claim,
+    Entry,
+    Lane,
+    Masks,
+    Plan,
+    Step,
+    Use,
+)
 from cython.cimports.pumice.sync.support import extend, lowest_bit, prefetch
 
 from pumice.sync import access
@@ -42,7 +57,7 @@ for _bit, (_source, _destination) in enumerate(zip(access.SOURCES, access.DESTIN
 
 
 def track(plan: pointer[Plan]) -> cython.int:
-    plan.memory.count = plan.barriers.count = plan.reasons.count = 0
+    plan.memory.count = plan.barriers.count = plan.reasons.count = plan.bounds.count = 0
     memset(plan.waits, 0, sizeof(plan.waits))
     first: cython.Py_ssize_t = 0
     credited: cython.Py_ssize_t = 0
@@ -56,6 +71,8 @@ def track(plan: pointer[Plan]) -> cython.int:
                 table_plan.wake(plan, entry)
             for claim in range(entry.first_claim, entry.last_claim):
                 _want(plan, plan.claims.at + claim, level)
+        if plan.bounds.count:
+            _want_wide(plan)
         for place in range(first, last if plan.has_tables else first):
             if plan.entries.at[plan.order.at[place]].kind == sync.RESTORE:
                 table_plan.widen(plan, plan.entries.at + plan.order.at[place])
@@ -83,7 +100,7 @@ def _look_ahead(plan: pointer[Plan], place: cython.Py_ssize_t) -> None:
     if plan.cells.count > FEW_CELLS and place + 8 < plan.order.count:
         entry: pointer[Entry] = plan.entries.at + plan.order.at[place + 8]
         for claim in range(entry.first_claim, min(entry.last_claim, entry.first_claim + 4)):
-            near = cython.cast(cython.p_char, plan.cells.at + plan.claims.at[claim].first)
+            near = cast(cython.p_char, plan.cells.at + plan.claims.at[claim].first)
             for line in range(3):
                 prefetch(near + 64 * line)
             prefetch(plan.edges.at + plan.claims.at[claim].first)
@@ -92,6 +109,10 @@ def _look_ahead(plan: pointer[Plan], place: cython.Py_ssize_t) -> None:
 def _want(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython.int:
     use: pointer[Use] = claim.use
     isolate(plan, claim.first, claim.last)
+    if use.kind <= sync.OVERWRITE:
+        if claim.last - claim.first > plan.many and use.layout != SAME_LAYOUT:
+            return list_claim(plan, claim, claim.first)
+        return _want_slots(plan, use, claim.first, claim.last)
     if use.kind == sync.ACQUIRE:
         barrier: Barrier = _barrier(plan, use, claim.first, claim.last, level)
         barrier.masks = _masks(0, 0, use.access, use.access)
@@ -101,11 +122,7 @@ def _want(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython
     while slot < claim.last:
         cell: pointer[Cell] = plan.cells.at + slot
         following: uint32_t = next_run(plan, slot)
-        if use.kind <= sync.OVERWRITE:
-            cell.wanted |= use.access
-            cell.wanted_layout = cell.layout if use.layout == SAME_LAYOUT else use.layout
-            cell.wanted_kept |= use.kind == sync.PLAIN
-        elif use.kind == sync.RELEASE:
+        if use.kind == sync.RELEASE:
             _release(plan, use, slot, following, level)
         elif use.kind == sync.ACQUIRE:
             _wait_for_users(plan, cell)
@@ -118,10 +135,42 @@ def _want(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t) -> cython
     return 0
 
 
+def _want_slots(plan: pointer[Plan], use: pointer[Use], slot: uint32_t, last: uint32_t) -> cython.int:
+    while slot < last:
+        cell: pointer[Cell] = plan.cells.at + slot
+        cell.wanted |= use.access
+        cell.wanted_layout = cell.layout if use.layout == SAME_LAYOUT else use.layout
+        cell.wanted_kept |= use.kind == sync.PLAIN
+        slot = next_run(plan, slot)
+    return 0
+
+
+def _want_wide(plan: pointer[Plan]) -> cython.int:
+    """Takes the listed claims from left to right, and skips the slots that already want all their accesses."""
+    reached = cython.declare(uint32_t[64])  # by the plain uses of each access so far
+    memset(reached, 0, sizeof(reached))
+    count: cython.Py_ssize_t = plan.bounds.count
+    in_order: pointer[Bound] = sort_listed(plan)
+    for index in range(count):
+        claim = cast(pointer[Claim], in_order[index].slot)
+        first: uint32_t = claim.last
+        accesses: uint64_t = claim.use.access
+        while accesses:
+            bit: cython.int = lowest_bit(accesses)
+            first = min(first, max(reached[bit], claim.first))
+            reached[bit] = max(reached[bit], claim.last if claim.use.kind == sync.PLAIN else 0)
+            accesses &= accesses - 1
+        if first < claim.last:
+            _want_slots(plan, claim.use, first, claim.last)
+    return 0
+
+
 def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t, fence: cython.bint) -> cython.int:
     lane: pointer[Lane] = plan.lanes.at + claim.lane
     slot: uint32_t = run_of(plan, claim.first)
+    runs: uint32_t = 0
     while slot < claim.last:
+        runs += 1
         cell: pointer[Cell] = plan.cells.at + slot
         following: uint32_t = next_run(plan, slot)
         if cell.wanted:
@@ -138,9 +187,41 @@ def _grant(plan: pointer[Plan], claim: pointer[Claim], level: uint32_t, fence: c
             cell.defined = True
             cell.wanted = cell.wanted_layout = cell.wanted_kept = 0
         slot = following
+    if runs > plan.many and claim.use.kind == sync.PLAIN and not claim.use.access & WRITES:
+        _merge_read_runs(plan, claim)
     if lane.widest > 1:  # or no claim would gain from it
         rejoin(plan, lane, claim.first, claim.last)
     return 0
+
+
+def _merge_read_runs(plan: pointer[Plan], claim: pointer[Claim]) -> None:
+    """Gives the runs that a claim has read one state, which waits for all that any of theirs would."""
+    first: uint32_t = run_of(plan, claim.first)
+    merged: pointer[Cell] = plan.cells.at + first
+    slot: uint32_t = next_run(plan, first)
+    while slot < claim.last:
+        cell: pointer[Cell] = plan.cells.at + slot
+        if not (merged.read and cell.read) or cell.layout != merged.layout:  # its step may write it too
+            merged = cell
+        else:
+            if cell.writer != merged.writer:
+                _adopt(plan, merged)
+                _adopt(plan, cell)
+            merged.written |= cell.written
+            merged.read |= cell.read
+            merged.visible &= cell.visible
+            merged.written_at = max(merged.written_at, cell.written_at)
+            for queue in range(sync.QUEUES):
+                merged.used_at[queue] = max(merged.used_at[queue], cell.used_at[queue])
+            unmark(plan, slot)
+        slot = next_run(plan, slot)
+
+
+def _adopt(plan: pointer[Plan], cell: pointer[Cell]) -> None:
+    """Makes this queue a cell's writer. The batch has waited for the real one, which made that write visible."""
+    if cell.writer != plan.queue:
+        cell.written_at = 0 if cell.writer == sync.NOBODY else plan.value
+        cell.writer, cell.written, cell.visible = plan.queue, 0, ~WRITES
 
 
 def _troubles_layer(plan: pointer[Plan], cell: pointer[Cell]) -> cython.bint:

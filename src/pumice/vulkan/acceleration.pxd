@@ -36,7 +36,7 @@ cdef class Structure:
 cdef Backing new_structure(Allocator allocator, list[Geometry] geometries, uint32_t flags, name)
 cdef Backing new_scratch(Allocator allocator, Structure structure, bint refit)
 cdef use_for_build(CommandStream stream, Backing target, bint refit)
-cdef record_build(CommandStream stream, Backing target, bint refit, Backing scratch, command)
+cdef Py_ssize_t record_build(CommandStream stream, Backing target, bint refit, Backing scratch, command) except -1
 cdef Handle record_measures(CommandStream stream, list[Backing] targets)
 cdef uint64_t read_measure(Handle pool, uint32_t query) except? 0
 cdef Backing record_compaction(CommandStream stream, Allocator allocator, Backing source, uint64_t size)

@@ -192,14 +192,18 @@ def use_for_build(stream: CommandStream, target: Backing, refit: cython.bint) ->
 
 def record_build(
     stream: CommandStream, target: Backing, refit: cython.bint, scratch: Backing, command: Command
-) -> None:
-    """The stream is an implicit one, since a TLAS goes on using a BLAS that has been closed."""
+) -> cython.Py_ssize_t:
+    """The stream is an implicit one, since a TLAS goes on using a BLAS that has been closed.
+
+    It returns how many of its uses are real. The rest are of the TLASes that hold it, and only planning needs those.
+    """
     use_for_build(stream, target, refit)
     structure: Structure = cast(Structure, target.structure)
     stream.add(address(scratch.ledger), 0, scratch.ledger.length, READ | WRITE, 0, OVERWRITE)
     other: Backing | None
     for other in structure.members:
         stream.add(address(other.ledger), 0, other.ledger.length, READ, 0, PLAIN)
+    real: cython.Py_ssize_t = stream.uses.count
     for holder, byte in list(structure.holders.items()) if structure.holders else ():
         if (other := holder()) is not None and other.structure is not None:
             stream.add(address(other.ledger), byte, byte + 1, WRITE, 0, PLAIN)
@@ -214,6 +218,7 @@ def record_build(
         op.info.mode = vk.BUILD_ACCELERATION_STRUCTURE_MODE_UPDATE_KHR
         op.info.srcAccelerationStructure = op.info.dstAccelerationStructure
     stream.end_step(command)
+    return real
 
 
 def record_measures(stream: CommandStream, targets: list[Backing]) -> Handle:

@@ -40,7 +40,8 @@ TYPES = {
     "acceleration_structure": vk.DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR,
 }
 MAX_DYNAMIC = 16  # what the encoder has room for
-# The cache has two generations. The recent one becomes the older at so many entries, or after so many batches.
+# The cache has two generations. The recent one becomes the older after so many batches, or with so many entries,
+# after one. So the sets of a frame stay cached however many they are.
 GENERATION_SIZE = cython.declare(cython.Py_ssize_t, 2048)
 GENERATION_AGE = cython.declare(uint64_t, 16)
 MOST_IDLE = cython.declare(cython.Py_ssize_t, 2048)  # a generation, so that one that ends serves the next
@@ -121,7 +122,7 @@ class SetLayout:
                     return None
             if wanted.in_ring and ring is None:
                 return None
-            if len(self.recent) >= GENERATION_SIZE or batch >= self.recent_since + GENERATION_AGE:
+            if batch >= self.recent_since + (1 if len(self.recent) >= GENERATION_SIZE else GENERATION_AGE):
                 self.older, self.recent, self.recent_since = self.recent, {}, batch
             found = self._write(wanted.contents, ring)
             found.ring = ring_serial

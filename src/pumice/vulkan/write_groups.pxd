@@ -12,3 +12,6 @@ cdef class WriteGroup:
     cdef Py_ssize_t older_count
 
     cdef bint admit(self, Box box) except -1
+
+cdef Bounds bounds_of(Box box) noexcept
+cdef bint meet(Bounds *a, Bounds *b) noexcept

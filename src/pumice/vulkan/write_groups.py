@@ -33,17 +33,17 @@ class WriteGroup:
 
     def admit(self, box: Box) -> cython.bint:
         """Adds the box, unless it may overlap a member."""
-        new: Bounds = _bounds(box)
+        new: Bounds = bounds_of(box)
         if not self.members.count:
             self.all = new
-        elif not _meet(address(new), address(self.all)):
+        elif not meet(address(new), address(self.all)):
             self.older, self.older_count = self.all, self.members.count
         else:
-            first: cython.Py_ssize_t = 0 if _meet(address(new), address(self.older)) else self.older_count
+            first: cython.Py_ssize_t = 0 if meet(address(new), address(self.older)) else self.older_count
             if self.members.count - first > MOST:
                 return False
             for index in range(self.members.count - 1, first - 1, -1):
-                if _meet(address(new), self.members.at + index):
+                if meet(address(new), self.members.at + index):
                     return False
         last: cython.Py_ssize_t = extend(address(self.members), 1)
         self.members.at[last] = new
@@ -53,9 +53,7 @@ class WriteGroup:
         return True
 
 
-@cython.cfunc
-@cython.exceptval(check=False)
-def _bounds(box: Box) -> Bounds:
+def bounds_of(box: Box) -> Bounds:
     bounds = cython.declare(Bounds)
     bounds.low[0], bounds.high[0] = box.offset[0], box.offset[0] + box.size[0]
     bounds.low[1], bounds.high[1] = box.offset[1], box.offset[1] + box.size[1]
@@ -65,10 +63,7 @@ def _bounds(box: Box) -> Bounds:
     return bounds
 
 
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _meet(a: pointer[Bounds], b: pointer[Bounds]) -> cython.bint:
+def meet(a: pointer[Bounds], b: pointer[Bounds]) -> cython.bint:
     for axis in range(4):  # noqa: SIM110, as C has no generators
         if a.low[axis] >= b.high[axis] or b.low[axis] >= a.high[axis]:
             return False

@@ -14,7 +14,7 @@ from cython import address, cast, pointer, sizeof
 from cython.cimports.libc.math import ceil, floor, rint
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.pumice.commands.transfer.jobs import Job
+from cython.cimports.pumice.commands.transfer.structs import Job
 from cython.cimports.pumice.pipelines.pipeline import Pipeline
 from cython.cimports.pumice.pipelines.program import Program
 from cython.cimports.pumice.sync.records import PLAIN

@@ -5,15 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import NULL, cast, pointer, sizeof
+from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.pumice.commands.transfer.structs import Swept
 from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.resources.image import View
 from cython.cimports.pumice.resources.resource import Resource, check_resource
 from cython.cimports.pumice.sync.grid import sort_bounds
 from cython.cimports.pumice.sync.records import Bound, Run
 from cython.cimports.pumice.vulkan.backing import Backing
+from cython.cimports.pumice.vulkan.structs import Bounds
+from cython.cimports.pumice.vulkan.write_groups import bounds_of, meet
 
 from pumice.commands.recorder import Recorder
 from pumice.errors import UsageError
@@ -21,6 +24,8 @@ from pumice.resources.texels import Texels
 from pumice.vulkan.box import Box
 
 FEW = cython.declare(cython.Py_ssize_t, 16)  # parts that are quicker to compare than to sort
+SIDE = cython.declare(uint64_t, 1 << 18)  # more than any image has along an axis
+ONE_TEXEL = cython.declare(Bounds, {"low": [0, 0, 0, 0], "high": [1, 1, 1, 1]})  # buffers meet wherever the line says
 
 
 def check_pairs(recorder: Recorder, src: Any, dst: Any, is_copy: cython.bint) -> list[Resource]:
@@ -102,7 +107,10 @@ def _by_mip(given: list[Any]) -> list[Resource]:
 
 @cython.cfunc
 def _sweep(parts: list[Resource]) -> None:
-    """Lays all that lies in written resources along one line, and compares only the parts that meet there."""
+    """Lays all that lies in written resources along one line, and compares only the parts that meet there.
+
+    Those that begin together make a row, which is sorted along another axis.
+    """
     starts: dict[Backing, int] = {}  # of each written resource on the line
     length: uint64_t = 0
     backing: Backing | None = None
@@ -112,13 +120,14 @@ def _sweep(parts: list[Resource]) -> None:
             backing = parts[index].backing
             has_images |= backing.ledger.mips != 0
             if starts.setdefault(backing, length) == length:
-                length += cast(uint64_t, backing.ledger.mips) << 32 if backing.ledger.mips else backing.ledger.length
+                length += backing.ledger.mips * SIDE if backing.ledger.mips else backing.ledger.length
 
-    # Each pair of words is where a part ends on the line, and its index.
-    room: bytes = PyBytes_FromStringAndSize(NULL, len(parts) * (2 * sizeof(Bound) + 2 * sizeof(uint64_t)))
-    words = cast(pointer[uint64_t], cast(cython.p_char, room))
-    bounds = cast(pointer[Bound], words + 2 * len(parts))
+    room: bytes = PyBytes_FromStringAndSize(NULL, len(parts) * (2 * sizeof(Bound) + sizeof(Swept)))
+    bounds = cast(pointer[Bound], cast(cython.p_char, room))
+    part = cast(pointer[Swept], bounds + 2 * len(parts))
     axis: cython.int = _emptiest_axis(parts, starts) if has_images else 0
+    across: cython.int = axis == 0
+    scale: uint64_t = SIDE if has_images else 1
     count: cython.Py_ssize_t = 0
     # Sources mostly share a resource, and so do destinations. Taking each in turn spares most lookups.
     for first in range(2):
@@ -128,34 +137,43 @@ def _sweep(parts: list[Resource]) -> None:
                 backing = parts[index].backing
                 start: int64_t = starts.get(backing, -1)
             if start >= 0:
-                run: Run = _run_of(parts[index], axis)
-                bounds[count].at, bounds[count].slot = start + run.begin, cast(pointer[uint32_t], words + 2 * count)
-                words[2 * count], words[2 * count + 1] = start + run.end, index
-                count += 1
-    bounds = sort_bounds(bounds, bounds + count, count)
-
-    # A destination looks ahead at every part that starts within it, and a source only at the destinations.
-    next_written: cython.Py_ssize_t = 0
-    for rank in range(count):
-        end: uint64_t = cast(pointer[uint64_t], bounds[rank].slot)[0]
-        own: cython.Py_ssize_t = _index(bounds + rank)
-        while next_written < count and (next_written <= rank or not _index(bounds + next_written) & 1):
-            next_written += 1
-        for later in range(rank + 1 if own & 1 else next_written, count):
-            if bounds[later].at >= end:
-                break
-            if (own | (other := _index(bounds + later))) & 1:
-                check_apart(parts[own], parts[other])
+                run: Run = _lay(parts[index], axis, address(part.bounds))
+                part.end, part.index = (start + run.end) * scale, index
+                bounds[count].at = (start + run.begin) * scale + part.bounds.low[across] % scale
+                bounds[count].slot = cast(pointer[uint32_t], part)
+                part, count = part + 1, count + 1
+    _compare(parts, sort_bounds(bounds, bounds + count, count), count, across, scale)
 
 
 @cython.cfunc
-def _run_of(part: Resource, axis: cython.int) -> Run:
-    """Where it lies on its resource's stretch of the line."""
+def _compare(
+    parts: list[Resource], bounds: pointer[Bound], count: cython.Py_ssize_t, across: cython.int, scale: uint64_t
+) -> None:
+    """A destination looks ahead at every part that starts within it, and a source only at the destinations."""
+    next_row: cython.Py_ssize_t = count
+    next_written: cython.Py_ssize_t = count
+    for rank in range(count - 1, -1, -1):
+        own = cast(pointer[Swept], bounds[rank].slot)
+        if rank + 1 < count and bounds[rank].at ^ bounds[rank + 1].at >= scale:
+            next_row = rank + 1
+        own.next_row = next_row
+        later: cython.Py_ssize_t = rank + 1 if own.index & 1 else next_written
+        while later < count and bounds[later].at < own.end:
+            other = cast(pointer[Swept], bounds[later].slot)
+            if (own.index | other.index) & 1 and meet(address(own.bounds), address(other.bounds)):
+                check_apart(parts[own.index], parts[other.index])
+            later = other.next_row if other.bounds.low[across] >= own.bounds.high[across] else later + 1
+        next_written = rank if own.index & 1 else next_written
+
+
+@cython.cfunc
+def _lay(part: Resource, axis: cython.int, bounds: pointer[Bounds]) -> Run:
+    """Fills in its bounds, and returns where it lies on its resource's stretch of the line."""
     if type(part) is Buffer:
+        bounds[0] = ONE_TEXEL
         return Run(begin=cast(Buffer, part).offset, end=cast(Buffer, part).offset + cast(Buffer, part).size)
-    box: Box = part.box()
-    begin: uint64_t = (cast(uint64_t, box.part.mip) << 32) + _begin(box, axis)
-    return Run(begin=begin, end=begin + _length(box, axis))
+    bounds[0] = bounds_of(part.box())
+    return Run(begin=bounds.low[3] * SIDE + bounds.low[axis], end=bounds.low[3] * SIDE + bounds.high[axis])
 
 
 @cython.cfunc
@@ -165,27 +183,9 @@ def _emptiest_axis(parts: list[Resource], written: dict[Backing, int]) -> cython
     span = cython.declare(uint64_t[3], [1, 1, 1])
     for part in parts:
         if part.backing.ledger.mips and part.backing in written:
-            box: Box = part.box()
+            bounds: Bounds = bounds_of(part.box())
             for axis in range(3):
-                covered[axis] += _length(box, axis)
-                span[axis] = max(span[axis], _begin(box, axis) + _length(box, axis))
+                covered[axis] += bounds.high[axis] - bounds.low[axis]
+                span[axis] = max(span[axis], bounds.high[axis])
     best: cython.int = 1 if covered[1] // span[1] < covered[0] // span[0] else 0
     return 2 if covered[2] // span[2] < covered[best] // span[best] else best
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _begin(box: Box, axis: cython.int) -> uint64_t:
-    return box.offset[axis] + (box.part.layer if axis == 2 else 0)
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _length(box: Box, axis: cython.int) -> uint64_t:
-    return box.slices() if axis == 2 else box.size[axis]
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _index(bound: pointer[Bound]) -> cython.Py_ssize_t:
-    return cast(pointer[uint64_t], bound.slot)[1]
