@@ -234,6 +234,18 @@ def test_the_small_mips_share_one_dispatch(gpu, alpha):
     assert len({command.level for command in trace.commands}) == 3
 
 
+def test_the_large_images_of_a_list_share_their_scratch_memory(gpu):
+    images = [gpu.image(np.full((769, 769, 4), value, np.uint8), mips=2) for value in range(6)]
+    gpu.wait()
+    before = sum(heap.used for heap in gpu.stats().heaps)
+    with gpu.commands() as cmd:
+        for image in images:
+            cmd.clear(image.view(mip=1), 1)
+            cmd.generate_mips(image)
+        assert sum(heap.used for heap in gpu.stats().heaps) - before < 3 * 769 * 769 * 4
+    assert [np.unique(image.view(mip=1).read()).tolist() for image in images] == [[value] for value in range(6)]
+
+
 def test_many_chains_share_their_barriers(gpu):
     images = [gpu.image((1024, 2), "r16g16_sfloat", mips=True) for _ in range(200)]  # every driver blits those
     gpu.wait()

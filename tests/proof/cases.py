@@ -18,6 +18,10 @@ SAMPLE = glsl.compute(
 _IMAGES = f"{_HEAD}layout(binding = 0, r32ui) uniform uimage2D items[];"
 LOAD = glsl.compute(_IMAGES + _RESULT, "result = imageLoad(items[gl_WorkGroupID.x], ivec2(0)).x;")
 STORE = glsl.compute(_IMAGES, "imageStore(items[gl_WorkGroupID.x], ivec2(0), uvec4(1));")
+EMPTY_MESH = """#version 460
+#extension GL_EXT_mesh_shader : require
+layout(triangles, max_vertices = 3, max_primitives = 1) out;
+void main() { SetMeshOutputsEXT(0, 0); }"""
 
 
 def _word(gpu, **options):
@@ -177,7 +181,7 @@ def one_layer_of_a_written_table_wakes(gpu):
     image, table = _pool(gpu)
     with gpu.commands() as cmd:
         _store(gpu, cmd, table)
-        _load_in_a_pass(gpu, cmd, image.view(layer=0))
+        cmd.clear(image.view(layer=0), 0)
         _read(gpu, cmd, table, LOAD)
         _load_in_a_pass(gpu, cmd, image.view(layer=1))
 
@@ -216,7 +220,17 @@ def runs_with_other_reads_are_merged(gpu):
             cmd.fill(last, 0)
 
 
+def the_last_number_of_a_mesh_record_is_written(gpu):
+    groups, pipeline = gpu.buffer(np.ones(3, np.uint32)), gpu.graphics(mesh=EMPTY_MESH)
+    gpu.wait()
+    with gpu.commands() as cmd:
+        cmd.fill(groups[8:], 1)
+        with cmd.render(gpu.image((1, 1))) as p:
+            p.draw_mesh(pipeline, groups)
+
+
 CASES = [
+    the_last_number_of_a_mesh_record_is_written,
     a_layer_is_read_while_another_is_awake,
     one_layer_of_a_written_table_wakes,
     runs_with_other_writes_are_merged,

@@ -29,7 +29,7 @@ cdef class Recorder:
     cdef readonly str role
     cdef readonly CommandStream stream
     cdef readonly list streams
-    cdef list receipt, found
+    cdef list receipt, found, mip_scratch
     cdef str refusal
     cdef dict uniforms
     cdef Uniform latest

@@ -50,6 +50,7 @@ class Recorder:
     latest: Uniform | None  # of `uniforms`, which spares a loop its lookups
     refusal: str | None  # why nothing can be recorded now
     found: list[object] | None  # the pointers in the push constants or rows of the latest command that has any
+    mip_scratch: list[Any]  # see transfer/downsampler.py
     users: int  # -1 while a call records, or else how many submits are under way
     timers: int  # that are open
     unentered: int  # passes that have been made but not begun
@@ -142,7 +143,7 @@ class Recorder:
         if self.users >= 0:  # a call that is under way still writes to them
             self.streams, self.stream = [], cast(CommandStream, None)
             self.uniforms.clear()
-            self.found = self.latest = None
+            self.found = self.latest = self.mip_scratch = None  # type: ignore[assignment]
 
     def next_stream(self) -> None:
         """Goes on in a new stream, so that a submit can end a batch here."""

@@ -36,6 +36,7 @@ cdef class Encoder:
     cdef int write(self) except -1 nogil
     cdef int _end(self) noexcept nogil
     cdef int _execute(self, ops.Execute *op) except -1 nogil
+    cdef bint _have_no_ops(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil
     cdef bint _is_last_op(self) noexcept nogil
     cdef int _levels(self, Plan *plan) except -1 nogil
     cdef void _relabel(self, char *old, char *new) noexcept nogil

@@ -73,30 +73,37 @@ class Encoder:
 
     def _execute(self, op: pointer[ops.Execute]) -> cython.int:
         """A kept command buffer goes between two of the batch's own. Drivers copy a secondary one at each use."""
-        self.barrier_calls += op.barrier_calls
         self._call_builds()
         with cython.gil:
-            self.context.check(self._end(), "record a command buffer")
             assert self.batch is not None
+            if len(self.batch) == 1 and not self.barrier_calls and self._have_no_ops(0, self.place):
+                self.queue.idle.append(self.batch.pop())  # it is still empty
+            else:
+                self.context.check(self._end(), "record a command buffer")
             self.batch.append(cast(CommandBuffer, op.commands))
             self.commands = 0
             if not self._is_last_op():
                 self.batch.append(self.queue.command_buffer())
                 self.commands = cast(CommandBuffer, self.batch[-1]).handle
+        self.barrier_calls += op.barrier_calls
         self._forget_state()
         return 0
 
     def _is_last_op(self) -> cython.bint:
         """Whether no op, barrier or timestamp follows the step at hand."""
         plan: pointer[Plan] = self.plan
-        if self.queries:
+        if not self._have_no_ops(self.place + 1, plan.order.count):
             return False
-        for place in range(self.place + 1, plan.order.count):
-            entry: pointer[Entry] = plan.entries.at + plan.order.at[place]
-            if entry.ops_begin < entry.step.ops_end or self.sources[entry.source].label:
-                return False
         level = plan.levels.at + plan.entries.at[plan.order.at[self.place]].level
         return bool(level.memory_end == plan.memory.count and level.barriers_end == plan.barriers.count)
+
+    def _have_no_ops(self, first: cython.Py_ssize_t, last: cython.Py_ssize_t) -> cython.bint:
+        """Whether the steps at those places write nothing, not even labels or timestamps."""
+        for place in range(first, last):
+            entry: pointer[Entry] = self.plan.entries.at + self.plan.order.at[place]
+            if entry.ops_begin < entry.step.ops_end or self.sources[entry.source].label:
+                return False
+        return bool(not self.queries)
 
     def _levels(self, plan: pointer[Plan]) -> cython.int:
         """A level's barriers go with its first step. The last level has none, and goes with the last step."""
