@@ -58,9 +58,9 @@ def test_programs_with_tables_are_safe(simulated):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_rare_orders_with_tables_are_safe(rig, case):
+def test_rare_orders_are_safe(rig, case):
     case(rig.gpu)
-    assert any(event.name == "dispatch" for event in rig.check() if type(event) is Command)
+    assert any(event.name in ("dispatch", "pass") for event in rig.check() if type(event) is Command)
 
 
 def test_programs_on_one_queue_are_tight(rig):

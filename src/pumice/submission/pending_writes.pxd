@@ -11,14 +11,14 @@ from pumice.vulkan.queue cimport Queue
 @cython.final
 cdef class PendingWrites:
     cdef Queue queue
-    cdef list streams
-    cdef CommandStream open
+    cdef CommandStream stream
     cdef set mappable
     cdef Ticket ticket
     cdef uint64_t size, count
 
     cdef add(self, Box box, Span staged)
     cdef CommandStream stream_for(self, Box box)
+    cdef CommandStream _open(self)
     cdef Ticket ticket_for_read(self, Retirement retirement)
     cdef extend(self, list[CommandStream] streams)
     cdef bint is_due(self, uint64_t limit) noexcept

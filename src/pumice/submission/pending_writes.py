@@ -23,14 +23,13 @@ MOST_WRITES = cython.declare(uint64_t, 4096)
 class PendingWrites:
     """Callers hold the submit lock."""
 
-    open: CommandStream | None  # the last of `streams`, while it can take more
+    stream: CommandStream | None
     ticket: Ticket | None  # of the reads among them
     size: int  # in bytes of staging
     count: int
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
-        self.streams: list[CommandStream] = []
         self.mappable: set[Backing] = set()  # the buffers among their targets that the host could also touch directly
 
     def add(self, box: Box, staged: Span) -> None:
@@ -42,13 +41,15 @@ class PendingWrites:
 
     def stream_for(self, box: Box) -> CommandStream:
         """The one to record a write or a read of that box in."""
-        if self.open is None:
-            self.open = CommandStream(self.queue.context, self.queue)
-            self.streams.append(self.open)
         if box.backing.ledger.host_visible:
             self.mappable.add(box.backing)
         self.count += 1
-        return self.open
+        return self._open()
+
+    def _open(self) -> CommandStream:
+        if self.stream is None:
+            self.stream = CommandStream(self.queue.context, self.queue)
+        return self.stream
 
     def ticket_for_read(self, retirement: Retirement) -> Ticket:
         """It gets its value when they are sent."""
@@ -58,9 +59,9 @@ class PendingWrites:
         return self.ticket
 
     def extend(self, streams: list[CommandStream]) -> None:
-        """Takes graphics streams that stage nothing, as if they were writes."""
-        self.streams += streams
-        self.open = None
+        """Absorbs graphics streams, as if they were writes."""
+        for stream in streams:
+            self._open().absorb(stream)
 
     def is_due(self, limit: uint64_t) -> cython.bint:
         return bool(self.size >= limit or self.count >= MOST_WRITES)
@@ -68,6 +69,6 @@ class PendingWrites:
     def clear(self) -> None:
         if self.ticket is not None:
             self.ticket.values[self.queue.index] = self.queue.submitted
-        self.streams, self.open, self.ticket = [], None, None
+        self.stream = self.ticket = None
         self.mappable.clear()
         self.size = self.count = 0

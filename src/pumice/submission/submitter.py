@@ -181,7 +181,7 @@ class Submitter:
         return ticket
 
     def defer(self, streams: list[CommandStream]) -> None:
-        """Counts graphics streams that stage nothing as submitted, and sends them with the next batch."""
+        """Counts the library's own small streams as submitted, and sends them with the next graphics batch."""
         self.lock.acquire()
         try:
             self.check_not_busy()
@@ -190,7 +190,7 @@ class Submitter:
             self.lock.release()
 
     def flush(self) -> None:
-        if self.pending.streams:
+        if self.pending.stream is not None:
             self._send([], (), (), None)
 
     def everything(self, but: Queue | None = None) -> Ticket:
@@ -280,9 +280,9 @@ class Submitter:
         self.context.calls += 1
         try:
             # In this batch, a pending read would have to wait for all of it.
-            if self.pending.streams and (queue is not self.pending.queue or self.pending.ticket is not None):
-                self._run(self.pending.queue, self.pending.streams, None, (), ())
-            streams: list[CommandStream] = self.pending.streams + batch if self.pending.streams else batch
+            if self.pending.stream is not None and (queue is not self.pending.queue or self.pending.ticket is not None):
+                self._run(self.pending.queue, [self.pending.stream], None, (), ())
+            streams: list[CommandStream] = batch if self.pending.stream is None else [self.pending.stream, *batch]
             if not streams or not (len(streams) > 1 or streams[0].steps.count or waits or signals):
                 return None
             return self._run(queue, streams, staged, waits, signals)
@@ -415,7 +415,7 @@ class Submitter:
         for queue in self.queues:
             completed[queue.index] = queue.completed
         self.planner.commit(completed)
-        if self.pending.streams and self.pending.streams[0] in streams:
+        if self.pending.stream is not None and self.pending.stream in streams:
             self.pending.clear()
         stream: CommandStream
         for stream in streams:

@@ -18,7 +18,7 @@ from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memset
 from cython.cimports.pumice.sync import cells
 from cython.cimports.pumice.sync.records import NOBODY, QUEUES, Bound, Cell, Claim, Lane, Ledger, Place, Plan
-from cython.cimports.pumice.sync.support import extend, highest_bit, lowest_bit, resize
+from cython.cimports.pumice.sync.support import extend, highest_bit, lowest_bit, prefetch, resize
 
 ONE = cython.declare(uint64_t, 1)
 
@@ -144,6 +144,7 @@ def _number_slots(plan: pointer[Plan]) -> None:
         bounds: pointer[Bound] = sort_bounds(plan.bounds.at + start, spare, lane.cursor - start)
         lane.first = slots
         for rank in range(lane.cursor - start):
+            prefetch(bounds[min(rank + 32, lane.cursor - start - 1)].slot)
             if rank == 0 or bounds[rank].at != bounds[rank - 1].at:
                 plan.edges.at[slots] = bounds[rank].at
                 slots += 1

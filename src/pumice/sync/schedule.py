@@ -25,7 +25,7 @@ def schedule(plan: pointer[Plan]) -> cython.int:
     top: uint32_t = 0
     for index in range(plan.entries.count):
         entry: pointer[Entry] = plan.entries.at + index
-        _look_ahead(plan, entry.last_claim + 16)
+        _look_ahead(plan, entry.last_claim + 32)
         level: uint32_t = top + 1 if entry.step.fence else floor
         for claim in range(entry.first_claim, entry.last_claim):
             level = max(level, _visit(plan, plan.claims.at + claim, 0) + 1)

@@ -28,4 +28,5 @@ cdef class StepList:
     cdef Step *end_step(self, command) except NULL
     cdef cut(self, Py_ssize_t uses, Py_ssize_t ops)
     cdef truncate(self, Py_ssize_t steps)
+    cdef take_steps(self, StepList other)
     cdef conflict(self, Use *use)

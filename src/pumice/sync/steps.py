@@ -11,10 +11,11 @@ from types import FrameType
 from typing import NamedTuple
 
 import cython
-from cython import address, cast, pointer
+from cython import address, cast, pointer, sizeof
 from cython.cimports.cpython.ref import Py_DECREF, Py_INCREF
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
+from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.sync.overlaps import Overlaps
 from cython.cimports.pumice.sync.records import ACQUIRE, ASSUME, PLAIN, RELEASE, Ledger, Step, Steps, Use, Uses
 from cython.cimports.pumice.sync.support import Bytes, Words, extend
@@ -173,6 +174,27 @@ class StepList:
         self.steps.at[first] = self.steps.at[self.steps.count - 1]
         self.steps.count = first + 1
         del self.commands[first + 1 :]
+
+    def take_steps(self, other: StepList) -> None:
+        """Moves the steps of another list, which has no tables and no groups of writes, to the end of this one."""
+        uses, ops, steps = self.uses.count, self.ops.count, self.steps.count
+        try:
+            extend(address(self.uses), other.uses.count)
+            extend(address(self.ops), other.ops.count)
+            extend(address(self.steps), other.steps.count)
+            self.commands += other.commands
+        except MemoryError:
+            self.uses.count, self.ops.count, self.steps.count = uses, ops, steps
+            raise
+        memcpy(self.uses.at + uses, other.uses.at, other.uses.count * sizeof(Use))
+        memcpy(self.ops.at + ops, other.ops.at, other.ops.count)
+        for index in range(other.steps.count):
+            step: pointer[Step] = self.steps.at + steps + index
+            step[0] = other.steps.at[index]
+            step.uses_end, step.ops_end = step.uses_end + uses, step.ops_end + ops
+        self.weight += other.weight
+        self.host_reads |= other.host_reads
+        other.uses.count = other.ops.count = other.steps.count = 0
 
     def use(self, track: ResourceState, begin: uint64_t, end: uint64_t, access: uint64_t, layout: int32_t = 0) -> None:
         self.add(address(track.ledger), begin, end, access, layout, PLAIN)

@@ -46,7 +46,8 @@ static inline int pumice_lowest_bit(uint64_t x) { unsigned long i; _BitScanForwa
 static inline int pumice_highest_bit(uint64_t x) { unsigned long i; _BitScanReverse64(&i, x); return i; }
 #define pumice_prefetch(at) ((void)(at))
 #else
-#define pumice_prefetch(at) __builtin_prefetch((at), 1)
+// Without the volatile statement, GCC drops each call of a function that only prefetches.
+#define pumice_prefetch(at) do { __builtin_prefetch((at), 1); __asm__ volatile(""); } while (0)
 #define pumice_lowest_bit(x) __builtin_ctzll(x)
 #define pumice_highest_bit(x) (63 - __builtin_clzll(x))
 #endif

@@ -97,8 +97,8 @@ def track(plan: pointer[Plan]) -> cython.int:
 
 def _look_ahead(plan: pointer[Plan], place: cython.Py_ssize_t) -> None:
     """Steps visit a large grid in no order, so without this each would wait for memory."""
-    if plan.cells.count > FEW_CELLS and place + 8 < plan.order.count:
-        entry: pointer[Entry] = plan.entries.at + plan.order.at[place + 8]
+    if plan.cells.count > FEW_CELLS and place + 16 < plan.order.count:
+        entry: pointer[Entry] = plan.entries.at + plan.order.at[place + 16]
         for claim in range(entry.first_claim, min(entry.last_claim, entry.first_claim + 4)):
             near = cast(cython.p_char, plan.cells.at + plan.claims.at[claim].first)
             for line in range(3):

@@ -33,6 +33,7 @@ cdef class CommandStream(StepList):
     cdef public object build
 
     cdef bint is_full(self) noexcept
+    cdef absorb(self, CommandStream other)
     cdef void *op(self, uint16_t code, uint16_t detail, size_t size) except NULL
     cdef Range *range(self, uint16_t code, uint16_t detail, Backing buffer, uint64_t offset, uint64_t size, size_t extra) except NULL
     cdef int use_box(self, Box box, uint64_t access, int32_t layout, uint8_t kind) except -1

@@ -87,6 +87,14 @@ class CommandStream(StepList):
         """Whether recording should go on in another stream, so that a submit can end a batch in between."""
         return bool(self.set_count >= MOST_SETS or self.uniform_size >= MOST_UNIFORMS)
 
+    def absorb(self, other: CommandStream) -> None:
+        """Takes over all of a stream that has no staged bytes or uniforms, and which `take_steps` can move."""
+        self.keep += other.keep
+        self.sets += other.sets
+        self.take_steps(other)
+        self.set_count += other.set_count
+        self.image_transfers += other.image_transfers
+
     def use_box(self, box: Box, access: uint64_t, layout: int32_t, kind: uint8_t) -> cython.int:
         for index in range(box.count_runs()):
             run: Run = box.run(index)

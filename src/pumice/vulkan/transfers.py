@@ -30,6 +30,7 @@ def copy_staged(stream: CommandStream, box: Box, buffer: uint64_t, offset: uint6
     if not upload:
         stream.host_reads |= COPY_WRITE
     if box.format is not None:
+        _use_texels(stream, box, upload)
         _texels(stream, box, buffer, offset, upload)
     elif upload:
         stream.write_box(box, COPY_WRITE, 0)
@@ -60,12 +61,18 @@ def copy_texels(
 ) -> None:
     """Copies between an image and a buffer's range, which the texels fill unless their spacing is given."""
     stream.use_box(linear, COPY_READ if to_image else COPY_WRITE, 0, PLAIN if to_image or rows else OVERWRITE)
-    # A buffer that shares a VkBuffer starts at a multiple of 256, which doesn't suit texels of 3, 6 or 12 bytes.
-    if linear.backing.ledger.offset % texels.format.block_bytes:
-        region = _texels(stream, texels, linear.backing.whole_handle(), linear.offset[0], to_image)
-    else:
-        region = _texels(stream, texels, linear.backing.ledger.handle, _start(linear), to_image)
+    _use_texels(stream, texels, to_image)
+    region = _texels_in(stream, texels, linear.backing, linear.offset[0], to_image)
     region.bufferRowLength, region.bufferImageHeight = row_texels, rows
+    stream.end_step(command)
+
+
+def copy_to_mips(stream: CommandStream, source: Backing, offsets: pointer[uint64_t], mips: Box, command: str) -> None:
+    """Fills each of the box's whole mips from its own offset in the buffer."""
+    stream.add(address(source.ledger), 0, source.ledger.length, COPY_READ, 0, PLAIN)
+    _use_texels(stream, mips, True)
+    for mip in range(mips.part.mips):
+        _texels_in(stream, mips.at_mip(mip), source, offsets[mip], True)
     stream.end_step(command)
 
 
@@ -137,15 +144,30 @@ def _bytes(
 
 
 @cython.cfunc
+def _use_texels(stream: CommandStream, box: Box, to_image: cython.bint) -> cython.int:
+    if to_image:
+        return stream.write_box(box, COPY_WRITE, TRANSFER_DST)
+    return stream.use_box(box, COPY_READ, TRANSFER_SRC, PLAIN)
+
+
+@cython.cfunc
+def _texels_in(
+    stream: CommandStream, box: Box, buffer: Backing, offset: uint64_t, to_image: cython.bint
+) -> pointer[vk.BufferImageCopy]:
+    # A buffer that shares a VkBuffer starts at a multiple of 256, which doesn't suit texels of 3, 6 or 12 bytes.
+    if buffer.ledger.offset % box.format.block_bytes:
+        return _texels(stream, box, buffer.whole_handle(), offset, to_image)
+    return _texels(stream, box, buffer.ledger.handle, buffer.ledger.offset + offset, to_image)
+
+
+@cython.cfunc
 def _texels(
     stream: CommandStream, box: Box, buffer: uint64_t, offset: uint64_t, to_image: cython.bint
 ) -> pointer[vk.BufferImageCopy]:
     image: uint64_t = box.backing.ledger.handle
     if to_image:
-        stream.write_box(box, COPY_WRITE, TRANSFER_DST)
         room = _copy(stream, ops.COPY_TO_IMAGE, 0, buffer, image, sizeof(vk.BufferImageCopy))
     else:
-        stream.use_box(box, COPY_READ, TRANSFER_SRC, PLAIN)
         room = _copy(stream, ops.COPY_FROM_IMAGE, 0, image, buffer, sizeof(vk.BufferImageCopy))
     region: pointer[vk.BufferImageCopy] = cast(pointer[vk.BufferImageCopy], room)
     region.bufferOffset, region.bufferRowLength, region.bufferImageHeight = offset, 0, 0

@@ -81,12 +81,14 @@ def downsample(recorder: Recorder, box: Box, alpha: cython.int, cutoff: cython.d
     mips: uint32_t = box.part.mips
     texel: uint64_t = box.format.block_bytes
     items = cython.declare(uint64_t[40])  # of each pass, and first the texels of mip 0
+    offsets = cython.declare(uint64_t[32])  # of each mip, once it is packed
     total: uint64_t = 0
     mip: uint32_t
     for mip in range(mips):
         items[mip] = box.part.layers
         for axis in range(3):
             items[mip] *= max(1, box.size[axis] >> mip)
+        offsets[mip] = total * texel
         total += _aligned(items[mip]) if mip else 0
     tallies: uint64_t = mips * box.part.layers if cutoff else 0
     passes: uint32_t = mips + (7 if cutoff else 0)
@@ -116,11 +118,9 @@ def downsample(recorder: Recorder, box: Box, alpha: cython.int, cutoff: cython.d
         while job.last_pass < passes and max(items[job.last_pass], items[job.last_pass + 1]) <= FEW:
             job.last_pass += 1
         _dispatch(stream, program, address(job), items[job.first_pass], stored, wide)
-    start: uint64_t = 0
-    for mip in range(1, mips):
-        packed: Box = buffer_box(stored, start * texel, items[mip] * texel)
-        transfers.copy_texels(stream, box.at_mip(mip), packed, True, "generate_mips")
-        start += _aligned(items[mip])
+    made: Box = box.at_mip(1)
+    made.part.mips = mips - 1
+    transfers.copy_to_mips(stream, stored, offsets + 1, made, "generate_mips")
 
 
 @cython.cfunc
