@@ -20,6 +20,7 @@ from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.resources.instances import check_count, check_transforms, pack
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.submission.builds import build_now, builds_of
+from cython.cimports.pumice.submission.implicit import implicit_stream
 from cython.cimports.pumice.sync.records import PLAIN, Use
 from cython.cimports.pumice.vulkan import ops, transfers
 from cython.cimports.pumice.vulkan.acceleration import use_for_build
@@ -42,12 +43,16 @@ def tlas(
     if transforms is not None:
         transforms = check_transforms(builtins.submitter, transforms)
     made: AccelerationStructure = new_tlas(builtins.submitter, blases, transforms, ids, masks, hit_groups, name)
-    recorder = Recorder(builtins, "graphics")
-    _write_instances(recorder, made.instances, transforms if made.transforms is None else None, made.tails)
-    if made.transforms is not None:
+    if made.transforms is None:
+        stream: CommandStream = implicit_stream(builtins.submitter.queues[0])
+        _write_instances(stream, made, transforms)
+        build_now(builtins.submitter, made.backing, stream, [])
+    else:
+        recorder = Recorder(builtins, "graphics")
+        _write_instances(recorder.stream, made, None)
         _place(recorder, made.instances, made.transforms)
-    sources = [] if made.transforms is None else [made.transforms.box()]
-    build_now(builtins.submitter, made.backing, recorder.streams, sources)
+        recorder.stream.implied = True
+        build_now(builtins.submitter, made.backing, recorder.stream, [made.transforms.box()])
     return made
 
 
@@ -63,13 +68,12 @@ def build(recorder: Recorder, given: Any, transforms: Any, refit: Any) -> None:
     if target.fixed is not None:
         raise UsageError(f"{target.label()} {target.fixed}.")
     if target.kind == "TLAS":
-        instances: Buffer = target.instances
         transforms = target.transforms if transforms is None else transforms
-        check_count(transforms, len(target.tails))
+        check_count(transforms, target.count)
         if type(transforms) is Buffer:
-            _place(recorder, instances, transforms)
+            _place(recorder, target.instances, transforms)
         elif transforms is not None:
-            _write_instances(recorder, instances, transforms, target.tails)
+            _write_instances(recorder.stream, target, transforms)
     elif transforms is not None:
         raise UsageError(f"{target.label()} is a BLAS, which has no transforms. Give them to the TLAS that holds it.")
 
@@ -126,10 +130,11 @@ def _check_size(context: Context, counts: pointer[uint32_t]) -> None:
 
 
 @cython.cfunc
-def _write_instances(recorder: Recorder, instances: Buffer, transforms: Any, tails: Any) -> None:
-    if len(tails):
-        packed = pack(recorder.submitter, transforms, tails)
-        transfers.copy_buffer(recorder.stream, packed, 0, instances.backing, 0, instances.size)
+def _write_instances(stream: CommandStream, tlas: AccelerationStructure, transforms: Any) -> None:
+    if tlas.count:
+        instances: Buffer = tlas.instances
+        packed = pack(tlas.submitter, transforms, tlas.tails)
+        transfers.copy_buffer(stream, packed, 0, instances.backing, 0, instances.size)
 
 
 @cython.cfunc

@@ -13,7 +13,7 @@ cdef class AccelerationStructure(Resource):
     cdef bint compacts
     cdef Py_ssize_t place
     cdef Buffer instances, transforms
-    cdef object tails
+    cdef bytes tails
 
     cdef Box box(self)
 

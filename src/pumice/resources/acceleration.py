@@ -6,19 +6,18 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import address, cast, pointer
+from cython import NULL, cast, pointer, sizeof
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
+from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.pumice.arguments import check_bool, check_name
-from cython.cimports.pumice.arrays import empty
 from cython.cimports.pumice.resources.buffer import wrap_buffer
 from cython.cimports.pumice.resources.geometry import check_geometries, check_limit, count_primitives, numbers
 from cython.cimports.pumice.resources.instances import check_count, count_of
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.submission.builds import build_now, builds_of
 from cython.cimports.pumice.submission.implicit import implicit_stream
-from cython.cimports.pumice.sync.records import PLAIN
-from cython.cimports.pumice.sync.steps import StepList
+from cython.cimports.pumice.sync.table_state import pin
 from cython.cimports.pumice.vulkan import acceleration, vk
 from cython.cimports.pumice.vulkan.acceleration import Geometry, Structure
 from cython.cimports.pumice.vulkan.backing import Backing, own_buffer, structure_buffer
@@ -36,8 +35,6 @@ from pumice.vulkan.allocator import amount
 from pumice.vulkan.box import Box
 from pumice.vulkan.context import Handle
 
-INDEX, WORD = np.dtype(np.intp), np.dtype(np.uint32)
-
 cnp.import_array()
 
 
@@ -53,7 +50,7 @@ class AccelerationStructure(Resource):
     # Of a TLAS
     instances: Buffer
     transforms: Buffer | None  # if it was made from a buffer of them
-    tails: Array  # of its instances, which no build changes
+    tails: bytes  # of its instances, which no build changes
 
     def __init__(self) -> None:
         raise TypeError("Acceleration structures are made by gpu.blas() and gpu.tlas().")
@@ -102,7 +99,7 @@ def new_blas(
     noun = "boxes" if cast(Geometry, geometries[0]).kind == BOXES else "triangles"
     blas = _wrap(submitter, backing, "BLAS", count_primitives(geometries), noun)
     structure: Structure = cast(Structure, backing.structure)
-    build_now(submitter, backing, [], structure.inputs)
+    build_now(submitter, backing, implicit_stream(submitter.queues[0]), structure.inputs)
     if flags == REFITTABLE:
         structure.holders = {}
     else:
@@ -120,29 +117,27 @@ def new_tlas(
 ) -> AccelerationStructure:
     """Its instances have yet to be filled in, and it has yet to be built. `transforms` have been checked."""
     label = check_name(name)
-    if type(blases) is AccelerationStructure:
-        members, which = _members(submitter, [blases])
-        length = cython.declare(cnp.npy_intp, 1 if transforms is None else count_of(transforms))
-        which = cnp.PyArray_ZEROS(1, address(length), cnp.NPY_INTP, False)
-    elif isinstance(blases, (tuple, list)):
-        members, which = _members(submitter, list(blases))
-    else:
+    several: cython.bint = type(blases) is not AccelerationStructure
+    if several and not isinstance(blases, (tuple, list)):
         raise TypeError(f"blases takes a BLAS or a list of them, not {shown(blases)}.")
-    count: cython.Py_ssize_t = len(which)
+    given: list[Any] = list(blases) if several else [blases]
+    count: cython.Py_ssize_t = len(given) if several or transforms is None else count_of(transforms)
     check_limit(submitter, count, "instances", "maxInstanceCount")
     check_count(transforms, count)
+    which: bytes = PyBytes_FromStringAndSize(NULL, len(given) * sizeof(int64_t))
+    members = _members(submitter, given, cast(pointer[int64_t], cast(cython.p_char, which)))
     ids, masks = _bits("ids", ids, count, 24), _bits("masks", masks, count, 8)
     groups = _bits("hit_groups", hit_groups, count, 24)
 
     _compact(submitter, members)
-    backings = [cast(Resource, member).backing for member in members]
-    pins: StepList = StepList()
+    backings: list[Backing] = [cast(Resource, member).backing for member in members]
+    pins = []
     for backing in backings:
-        pins.add(address(cast(Backing, backing).ledger), 0, 0, 0, 0, PLAIN)
-    tails = _tails(backings, which, ids, masks, groups)
-    instances: Buffer = wrap_buffer(
-        submitter, structure_buffer(submitter.allocator, SIZE * max(count, 1), False, "instances")
-    )
+        backing.ensure()  # converting an argument may have closed it
+        pins.append(pin(backing))
+    tails: bytes = _tails(backings, which, count, ids, masks, groups)
+    room: Backing = structure_buffer(submitter.allocator, SIZE * max(count, 1), False, "instances")
+    instances: Buffer = wrap_buffer(submitter, room)
 
     geometry = Geometry(INSTANCES, count, instances.box())
     made: Backing = acceleration.new_structure(submitter.allocator, [geometry], REFITTABLE, label)
@@ -155,11 +150,9 @@ def new_tlas(
 
 
 @cython.cfunc
-def _members(submitter: Submitter, blases: list[Any]) -> tuple[Any, Any]:
-    """Each BLAS once, and which of those each instance has."""
+def _members(submitter: Submitter, blases: list[Any], which: pointer[int64_t]) -> list[Any]:
+    """Each BLAS once. It fills in which of those each of the given ones is."""
     members: list[Any] = []
-    which = empty((len(blases),), INDEX)
-    at = cast(pointer[cython.Py_ssize_t], cnp.PyArray_DATA(which))
     for index in range(len(blases)):
         given = blases[index]
         place: cython.Py_ssize_t = (
@@ -171,20 +164,27 @@ def _members(submitter: Submitter, blases: list[Any]) -> tuple[Any, Any]:
                 raise UsageError(f"blases[{index}] takes a BLAS, not {given!r}.")
             place = cast(AccelerationStructure, given).place = len(members)
             members.append(given)
-        at[index] = place
-    return members, which
+        which[index] = place
+    return members
 
 
 @cython.cfunc
-def _tails(members: list[Any], which: Array, ids: Array | None, masks: Array | None, groups: Array | None) -> Array:
+def _tails(
+    members: list[Backing],
+    which: bytes,
+    count: cython.Py_ssize_t,
+    ids: Array | None,
+    masks: Array | None,
+    groups: Array | None,
+) -> bytes:
     """The last four words of each VkAccelerationStructureInstanceKHR."""
-    tails = empty((len(which), 4), WORD)
-    places = cast(pointer[cython.Py_ssize_t], cnp.PyArray_DATA(which))
-    index: cython.Py_ssize_t
-    for index in range(len(tails)):
-        tail = cast(pointer[uint32_t], cnp.PyArray_GETPTR1(tails, index))
+    tails: bytes = PyBytes_FromStringAndSize(NULL, 16 * count)
+    places = cast(pointer[int64_t], cast(cython.p_char, which))
+    for index in range(count):
+        tail = cast(pointer[uint32_t], cast(cython.p_char, tails)) + 4 * index
         tail[0], tail[1] = _nth(ids, index, index) | _nth(masks, index, 255) << 24, _nth(groups, index, 0)
-        cast(pointer[uint64_t], tail)[1] = cast(Structure, cast(Backing, members[places[index]]).structure).address
+        member: Backing = members[places[index] if len(members) > 1 else 0]
+        cast(pointer[uint64_t], tail)[1] = cast(Structure, member.structure).address
     return tails
 
 
@@ -214,14 +214,14 @@ def _bits(parameter: str, given: Any, count: cython.Py_ssize_t, bits: cython.int
 
 
 @cython.cfunc
-def _hit_groups(groups: Array | None, members: list[Any], which: Array) -> list[Any]:
+def _hit_groups(groups: Array | None, members: list[Any], which: bytes) -> list[Any]:
     forms: dict[Any, Any] = {}
     numbered = [
         forms.setdefault(cast(Structure, cast(Backing, member).structure).form, len(forms)) for member in members
     ]
     if groups is None or not groups.ndim:
         return [(_nth(groups, 0, 0), geometries, boxes) for geometries, boxes in forms]
-    listed, pairs = list(forms), np.unique(np.array(numbered, np.int64)[which] << 24 | groups)
+    listed, pairs = list(forms), np.unique(np.array(numbered, np.int64)[np.frombuffer(which, np.int64)] << 24 | groups)
     return [(pair & 0xFFFFFF, *listed[pair >> 24]) for pair in pairs.tolist()]
 
 

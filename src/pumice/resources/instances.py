@@ -62,18 +62,15 @@ def check_count(transforms: Any, count: cython.Py_ssize_t) -> None:
         raise UsageError(f"There are {count:,} instances, but {count_of(transforms):,} transforms.")
 
 
-def pack(submitter: Submitter, transforms: Any, tails: Array) -> Backing:
+def pack(submitter: Submitter, transforms: Any, tails: bytes) -> Backing:
     """A buffer to copy the instances from. With no transforms, each has the identity."""
     matrices = _IDENTITY if transforms is None else transforms
-    size: uint64_t = SIZE * len(tails)
+    size: uint64_t = 4 * len(tails)
     packed: Backing = scratch_buffer(submitter.allocator, size, "upload", "new instances")
     span: Span = packed.memory()
     job = cython.declare(Pack)
-    job.source, job.tails = (
-        cast(cython.p_char, cnp.PyArray_DATA(matrices)),
-        cast(cython.p_char, cnp.PyArray_DATA(tails)),
-    )
-    job.target, job.count, job.wrong = span.block.mapped + span.offset, len(tails), -1
+    job.source, job.tails = cast(cython.p_char, cnp.PyArray_DATA(matrices)), tails
+    job.target, job.count, job.wrong = span.block.mapped + span.offset, len(tails) // 16, -1
     job.rows, job.doubles = cnp.PyArray_DIM(matrices, 1), cnp.PyArray_ITEMSIZE(matrices) == 8
     job.step = 0 if transforms is None else 4 * job.rows * cnp.PyArray_ITEMSIZE(matrices)
     parts: cython.long = (job.count + PART - 1) // PART

@@ -101,17 +101,17 @@ def builds_of(submitter: Submitter) -> Builds:
     return builds
 
 
-def build_now(submitter: Submitter, target: Backing, before: list[CommandStream], sources: list[Box]) -> None:
+def build_now(submitter: Submitter, target: Backing, stream: CommandStream, sources: list[Box]) -> None:
     """A first build counts as submitted, and waits with the pending writes. So those of a scene share one call.
 
-    `before` makes the structure's inputs from `sources`, which are the ranges of the user's buffers that are read.
+    The stream is an implicit one. So far it makes the structure's inputs from `sources`, which are the ranges of the user's buffers that are read.
     """
     structure: Structure = cast(Structure, target.structure)
-    stream: CommandStream = implicit_stream(submitter.queues[0])
     scratch: Backing = new_scratch(submitter.allocator, structure, False)
     record_build(stream, target, False, scratch, f"build {target.label}")
     box: Box
-    with submitter.lock:
+    submitter.lock.acquire()
+    try:
         submitter.check_not_busy()
         while claimed := [box.backing for box in sources if box.backing.is_claimed_elsewhere()]:
             submitter.wait_for_claim(claimed[0])
@@ -122,8 +122,10 @@ def build_now(submitter: Submitter, target: Backing, before: list[CommandStream]
         for byte, member in enumerate(structure.members):
             if (holders := cast(Structure, cast(Backing, member).structure).holders) is not None:
                 holders[weakref.ref(target, holders.pop)] = byte
-        submitter.pending.extend([*before, stream])
+        submitter.pending.extend([stream])
         submitter.pending.count += 1
         submitter.pending.size += scratch.ledger.length // 8  # device memory is less scarce than staging
+    finally:
+        submitter.lock.release()
     if submitter.pending.is_due(submitter.piece):
         submitter.flush()

@@ -176,7 +176,7 @@ class StepList:
         del self.commands[first + 1 :]
 
     def take_steps(self, other: StepList) -> None:
-        """Moves the steps of another list, which has no tables and no groups of writes, to the end of this one."""
+        """Moves the steps of another list, which uses no table, to the end of this one."""
         uses, ops, steps = self.uses.count, self.ops.count, self.steps.count
         try:
             extend(address(self.uses), other.uses.count)
@@ -188,10 +188,13 @@ class StepList:
             raise
         memcpy(self.uses.at + uses, other.uses.at, other.uses.count * sizeof(Use))
         memcpy(self.ops.at + ops, other.ops.at, other.ops.count)
+        for index in range(uses, self.uses.count):
+            self.uses.at[index].group += self.groups if self.uses.at[index].group else 0
         for index in range(other.steps.count):
             step: pointer[Step] = self.steps.at + steps + index
             step[0] = other.steps.at[index]
             step.uses_end, step.ops_end = step.uses_end + uses, step.ops_end + ops
+        self.groups += other.groups
         self.weight += other.weight
         self.host_reads |= other.host_reads
         other.uses.count = other.ops.count = other.steps.count = 0

@@ -1,7 +1,6 @@
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
-from pumice.sync.steps cimport StepList
 from pumice.vulkan cimport vk
 from pumice.vulkan.allocator cimport Allocator
 from pumice.vulkan.backing cimport Backing
@@ -26,8 +25,7 @@ cdef class Structure:
     cdef vk.AccelerationStructureBuildGeometryInfoKHR info
     cdef vk.AccelerationStructureBuildSizesInfoKHR sizes
     cdef bytes geometries, ranges
-    cdef list inputs, members
-    cdef StepList pins
+    cdef list inputs, members, pins
     cdef dict holders
     cdef bint is_top, stale
 

@@ -21,7 +21,7 @@ from cython.cimports.pumice.vulkan.context import Context
 
 from pumice.arguments import Text
 from pumice.sync import access
-from pumice.sync.steps import Command, StepList
+from pumice.sync.steps import Command
 from pumice.vulkan.allocator import Allocator
 from pumice.vulkan.backing import Backing
 from pumice.vulkan.command_stream import CommandStream
@@ -67,7 +67,7 @@ class Structure:
     holders: dict[weakref.ref[Backing], int] | None  # of a BLAS that can be rebuilt: each TLAS, and its byte there
     # Of a TLAS
     members: list[Backing]  # the backing of each BLAS, once
-    pins: StepList  # keeps those from being destroyed, even if they are closed
+    pins: list[object]  # keeps those from being destroyed, even if they are closed
     stale: bool  # one of them has been built since it was
     hit_groups: list[tuple[int, int, bool]]  # each that some instance has, with each form of BLAS that it has it for
 

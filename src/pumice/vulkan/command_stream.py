@@ -88,7 +88,7 @@ class CommandStream(StepList):
         return bool(self.set_count >= MOST_SETS or self.uniform_size >= MOST_UNIFORMS)
 
     def absorb(self, other: CommandStream) -> None:
-        """Takes over all of a stream that has no staged bytes or uniforms, and which `take_steps` can move."""
+        """Takes over all of a stream that has no staged bytes, uniforms or tables."""
         self.keep += other.keep
         self.sets += other.sets
         self.take_steps(other)
