@@ -20,10 +20,9 @@ from cython.cimports.pumice.resources.buffer import Buffer
 from cython.cimports.pumice.resources.instances import check_count, check_transforms, pack
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.submission.builds import build_now, builds_of
-from cython.cimports.pumice.submission.implicit import implicit_stream
 from cython.cimports.pumice.sync.records import PLAIN, Use
-from cython.cimports.pumice.vulkan import ops, transfers
-from cython.cimports.pumice.vulkan.acceleration import use_for_build
+from cython.cimports.pumice.vulkan import ops
+from cython.cimports.pumice.vulkan.acceleration import Structure, copy_instances, use_for_build
 from cython.cimports.pumice.vulkan.command_stream import CommandStream
 from cython.cimports.pumice.vulkan.context import Context
 
@@ -43,16 +42,13 @@ def tlas(
     if transforms is not None:
         transforms = check_transforms(builtins.submitter, transforms)
     made: AccelerationStructure = new_tlas(builtins.submitter, blases, transforms, ids, masks, hit_groups, name)
+    packed = pack(made.submitter, transforms if made.transforms is None else None, made.tails) if made.count else None
     if made.transforms is None:
-        stream: CommandStream = implicit_stream(builtins.submitter.queues[0])
-        _write_instances(stream, made, transforms)
-        build_now(builtins.submitter, made.backing, stream, [])
+        build_now(made.submitter, made.backing, packed, [], [])
     else:
         recorder = Recorder(builtins, "graphics")
-        _write_instances(recorder.stream, made, None)
         _place(recorder, made.instances, made.transforms)
-        recorder.stream.implied = True
-        build_now(builtins.submitter, made.backing, recorder.stream, [made.transforms.box()])
+        build_now(made.submitter, made.backing, packed, recorder.streams, [made.transforms.box()])
     return made
 
 
@@ -72,8 +68,9 @@ def build(recorder: Recorder, given: Any, transforms: Any, refit: Any) -> None:
         check_count(transforms, target.count)
         if type(transforms) is Buffer:
             _place(recorder, target.instances, transforms)
-        elif transforms is not None:
-            _write_instances(recorder.stream, target, transforms)
+        elif transforms is not None and target.count:
+            packed = pack(recorder.submitter, transforms, target.tails)
+            copy_instances(recorder.stream, packed, cast(Structure, target.backing.structure))
     elif transforms is not None:
         raise UsageError(f"{target.label()} is a BLAS, which has no transforms. Give them to the TLAS that holds it.")
 
@@ -127,14 +124,6 @@ def _check_size(context: Context, counts: pointer[uint32_t]) -> None:
             f"This trace has {counts[0], counts[1], counts[2]} rays. This device allows {most[0], most[1], most[2]}, "
             f"and {total:,} in all."
         )
-
-
-@cython.cfunc
-def _write_instances(stream: CommandStream, tlas: AccelerationStructure, transforms: Any) -> None:
-    if tlas.count:
-        instances: Buffer = tlas.instances
-        packed = pack(tlas.submitter, transforms, tlas.tails)
-        transfers.copy_buffer(stream, packed, 0, instances.backing, 0, instances.size)
 
 
 @cython.cfunc

@@ -99,7 +99,7 @@ def new_blas(
     noun = "boxes" if cast(Geometry, geometries[0]).kind == BOXES else "triangles"
     blas = _wrap(submitter, backing, "BLAS", count_primitives(geometries), noun)
     structure: Structure = cast(Structure, backing.structure)
-    build_now(submitter, backing, implicit_stream(submitter.queues[0]), structure.inputs)
+    build_now(submitter, backing, None, [], structure.inputs)
     if flags == REFITTABLE:
         structure.holders = {}
     else:
@@ -131,7 +131,7 @@ def new_tlas(
 
     _compact(submitter, members)
     backings: list[Backing] = [cast(Resource, member).backing for member in members]
-    pins = []
+    pins: list[object] = []
     for backing in backings:
         backing.ensure()  # converting an argument may have closed it
         pins.append(pin(backing))

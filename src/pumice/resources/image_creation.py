@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
+from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int32_t, uint32_t
 from cython.cimports.pumice.arguments import as_tuple, check_bool, check_int, check_name, check_sequence, choose
 from cython.cimports.pumice.formats import for_array, info
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 
 NO_KIND = cython.declare(int32_t, -1)
 _STORED = cython.declare(dict, {np.dtype(np.float64): np.dtype(np.float32), np.dtype(bool): np.dtype(np.uint8)})
+_defaults = cython.declare(dict, {})
+
+cnp.import_array()
 
 
 class ImageOptions:
@@ -53,7 +57,7 @@ class ImageOptions:
     ) -> None:
         self.kind = NO_KIND if kind is None else choose("kind", kind, KINDS)
         if mips is not None:
-            is_flag: cython.bint = type(mips) is not int and isinstance(mips, (bool, np.bool_))
+            is_flag: cython.bint = type(mips) is not int and (type(mips) is bool or isinstance(mips, np.bool_))
             self.mips = bool(mips) if is_flag else cython.cast(object, check_int("mips", mips, 1))
         self.layers, self.samples = check_int("layers", layers, 1), check_int("samples", samples, 1, 64)
         self.cube, self.shared = check_bool("cube", cube) or is_cube(self.kind), check_bool("shared", shared)
@@ -138,11 +142,7 @@ def image_for_array(submitter: Submitter, array: Array, format: Any, options: Im
         wish = "a cube" if options.cube else f"layers={options.layers}"
         raise UsageError(f"The array has {layers} layers, which doesn't suit {wish}.")
 
-    stored: FormatInfo = (
-        for_array(_STORED.get(array.dtype, array.dtype), 4 if channels == 3 else channels)
-        if format is None
-        else info(format)
-    )
+    stored: FormatInfo = _default_format(array, channels) if format is None else info(format)
     extent = cython.declare(uint32_t[3], [1, 1, 1])
     blocks = cython.declare(uint32_t[3], [stored.block_width, stored.block_height, 1])
     for axis in range(dimensions):
@@ -151,6 +151,14 @@ def image_for_array(submitter: Submitter, array: Array, format: Any, options: Im
         options.kind = vk.IMAGE_VIEW_TYPE_2D_ARRAY
     options.layers = layers
     return _make(submitter, extent, dimensions, stored, options, "rgba")
+
+
+@cython.cfunc
+def _default_format(array: Array, channels: cython.int) -> FormatInfo:
+    key: cython.int = 5 * cnp.PyArray_TYPE(array) + channels  # a dtype is slow to hash
+    if (found := _defaults.get(key)) is None:
+        found = _defaults[key] = for_array(_STORED.get(array.dtype, array.dtype), 4 if channels == 3 else channels)
+    return cython.cast(FormatInfo, found)
 
 
 def image_for_texture(submitter: Submitter, texture: Texture, mips: uint32_t, options: ImageOptions) -> Image:

@@ -105,12 +105,12 @@ class Streamer:
             self._settle(item, error)
 
     def _upload(self, item: Item, load: Load) -> None:
-        left = sum(box.nbytes() for box, _ in load.parts)
+        left, mips = sum(box.nbytes() for box, _ in load.parts), load.record_mips()
         self.progress._measure(item, left)
         queue = self.submitter.roles["transfer" if load.parts[0][0].format.is_color else "graphics"]
         for copies, size in self._copies(load, queue):
             left -= size
-            arrival = [] if left else [self._hand_over(load, copies), *load.mips]
+            arrival = [] if left else [self._hand_over(load, copies, bool(mips)), *mips]
             self.pacer.admit(size)
             try:
                 if item.done():
@@ -138,10 +138,10 @@ class Streamer:
                 size += piece.nbytes()
         yield stream, size
 
-    def _hand_over(self, load: Load, copies: CommandStream) -> CommandStream:
+    def _hand_over(self, load: Load, copies: CommandStream, makes_mips: bool) -> CommandStream:
         """Ends the copies with a release, and returns the first use on the graphics queue, which acquires."""
         image, graphics = backing_of(load.image), self.submitter.roles["graphics"]
-        if load.mips or not image.usage & SAMPLED:
+        if makes_mips or not image.usage & SAMPLED:
             use = access.BLIT_READ, access.TRANSFER_SRC
         else:
             use = access.SAMPLED_READ["fragment"], access.READ_ONLY

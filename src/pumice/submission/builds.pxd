@@ -19,4 +19,4 @@ cdef class Builds:
     cdef CommandStream _build(self, CommandStream place, Backing target, bint refit, command)
 
 cdef Builds builds_of(Submitter submitter)
-cdef build_now(Submitter submitter, Backing target, CommandStream stream, list[Box] sources)
+cdef build_now(Submitter submitter, Backing target, Backing packed, list[CommandStream] before, list[Box] sources)

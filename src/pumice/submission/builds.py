@@ -15,7 +15,7 @@ from cython import cast, pointer
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.submission.implicit import implicit_stream
 from cython.cimports.pumice.sync.records import Use
-from cython.cimports.pumice.vulkan.acceleration import Structure, new_scratch, record_build
+from cython.cimports.pumice.vulkan.acceleration import Structure, copy_instances, new_scratch, record_build
 
 from pumice.errors import UnsupportedError
 from pumice.submission.submitter import Submitter
@@ -101,14 +101,17 @@ def builds_of(submitter: Submitter) -> Builds:
     return builds
 
 
-def build_now(submitter: Submitter, target: Backing, stream: CommandStream, sources: list[Box]) -> None:
+def build_now(
+    submitter: Submitter, target: Backing, packed: Backing | None, before: list[CommandStream], sources: list[Box]
+) -> None:
     """A first build counts as submitted, and waits with the pending writes. So those of a scene share one call.
 
-    The stream is an implicit one. So far it makes the structure's inputs from `sources`, which are the ranges of the user's buffers that are read.
+    A TLAS's instances are copied from `packed`, and then go through `before`. `sources` are the ranges of the user's
+    buffers that are read.
     """
     structure: Structure = cast(Structure, target.structure)
     scratch: Backing = new_scratch(submitter.allocator, structure, False)
-    record_build(stream, target, False, scratch, f"build {target.label}")
+    command = f"build {target.label}"
     box: Box
     submitter.lock.acquire()
     try:
@@ -122,8 +125,16 @@ def build_now(submitter: Submitter, target: Backing, stream: CommandStream, sour
         for byte, member in enumerate(structure.members):
             if (holders := cast(Structure, cast(Backing, member).structure).holders) is not None:
                 holders[weakref.ref(target, holders.pop)] = byte
-        submitter.pending.extend([stream])
-        submitter.pending.count += 1
+        stream: CommandStream = submitter.pending.stream_for(structure.inputs[0])
+        steps: cython.Py_ssize_t = stream.steps.count
+        try:
+            if packed is not None:
+                copy_instances(stream, packed, structure)
+            submitter.pending.extend(before)
+            record_build(stream, target, False, scratch, command)
+        except BaseException:
+            stream.truncate(steps)
+            raise
         submitter.pending.size += scratch.ledger.length // 8  # device memory is less scarce than staging
     finally:
         submitter.lock.release()

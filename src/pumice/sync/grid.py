@@ -176,6 +176,7 @@ def sort_bounds(bounds: pointer[Bound], spare: pointer[Bound], count: cython.Py_
         memset(places, 0, digits * sizeof(uint32_t))
         for index in range(count):
             places[bounds[index].at >> shift & (digits - 1)] += 1
+            prefetch(spare + index)  # in order, which is far quicker than as they are needed
         total: uint32_t = 0
         for digit in range(digits):
             total, places[digit] = total + places[digit], total

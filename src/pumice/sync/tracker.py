@@ -101,8 +101,8 @@ def _look_ahead(plan: pointer[Plan], place: cython.Py_ssize_t) -> None:
         entry: pointer[Entry] = plan.entries.at + plan.order.at[place + 16]
         for claim in range(entry.first_claim, min(entry.last_claim, entry.first_claim + 4)):
             near = cast(cython.p_char, plan.cells.at + plan.claims.at[claim].first)
-            for line in range(3):
-                prefetch(near + 64 * line)
+            for half in range(3):
+                prefetch(near + half * (sizeof(Cell) - 1) // 2)
             prefetch(plan.edges.at + plan.claims.at[claim].first)
 
 

@@ -33,6 +33,7 @@ cdef class Structure:
 
 cdef Backing new_structure(Allocator allocator, list[Geometry] geometries, uint32_t flags, name)
 cdef Backing new_scratch(Allocator allocator, Structure structure, bint refit)
+cdef copy_instances(CommandStream stream, Backing packed, Structure structure)
 cdef use_for_build(CommandStream stream, Backing target, bint refit)
 cdef Py_ssize_t record_build(CommandStream stream, Backing target, bint refit, Backing scratch, command) except -1
 cdef Handle record_measures(CommandStream stream, list[Backing] targets)

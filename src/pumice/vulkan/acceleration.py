@@ -14,7 +14,7 @@ from cython import NULL, address, cast, pointer, sizeof
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.sync.records import OVERWRITE, PLAIN
-from cython.cimports.pumice.vulkan import ops, vk
+from cython.cimports.pumice.vulkan import ops, transfers, vk
 from cython.cimports.pumice.vulkan.backing import scratch_buffer, structure_buffer
 from cython.cimports.pumice.vulkan.box import Box
 from cython.cimports.pumice.vulkan.context import Context
@@ -183,6 +183,10 @@ def new_scratch(allocator: Allocator, structure: Structure, refit: cython.bint) 
     return scratch_buffer(allocator, size + _scratch_alignment(allocator.context), "device", "scratch")
 
 
+def copy_instances(stream: CommandStream, packed: Backing, structure: Structure) -> None:
+    transfers.copy_buffer(stream, packed, 0, cast(Box, structure.inputs[0]).backing, 0, packed.ledger.length)
+
+
 def use_for_build(stream: CommandStream, target: Backing, refit: cython.bint) -> None:
     """Adds those of a build's uses that are known before it is submitted."""
     stream.add(address(target.ledger), 0, target.ledger.length, READ | WRITE if refit else WRITE, 0, PLAIN)
@@ -193,7 +197,7 @@ def use_for_build(stream: CommandStream, target: Backing, refit: cython.bint) ->
 def record_build(
     stream: CommandStream, target: Backing, refit: cython.bint, scratch: Backing, command: Command
 ) -> cython.Py_ssize_t:
-    """The stream is an implicit one, since a TLAS goes on using a BLAS that has been closed.
+    """After the first, the stream is an implicit one, since a TLAS goes on using a BLAS that has been closed.
 
     It returns how many of its uses are real. The rest are of the TLASes that hold it, and only planning needs those.
     """

@@ -147,7 +147,9 @@ class FormatSupport:
         usage: Integer | None,
     ) -> ImageSupport:
         """Without a `usage`, the image gets all that the device will give."""
-        if (found := self.images.get(key := (format, view_formats, dimensions, cube, samples, usage))) is not None:
+        shape: uint32_t = format.index << 10 | samples << 3 | dimensions << 1 | cube
+        key: object = shape if usage is None and not view_formats else (shape, view_formats, usage)
+        if (found := self.images.get(key)) is not None:
             return found
         if not self.allows(format):
             hint = (

@@ -10,10 +10,11 @@ import cython
 from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.pumice.arrays import as_array, is_pillow, is_raw
 from cython.cimports.pumice.commands.recorder import Recorder
-from cython.cimports.pumice.commands.transfer.mips import generate_mips
+from cython.cimports.pumice.commands.transfer.mips import blit_mips, count_exact_blits, generate_mips
 from cython.cimports.pumice.resources.image_creation import count_mips, image_for_array, image_for_texture
 from cython.cimports.pumice.resources.image_io import check_texels, host_box
 from cython.cimports.pumice.submission import host_access
+from cython.cimports.pumice.submission.submitter import Submitter
 from cython.cimports.pumice.vulkan.box import Box
 
 from pumice.arrays import Array
@@ -21,35 +22,51 @@ from pumice.commands.transfer.builtins import Builtins
 from pumice.errors import UsageError
 from pumice.formats import STENCIL, info
 from pumice.resources import conversions
-from pumice.resources.image import Image
+from pumice.resources.image import Image, View
 from pumice.resources.image_creation import ImageOptions
 from pumice.vulkan.command_stream import CommandStream
 
 
 class Load:
-    """A new image, the texels that go into it, and the commands that then make the rest of its mips."""
+    """A new image, and the texels of its first mips."""
 
+    builtins: Builtins
     image: Image
     parts: list[tuple[Box, Array]]
-    mips: list[CommandStream]
+    last_given: View  # the mips from the last of those on
+
+    def record_mips(self) -> list[CommandStream]:
+        """The commands that make the rest."""
+        if self.last_given.part.mips == 1:
+            return []
+        recorder = Recorder(self.builtins, "graphics")
+        generate_mips(recorder, self.last_given, None)
+        return recorder.streams
 
     def now(self) -> Image:
         """Counts it all as submitted."""
+        submitter: Submitter = self.image.submitter
+        blits: uint32_t = self.last_given.part.mips - 1
+        streams = self.record_mips() if blits and count_exact_blits(self.last_given) < blits else None
         for box, texels in self.parts:
-            host_access.write(self.image.submitter, box, texels, True)
-        if self.mips:
-            self.image.submitter.defer(self.mips)
+            host_access.write(submitter, box, texels, True)
+        if streams is not None:
+            submitter.defer(streams)
+        elif blits:  # they allocate nothing, so they can go straight among the pending writes
+            mips: Box = self.last_given.box()
+            submitter.lock.acquire()
+            try:
+                blit_mips(submitter.pending.stream_for(mips), mips, blits)
+            finally:
+                submitter.lock.release()
         return self.image
 
 
 @cython.cfunc
 def _load(builtins: Builtins, image: Image, parts: list[tuple[Box, Array]], given_mips: uint32_t) -> Load:
     load: Load = Load.__new__(Load)
-    load.image, load.parts, load.mips = image, parts, []
-    if image.part.mips > given_mips:
-        recorder = Recorder(builtins, "graphics")
-        generate_mips(recorder, image.view(mip=slice(given_mips - 1, None)) if given_mips > 1 else image, None)
-        load.mips = recorder.streams
+    load.builtins, load.image, load.parts = builtins, image, parts
+    load.last_given = image.view(mip=slice(min(given_mips, image.part.mips) - 1, None)) if given_mips > 1 else image
     return load
 
 

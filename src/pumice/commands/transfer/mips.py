@@ -9,15 +9,16 @@ from cython import cast
 from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.pumice.arguments import check_float, choose
 from cython.cimports.pumice.commands.transfer.downsampler import downsample, low_to_high
-from cython.cimports.pumice.resources.image import View
 from cython.cimports.pumice.resources.resource import check_resource
 from cython.cimports.pumice.sync.support import lowest_bit
 from cython.cimports.pumice.vulkan import transfers
-from cython.cimports.pumice.vulkan.box import Box
 
 from pumice.commands.recorder import Recorder
 from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import COLOR, DEPTH, STENCIL
+from pumice.resources.image import View
+from pumice.vulkan.box import Box
+from pumice.vulkan.command_stream import CommandStream
 
 
 def generate_mips(recorder: Recorder, image: Any, alpha: Any) -> None:
@@ -25,24 +26,26 @@ def generate_mips(recorder: Recorder, image: Any, alpha: Any) -> None:
     recorder.check_queue("compute" if view.format_info.is_color else "graphics", "generate these mips")
     cutoff: cython.double = 0 if alpha is None else _check_cutoff(alpha)
     field: cython.int = -1 if alpha is None else _alpha_field(view)
-    blits: uint32_t = _exact_blits(recorder, view) if field < 0 else 0
-    box: Box = view.box()
-    above: Box = box.at_mip(0)
-    for mip in range(blits):
-        below: Box = box.at_mip(mip + 1)
-        transfers.blit(recorder.stream, above, below, True, 0, "generate_mips")
-        above = below
+    blits: uint32_t = count_exact_blits(view) if field < 0 and recorder.role == "graphics" else 0
+    blit_mips(recorder.stream, view.box(), blits)
     if blits + 1 < view.part.mips:
         _by_shader(recorder, view, blits, field, 0 if field < 0 else cutoff)
 
 
-@cython.cfunc
-def _exact_blits(recorder: Recorder, view: View) -> uint32_t:
+def blit_mips(stream: CommandStream, box: Box, count: uint32_t) -> None:
+    above: Box = box.at_mip(0)
+    for mip in range(count):
+        below: Box = box.at_mip(mip + 1)
+        transfers.blit(stream, above, below, True, 0, "generate_mips")
+        above = below
+
+
+def count_exact_blits(view: View) -> uint32_t:
     """How many mips blits get right. At an odd size, they would skip texels."""
     shape = view.backing.shape
-    if view.format_info is not shape.format or shape.dimensions == 3 or recorder.role != "graphics":
+    if view.format_info is not shape.format or shape.dimensions == 3:
         return 0  # in 3D, a driver may round once for each axis, and so drift by more than a code
-    if not recorder.submitter.support.averages_by_blit(shape.format):
+    if not view.submitter.support.averages_by_blit(shape.format):
         return 0
     # A side halves evenly once for each trailing zero bit, and a power of two does so all the way down.
     blits: uint32_t = view.part.mips - 1
