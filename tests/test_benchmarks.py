@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from benchmarks import calls, everyday, rays, report, timing, work
+from benchmarks import calls, everyday, growth, rays, report, timing, work
 from benchmarks.frame.on_pumice import Renderer
 from benchmarks.frame.scene import Scene
 from benchmarks.rows import CLAIMS, ROWS
@@ -66,6 +66,11 @@ def test_every_case_of_the_calls_runs_and_the_slowest_is_first():
     lines = printed.split("\n\n")[1].splitlines()[2:]
     times = [float(line.split("|")[1].replace(",", "")) for line in lines]
     assert times == sorted(times, reverse=True)
+
+
+def test_every_case_of_growth_runs():
+    printed = run("benchmarks.growth", "--seconds", "0", "--few", "2").stdout
+    assert [case.__name__ for case in growth.CASES if case.__doc__ not in printed] == []
 
 
 @pytest.mark.parametrize(

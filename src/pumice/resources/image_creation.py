@@ -156,9 +156,10 @@ def image_for_array(submitter: Submitter, array: Array, format: Any, options: Im
 @cython.cfunc
 def _default_format(array: Array, channels: cython.int) -> FormatInfo:
     key: cython.int = 5 * cnp.PyArray_TYPE(array) + channels  # a dtype is slow to hash
-    if (found := _defaults.get(key)) is None:
+    found: FormatInfo | None = _defaults.get(key)
+    if found is None:
         found = _defaults[key] = for_array(_STORED.get(array.dtype, array.dtype), 4 if channels == 3 else channels)
-    return cython.cast(FormatInfo, found)
+    return found
 
 
 def image_for_texture(submitter: Submitter, texture: Texture, mips: uint32_t, options: ImageOptions) -> Image:
