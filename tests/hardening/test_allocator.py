@@ -98,6 +98,21 @@ def test_empty_blocks_go_back_to_the_driver_but_for_one_spare(simulated):
     assert (allocated(gpu), simulated.objects()["DeviceMemory"]) == (MIB, 1)
 
 
+def test_a_loop_of_many_large_reads_soon_stops_allocating(simulated):
+    gpu = simulated.device()
+    image, counts = gpu.image((1024, 1024), "r8g8b8a8_unorm"), []
+    for _ in range(6):
+        simulated.reset_counters()
+        with gpu.commands() as cmd:
+            futures = [cmd.read(image) for _ in range(16)]
+        assert not any(future.result()[0, 0, 0] for future in futures)
+        del futures
+        gpu.wait()
+        counts.append(simulated.counters()["allocations"])
+    assert counts[0] > 1
+    assert 0 in counts
+
+
 def test_a_block_that_a_loop_keeps_needing_lingers_for_a_second(simulated):
     gpu = simulated.device()
     for turn in range(12):

@@ -3,6 +3,7 @@
 import numpy as np
 import PIL.Image
 import pytest
+from numpy.testing import assert_array_equal
 
 from pumice import UsageError
 
@@ -137,3 +138,17 @@ def test_other_apis_sampler_options_get_the_right_suggestion(gpu):
             gpu.sampler(address=theirs)
     with pytest.raises(UsageError, match="Did you mean 'nearest'"):
         gpu.sampler("point")
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 7), (301, 523)])
+def test_doubles_and_bools_are_converted_as_numpy_would(gpu, shape):
+    random = np.random.default_rng(1)
+    doubles = random.choice([np.nan, np.inf, -np.inf, 1e-50, -3e38, *random.normal(size=200)], shape)
+    assert_array_equal(gpu.image(doubles[::-1]).read(), doubles[::-1].astype(np.float32))
+    for corner in (0, 0), (-1, -1):
+        large = doubles.copy()
+        large[corner] = -4e38
+        with pytest.raises(UsageError, match=r"the array has 4e\+38"):
+            gpu.image(large)
+    codes = random.choice(np.uint8([0, 1, 128, 255]), shape)
+    assert_array_equal(gpu.image(codes.view(bool)).read(), np.where(codes, 255, 0))

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from contextvars import Context
 from typing import Any
 
 import cython
 import numpy as np
-from cython import cast, pointer
+from cython import address, cast, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.stdint import uint8_t
+from cython.cimports.libc.math import isinf
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pumice.resources.jobs import Convert
+from cython.cimports.pumice.vulkan import team
 
 from pumice.arrays import BYTE, Array
 from pumice.errors import UsageError
@@ -17,8 +20,7 @@ from pumice.formats import FormatInfo
 from pumice.resources.resource import Resource, label_of
 
 _GREY_MODES = ("1", "L", "I", "F")
-_STRICT = Context()  # entering it costs far less than `np.errstate` does
-_STRICT.run(np.seterr, over="raise", under="ignore", invalid="ignore")
+PART = cython.declare(cython.size_t, 1 << 15)  # numbers that a thread converts at a time
 
 cnp.import_array()
 
@@ -47,10 +49,13 @@ def _is_grey(picture: Any) -> bool:
 def with_dtype(array: Array, dtype: np.dtype[Any], format: FormatInfo, texels: Resource) -> Array:
     """Only what can't be meant two ways is converted. Floats for bytes might run to 1 or to 255."""
     if cnp.PyArray_ISBOOL(array) and dtype == BYTE and not format.compression:
-        return _as_bytes(cnp.PyArray_GETCONTIGUOUS(array))
+        return _converted(array, cnp.NPY_UINT8)
     if cnp.PyArray_ISFLOAT(array) and dtype.kind == "f":
         try:
-            return _STRICT.copy().run(array.astype, dtype)
+            if cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE and dtype.itemsize == 4:
+                return _converted(array, cnp.NPY_FLOAT)
+            with np.errstate(over="raise", under="ignore", invalid="ignore"):
+                return array.astype(dtype)
         except FloatingPointError:
             largest = np.abs(array[np.isfinite(array)]).max()
             raise UsageError(
@@ -63,13 +68,72 @@ def with_dtype(array: Array, dtype: np.dtype[Any], format: FormatInfo, texels: R
 
 
 @cython.cfunc
-def _as_bytes(mask: Array) -> Array:
-    """True is 255."""
-    made: Array = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(mask), cnp.PyArray_DIMS(mask), cnp.NPY_UINT8, False)
-    source, target = cast(pointer[uint8_t], cnp.PyArray_DATA(mask)), cast(pointer[uint8_t], cnp.PyArray_DATA(made))
-    for index in range(cnp.PyArray_SIZE(mask)):
-        target[index] = 255 if source[index] else 0
+def _converted(array: Array, kind: cython.int) -> Array:
+    """Floats from doubles, or 0 and 255 from bools. These are so common that threads share the work."""
+    array = cnp.PyArray_FROM_OF(array, cnp.NPY_ARRAY_CARRAY_RO)
+    made: Array = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array), kind, False)
+    job = cython.declare(Convert)
+    job.source, job.target = cnp.PyArray_BYTES(array), cnp.PyArray_BYTES(made)
+    job.count, job.doubles, job.overflows = cnp.PyArray_SIZE(array), kind == cnp.NPY_FLOAT, False
+    if job.count <= PART:
+        _convert_part(address(job), 0)
+    else:
+        parts: cython.long = (job.count + PART - 1) // PART
+        team.hire(parts // 4)
+        with cython.nogil:
+            team.run(_convert_part, address(job), parts)
+    if job.overflows:
+        raise FloatingPointError
     return made
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _convert_part(given: cython.p_void, part: cython.long) -> cython.void:
+    job: Convert = cast(pointer[Convert], given)[0]
+    first: cython.size_t = part * PART
+    count: cython.size_t = min(PART, job.count - first)
+    if not job.doubles:
+        _fill_bytes(job.target + first, job.source + first, count)
+    elif _narrow(cast(cython.p_float, job.target) + first, cast(cython.p_double, job.source) + first, count):
+        cast(pointer[Convert], given).overflows = True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _narrow(floats: cython.p_float, doubles: cython.p_double, count: cython.size_t) -> cython.bint:
+    """Tells whether any overflowed."""
+    row = cython.declare(cython.float[16])  # a local array of fixed size lets the compiler use vectors
+    special: uint32_t = 0  # its top bit tells of an infinity or a NaN
+    whole: cython.size_t = count // 16 * 16
+    for start in range(0, whole, 16):
+        for index in range(16):
+            row[index] = doubles[start + index]
+        for index in range(16):
+            special |= (cast(pointer[uint32_t], row)[index] & 0x7F800000) + 0x00800000
+        memcpy(floats + start, row, 64)
+    for place in range(0 if special >> 31 else whole, count):
+        floats[place] = doubles[place]
+        if isinf(floats[place]) and not isinf(doubles[place]):
+            return True
+    return False
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _fill_bytes(target: cython.p_char, bools: cython.p_char, count: cython.size_t) -> cython.void:
+    """Any byte but 0 is true, as in Pillow's arrays."""
+    low = cython.declare(uint64_t, 0x7F7F7F7F7F7F7F7F)
+    eight = cython.declare(uint64_t)
+    for index in range(count // 8):
+        memcpy(address(eight), bools + 8 * index, 8)
+        eight = ((((eight & low) + low | eight) & ~low) >> 7) * 255
+        memcpy(target + 8 * index, address(eight), 8)
+    for index in range(count // 8 * 8, count):
+        target[index] = -1 if bools[index] else 0
 
 
 def layout_advice(shape: tuple[int, ...]) -> str:

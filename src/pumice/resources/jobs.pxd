@@ -13,3 +13,10 @@ ctypedef struct Pack:  # transforms and tails into instances
     Py_ssize_t count, rows, step
     Py_ssize_t wrong  # the index of a bad transform, or -1
     bint doubles
+
+ctypedef struct Convert:  # doubles into floats, or bools into bytes
+    char *source
+    char *target
+    size_t count
+    bint doubles
+    bint overflows  # some double was finite, and its float is not

@@ -108,7 +108,7 @@ class Pool:
     emptied: bool  # a block may have become empty since the last `trim`
     keeps_blocks: bool  # it is never trimmed
     shrank_at: float  # when it last gave a block back
-    regrown: int  # the size of a block that it needed again soon after. One of up to that size *lingers* when empty.
+    regrown: int  # the bytes of the blocks that it needed again soon after. So many *linger* when they are empty.
 
     def __init__(self, context: Context, memory_type: cython.int, contents: str) -> None:
         self.context, self.memory_type, self.contents = context, memory_type, contents
@@ -125,7 +125,7 @@ class Pool:
     def grow(self, size: uint64_t) -> None:
         block: Block = self._allocate(size, NULL, self.contents != "images")
         if self.shrank_at and perf_counter() - self.shrank_at < LINGER:
-            self.regrown = max(self.regrown, size)
+            self.regrown += size
         self.blocks.append(block)
         block.chunk = self.free.add(size, cast(cython.size_t, cast(cython.p_void, block)), False)
 
@@ -148,10 +148,11 @@ class Pool:
     def trim(self, spare_limit: uint64_t, patient: cython.bint) -> None:
         """Gives empty blocks back to the driver, but for the smallest, if it is within `spare_limit`.
 
-        If it is `patient`, one more may linger. `emptied` then stays set, so that it is looked at again.
+        If it is `patient`, more may linger. `emptied` then stays set, so that it is looked at again.
         """
         self.emptied = False
         now: cython.double = perf_counter()
+        room: uint64_t = self.regrown if patient else 0
         spare: Block = cast(Block, None)
         block: Block
         for block in sorted(self.blocks, key=_size_of):
@@ -161,12 +162,12 @@ class Pool:
             if spare is None and block.size <= spare_limit:
                 spare = block
                 continue
-            if patient and not self.emptied and block.size <= self.regrown:
+            if block.size <= room:
                 block.empty_since = block.empty_since or now
                 if now - block.empty_since < LINGER:
-                    self.emptied = True
+                    self.emptied, room = True, room - block.size
                     continue
-                self.regrown = 0
+                self.regrown, room = self.regrown - block.size, room - block.size
             self.shrank_at = now
             self.free.remove(block.chunk)
             block.chunk = 0
