@@ -186,6 +186,24 @@ def one_layer_of_a_written_table_wakes(gpu):
         _load_in_a_pass(gpu, cmd, image.view(layer=1))
 
 
+def two_tables_of_one_dispatch_share_a_layer(gpu):
+    image, table = _pool(gpu)
+    others = "layout(binding = 1, r32ui) readonly uniform uimage2D others[];"
+    move = "imageStore(items[gl_WorkGroupID.x + 1], ivec2(0), imageLoad(others[gl_WorkGroupID.x], ivec2(0)));"
+    with gpu.commands() as cmd:
+        cmd.dispatch(
+            gpu.compute(glsl.compute(_IMAGES + others, move)).bind(items=table, others=[image.view(layer=0)]), 1
+        )
+        _load_in_a_pass(gpu, cmd, image.view(layer=1))
+
+
+def a_table_with_shared_members_changes_its_queue(gpu):
+    table = gpu.table([_word(gpu, shared=True), _word(gpu), _word(gpu, shared=True)])
+    for queue in "graphics", "compute":
+        with gpu.commands(queue) as cmd:
+            _read(gpu, cmd, table)
+
+
 def _merged(gpu, *, write=None, read=None):
     """A buffer whose runs a read has merged, of which the last had another write or read than the rest."""
     gpu._submitter.planner.set_many(1)
@@ -233,6 +251,8 @@ CASES = [
     the_last_number_of_a_mesh_record_is_written,
     a_layer_is_read_while_another_is_awake,
     one_layer_of_a_written_table_wakes,
+    two_tables_of_one_dispatch_share_a_layer,
+    a_table_with_shared_members_changes_its_queue,
     runs_with_other_writes_are_merged,
     runs_with_other_reads_are_merged,
     another_queue_writes_a_shared_member,

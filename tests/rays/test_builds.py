@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pumice import UsageError
+from pumice import OutOfMemoryError, UsageError
 from support import glsl
 from support.rays import MISSED, TRIANGLE, at, depths, probe_of, require, triangle
 
@@ -189,3 +189,16 @@ def test_a_block_with_many_builds_refuses_only_the_writes_that_would_overtake(gp
             for built in buffers[:count]:
                 with pytest.raises(UsageError, match="still open"):
                     built.write(TRIANGLE)
+
+
+def test_a_submit_that_fails_keeps_nothing_of_its_builds(simulated):
+    gpu = simulated.device()
+    require(gpu)
+    blas, cmd = gpu.blas(gpu.buffer(TRIANGLE)), gpu.commands()
+    gpu.wait()
+    cmd.build(blas)
+    simulated.inject("vkEndCommandBuffer", "out_of_device_memory")
+    with pytest.raises(OutOfMemoryError):
+        gpu.submit(cmd)
+    del blas, cmd
+    assert "acceleration_structure" not in gpu.stats().objects

@@ -94,16 +94,17 @@ def _convert_part(given: cython.p_void, part: cython.long) -> cython.void:
     job: Convert = cast(pointer[Convert], given)[0]
     first: cython.size_t = part * PART
     count: cython.size_t = min(PART, job.count - first)
+    floats, doubles = cast(pointer[cython.float], job.target), cast(pointer[cython.double], job.source)
     if not job.doubles:
         _fill_bytes(job.target + first, job.source + first, count)
-    elif _narrow(cast(cython.p_float, job.target) + first, cast(cython.p_double, job.source) + first, count):
+    elif _narrow(floats + first, doubles + first, count):
         cast(pointer[Convert], given).overflows = True
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _narrow(floats: cython.p_float, doubles: cython.p_double, count: cython.size_t) -> cython.bint:
+def _narrow(floats: pointer[cython.float], doubles: pointer[cython.double], count: cython.size_t) -> cython.bint:
     """Tells whether any overflowed."""
     row = cython.declare(cython.float[16])  # a local array of fixed size lets the compiler use vectors
     special: uint32_t = 0  # its top bit tells of an infinity or a NaN

@@ -42,8 +42,6 @@ class Builds:
 
     def expand(self, streams: list[CommandStream]) -> list[CommandStream]:
         expanded: list[CommandStream] = []
-        self.built.clear()
-        self.recorded.clear()
         try:
             for stream in streams:
                 if stream.build is not None:
@@ -61,7 +59,13 @@ class Builds:
     def commit(self) -> None:
         while self.built:
             cast(Structure, self.built.pop()).stale = False
-        # Otherwise each frame's build would hold the TLASes that the last one's did, for as long as frames overlap.
+
+    def unload(self) -> None:
+        """Forgets the batch, whether or not it was committed, and drops the uses that only planning needed.
+
+        With those, each frame's build would hold the TLASes that the last one's did, for as long as frames overlap.
+        """
+        self.built.clear()
         stream: CommandStream
         while self.recorded:
             stream, real_uses = self.recorded.pop()

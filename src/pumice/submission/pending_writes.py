@@ -1,6 +1,6 @@
 """Writes from the host count as submitted when they are made. They wait here, and go in front of the next batch.
 
-So do small reads that nothing waits for yet.
+So do small reads that nothing waits for yet, the mips of new images, and the first builds of acceleration structures.
 """
 
 from __future__ import annotations

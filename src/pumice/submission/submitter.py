@@ -62,6 +62,8 @@ class Builder(Protocol):
 
     def commit(self) -> None: ...
 
+    def unload(self) -> None: ...
+
 
 class Submitter:
     """One for each device. Whatever users hold refers to it, and it refers to none of that."""
@@ -181,7 +183,7 @@ class Submitter:
         return ticket
 
     def defer(self, streams: list[CommandStream]) -> None:
-        """Counts the library's own small streams as submitted, and sends them with the next graphics batch."""
+        """Counts the library's own streams as submitted, and sends them with the next graphics batch."""
         self.lock.acquire()
         try:
             self.check_not_busy()
@@ -290,6 +292,8 @@ class Submitter:
             self.busy = False
             self.context.calls -= 1
             self.planner.unload()
+            if self.builds is not None:
+                self.builds.unload()
 
     def _run(
         self,

@@ -5,6 +5,8 @@ that cell stands for it, so a use of the table touches no member. Any other use 
 own cells take on what the table's users did, and it waits in a list for the table's next use to *restore* it.
 
 Where a table holds several parts of an image, their layers wake one by one, so a pool of textures costs what changes.
+A member only counts its table's writes as a whole. So when the table is written, its layers all rest or are all awake,
+and after that they wake together.
 
 All that changes a member runs under the submit lock. `table_plan` does so for a batch, and this module between batches.
 """
@@ -68,7 +70,6 @@ def add_run(table: pointer[Members], ledger: pointer[Ledger], begin: uint64_t, e
         ledger.tables += 1
         table.count += 1
         _link(member, AWAKE)
-        table.unshared += not ledger.shared
         table.ledger.host_visible |= ledger.host_visible
         ledger.unsure = True
     elif begin != member.begin or end != member.end or member.counts != NULL:
@@ -104,7 +105,6 @@ def discard(member: pointer[Member]) -> None:
     member.table.count -= 1
     _count_elsewhere(member, -1)
     _unlink(member)
-    member.table.unshared -= not member.ledger.shared
     free(member.resting_layers)
     free(member)
 
@@ -238,7 +238,9 @@ def wake_run(member: pointer[Member], begin: uint64_t, end: uint64_t) -> cython.
 def wake_all(ledger: pointer[Ledger]) -> cython.int:
     """Makes a resource's own cells tell all its state, and the next use of any of its tables look at it."""
     member: pointer[Member] = ledger.memberships
-    while member:
+    asleep: cython.Py_ssize_t = ledger.asleep
+    while asleep:
+        asleep -= may_sleep(member)
         wake(member)
         member = member.next_membership
     return 0
@@ -305,10 +307,12 @@ def _count_elsewhere(member: pointer[Member], change: cython.Py_ssize_t) -> cyth
 @cython.cfunc
 @cython.exceptval(check=False)
 def _link(member: pointer[Member], state: uint8_t) -> cython.void:
-    member.state, member.previous, member.next = state, NULL, member.table.lists[state]
-    if member.next:
-        member.next.previous = member
-    member.table.lists[state] = member
+    """Shared members go last, so that a change of queue finds the others at once."""
+    table: pointer[Members] = member.table
+    member.state, member.previous, member.next = state, NULL, table.lists[state]
+    if member.ledger.shared:
+        member.previous, member.next = table.lasts[state], NULL
+    _next_of(table, state, member.previous)[0] = _previous_of(table, state, member.next)[0] = member
     member.ledger.resting += state == RESTING
 
 
@@ -316,12 +320,22 @@ def _link(member: pointer[Member], state: uint8_t) -> cython.void:
 @cython.exceptval(check=False)
 def _unlink(member: pointer[Member]) -> cython.void:
     member.ledger.resting -= member.state == RESTING
-    if member.next:
-        member.next.previous = member.previous
-    if member.previous:
-        member.previous.next = member.next
-    else:
-        member.table.lists[member.state] = member.next
+    _next_of(member.table, member.state, member.previous)[0] = member.next
+    _previous_of(member.table, member.state, member.next)[0] = member.previous
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _next_of(table: pointer[Members], state: uint8_t, member: pointer[Member]) -> pointer[pointer[Member]]:
+    link: pointer[pointer[Member]] = address(member.next) if member else address(table.lists[state])
+    return link
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _previous_of(table: pointer[Members], state: uint8_t, member: pointer[Member]) -> pointer[pointer[Member]]:
+    link: pointer[pointer[Member]] = address(member.previous) if member else address(table.lasts[state])
+    return link
 
 
 @cython.cfunc

@@ -15,7 +15,7 @@ from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.pumice.sync import grid, table_plan, tracker
 from cython.cimports.pumice.sync import records as sync
 from cython.cimports.pumice.sync import schedule as scheduler
-from cython.cimports.pumice.sync.records import Barrier, Cell, Claim, Entry, Lane, Plan, Use
+from cython.cimports.pumice.sync.records import Barrier, Cell, Claim, Entry, Lane, Plan, Run, Use
 from cython.cimports.pumice.sync.resource_state import ResourceState
 from cython.cimports.pumice.sync.steps import StepList
 from cython.cimports.pumice.sync.support import extend, free_all
@@ -158,11 +158,14 @@ class Planner:
         grid.isolate(plan, claim.first, claim.last)
         slot: uint32_t = claim.first
         while slot < claim.last:
+            if lane.surveyed.begin <= slot < lane.surveyed.end:
+                slot = grid.next_run(plan, lane.surveyed.end - 1)
+                continue
             cell: pointer[Cell] = plan.cells.at + slot
             begin: uint64_t = plan.edges.at[slot]
-            slot = grid.next_run(plan, slot)
+            following: uint32_t = grid.next_run(plan, slot)
             if not cell.defined and use.kind != sync.OVERWRITE:
-                survey.blank.append((resource, begin, plan.edges.at[slot]))
+                survey.blank.append((resource, begin, plan.edges.at[following]))
             if cell.owner != sync.NOBODY and cell.owner != plan.queue:
                 if use.kind == sync.OVERWRITE and cell.owner != sync.EXTERNAL:
                     cell.layout = UNDEFINED  # contents that don't matter need no transfer
@@ -170,12 +173,16 @@ class Planner:
                     passing: cython.bint = use.kind > sync.OVERWRITE  # a release or a note, which itself reads nothing
                     layout = cell.layout if use.layout < 0 or passing else use.layout
                     access = ANY_READ if passing else use.access
-                    wanted = UseRecord(resource, begin, plan.edges.at[slot], access, layout)
+                    wanted = UseRecord(resource, begin, plan.edges.at[following], access, layout)
                     survey.foreign.setdefault(cell.owner, []).append(wanted)
                 cell.owner = plan.queue
             cell.defined = True
-        grid.rejoin(plan, lane, claim.first, claim.last)
-        lane.unsettled = use.begin > lane.low or use.end < lane.high
+            grid.rejoin(plan, lane, slot, following)
+            slot = grid.next_run(plan, slot)
+        if claim.first <= lane.surveyed.end and lane.surveyed.begin <= claim.last:
+            lane.surveyed = Run(begin=min(lane.surveyed.begin, claim.first), end=max(lane.surveyed.end, claim.last))
+        elif claim.last - claim.first > lane.surveyed.end - lane.surveyed.begin:
+            lane.surveyed = Run(begin=claim.first, end=claim.last)
 
     def solve(self) -> cython.int:
         start: cython.double = perf_counter()

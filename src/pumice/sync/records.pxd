@@ -63,6 +63,9 @@ ctypedef struct Pages:
     Cells *at
     Py_ssize_t count, capacity
 
+ctypedef struct Run:
+    uint64_t begin, end
+
 ctypedef struct Place:  # of a cell among those of its resource
     Py_ssize_t page, index
 
@@ -115,11 +118,12 @@ ctypedef struct Member:
 ctypedef struct Members:
     Ledger *ledger
     Member *lists[3]  # by state
+    Member *lasts[3]  # of those
     int32_t layout  # in which images rest
     uint8_t queue  # of its last use, which owns the resting members that aren't shared
     uint64_t writes
     Py_ssize_t count
-    Py_ssize_t unshared, closed, elsewhere  # how many members are so, or are in another table too
+    Py_ssize_t closed, elsewhere  # how many members are so, or are in another table too
     uint64_t step, access  # the last step that was planned with it, and all that it does there
     uint64_t list_access  # all that the list which is being checked does with it; otherwise 0
 
@@ -219,6 +223,7 @@ ctypedef struct Lane:
     uint32_t low_slot, high_slot  # of all its claims, if they don't
     uint32_t widest  # claim, in slots
     Py_ssize_t tree
+    Run surveyed  # slots that need no second look
     bint unsettled  # some cell is not defined, or is another queue's
     uint64_t entry_stages  # where the plan first touches a swapchain image
 
@@ -276,9 +281,6 @@ ctypedef struct Levels:
 
 ctypedef struct Rectangle:
     uint32_t aspects, mip, mips, layer, layers
-
-ctypedef struct Run:
-    uint64_t begin, end
 
 ctypedef struct Plan:
     # What is asked

@@ -125,6 +125,8 @@ class ResourceState:
 
     def blanks(self) -> list[tuple[int, int]]:
         """The runs that nothing has been written to."""
+        if not self.ledger.mips:  # a buffer is zeroed whole
+            return [] if self.ledger.cells.at.defined else [(0, self.ledger.length)]
         found = []
         place: Place = Place(page=0, index=0)
         cell: pointer[Cell]

@@ -107,10 +107,17 @@ def conflict(steps: StepList, use: pointer[Use]) -> UseRecord | None:
 
 @cython.cfunc
 def _conflict_in_tables(steps: StepList, use: pointer[Use]) -> UseRecord | None:
+    """Searches whichever is shorter: the list's uses of tables, or the resource's memberships."""
+    if steps.table_uses.count <= use.ledger.tables:
+        for number in range(steps.table_uses.count):
+            place: cython.Py_ssize_t = steps.table_uses.at[number]
+            if (use.access | steps.uses.at[place].access) & WRITES and _holds(steps.uses.at[place].ledger.members, use):
+                return steps.records(place, place + 1)[0]
+        return None
     whole = cython.declare(Use)
     whole.begin, whole.end, whole.access, whole.layout = 0, 1, use.access, 0
     member: pointer[Member] = use.ledger.memberships
-    while member and steps.table_uses.count and (use.access | steps.table_access) & WRITES:
+    while member:
         whole.ledger = member.table.ledger
         if members.meets(member, use.begin, use.end) and (found := steps.conflict(address(whole))) is not None:
             return found

@@ -107,9 +107,9 @@ def _disturb(plan: pointer[Plan], use: pointer[Use], through: pointer[Member]) -
     if only_reads and use.layout == use.ledger.table_layout >= 0 and not use.ledger.resting:
         return 0  # so a read costs the same however many tables hold the resource
     member: pointer[Member] = use.ledger.memberships
-    left: cython.Py_ssize_t = use.ledger.tables if plan.tables.count else use.ledger.asleep  # that can matter
-    while left:
-        left -= plan.tables.count > 0 or members.may_sleep(member)
+    asleep: cython.Py_ssize_t = use.ledger.asleep
+    while member != NULL and (asleep or plan.tables.count):  # an awake member matters only to the step's own tables
+        asleep -= members.may_sleep(member)
         if member != through and members.meets(member, use.begin, use.end):
             table: pointer[Members] = member.table
             conflicts: cython.bint = use.access & WRITES or use.layout != table.layout or use.kind != sync.PLAIN
@@ -118,7 +118,9 @@ def _disturb(plan: pointer[Plan], use: pointer[Use], through: pointer[Member]) -
                 conflicts, member.contested_in = True, plan.step_serial
                 if through:
                     through.contested_in = plan.step_serial
-            if conflicts or members.is_written(member):
+            if table.step == plan.step_serial and table.access & WRITES:
+                _wake(plan, member, _all_layers(member))
+            elif conflicts or members.is_written(member):
                 _wake(plan, member, members.layers_to_wake(member, use.begin, use.end))
             elif member.state == sync.RESTING:
                 _change(plan, member, sync.LENT)
@@ -130,35 +132,17 @@ def _disturb(plan: pointer[Plan], use: pointer[Use], through: pointer[Member]) -
 def _wake_for(plan: pointer[Plan], table: pointer[Members]) -> cython.int:
     """Wakes the resting members that this use of their table can't take as they are."""
     moves: cython.bint = table.queue != plan.queue
-    member: pointer[Member] = table.lists[sync.AWAKE]
-    unshared: cython.Py_ssize_t = table.unshared if moves else 0  # that have yet to be found
-    while member != NULL and (moves or table.access & WRITES):  # some of their layers may still rest
-        unshared -= not member.ledger.shared
-        member = _wake_if_unfit(plan, member)
-    # Unshared members come first, since the last move restored them.
-    resting: pointer[Member] = table.lists[sync.RESTING]
-    lent: pointer[Member] = table.lists[sync.LENT]
-    while unshared > 0 or (lent != NULL and table.access & WRITES):
-        if lent:
-            unshared -= not lent.ledger.shared
-            lent = _wake_if_unfit(plan, lent)
-        if resting and unshared > 0:
-            unshared -= not resting.ledger.shared
-            resting = _wake_if_unfit(plan, resting)
+    for state in range(sync.AWAKE, sync.LENT + 1):  # some layers of an awake one may rest
+        wakes_all: cython.bint = table.access & WRITES and state != sync.RESTING
+        member: pointer[Member] = table.lists[state]
+        while member != NULL and (wakes_all or (moves and not member.ledger.shared)):
+            following: pointer[Member] = member.next
+            _wake(plan, member, _all_layers(member))
+            member = following
     if moves:
         _change_table(plan, table)
         table.queue = plan.queue
     return 0
-
-
-@cython.cfunc
-def _wake_if_unfit(plan: pointer[Plan], member: pointer[Member]) -> pointer[Member]:
-    """Returns the one that followed it."""
-    following: pointer[Member] = member.next
-    must_move: cython.bint = member.table.queue != plan.queue and not member.ledger.shared
-    if must_move or (member.table.access & WRITES and member.state != sync.RESTING):
-        _wake(plan, member, _all_layers(member))
-    return following
 
 
 @cython.cfunc

@@ -88,7 +88,8 @@ class CommandStream(StepList):
         return bool(self.set_count >= MOST_SETS or self.uniform_size >= MOST_UNIFORMS)
 
     def absorb(self, other: CommandStream) -> None:
-        """Takes over all of a stream that has no staged bytes, uniforms or tables."""
+        """Takes over all of another stream."""
+        assert not (other.staged_size or other.uniform_size or other.table_uses.count)
         self.keep += other.keep
         self.sets += other.sets
         self.take_steps(other)

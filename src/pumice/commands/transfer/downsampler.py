@@ -14,7 +14,17 @@ from cython import address, cast, pointer, sizeof
 from cython.cimports.libc.math import ceil, floor, rint
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.pumice.commands.transfer.structs import Job
+from cython.cimports.pumice.commands.transfer.structs import (
+    CLEAR,
+    COUNT_ALPHAS,
+    COUNT_RANKS,
+    CUT_ALPHAS,
+    CUT_RANKS,
+    MEASURE,
+    PACK,
+    REMAP,
+    Job,
+)
 from cython.cimports.pumice.pipelines.pipeline import Pipeline
 from cython.cimports.pumice.pipelines.program import Program
 from cython.cimports.pumice.sync.records import PLAIN
@@ -91,10 +101,11 @@ def downsample(recorder: Recorder, box: Box, alpha: cython.int, cutoff: cython.d
         offsets[mip] = total * texel
         total += _aligned(items[mip]) if mip else 0
     tallies: uint64_t = mips * box.part.layers if cutoff else 0
-    passes: uint32_t = mips + (7 if cutoff else 0)
-    items[mips], items[mips + 1] = tallies, items[0]  # CLEAR and MEASURE
-    items[mips + 2] = items[mips + 4] = items[mips + 6] = items[passes] = total  # the counts, REMAP and PACK
-    items[mips + 3] = items[mips + 5] = tallies  # the cuts
+    passes: uint32_t = mips + (PACK if cutoff else 0)
+    later: pointer[uint64_t] = items + mips
+    later[CLEAR] = later[CUT_ALPHAS] = later[CUT_RANKS] = tallies
+    later[MEASURE] = items[0]
+    later[COUNT_ALPHAS] = later[COUNT_RANKS] = later[REMAP] = items[passes] = total
     stored_words: uint64_t = _aligned(max(items[0], total) * texel) // 4
     wide_words: uint64_t = total * coding.channels + tallies * TALLY_WORDS
     if max(items[0], stored_words, wide_words) > MOST_ITEMS:

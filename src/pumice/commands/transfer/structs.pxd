@@ -2,7 +2,10 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from pumice.vulkan.structs cimport Bounds
 
-# The push constants of shaders/mips.comp, which explains them.
+# The passes and the push constants of shaders/mips.comp, which explains them.
+cdef enum:
+    CLEAR, MEASURE, COUNT_ALPHAS, CUT_ALPHAS, COUNT_RANKS, CUT_RANKS, REMAP, PACK
+
 ctypedef struct Job:
     uint32_t first_pass, last_pass
     uint64_t stored, wide
