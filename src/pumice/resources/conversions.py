@@ -14,7 +14,7 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.pumice.resources.jobs import Convert
 from cython.cimports.pumice.vulkan import team
 
-from pumice.arrays import BYTE, Array
+from pumice.arrays import Array
 from pumice.errors import UsageError
 from pumice.formats import FormatInfo
 from pumice.resources.resource import Resource, label_of
@@ -48,11 +48,12 @@ def _is_grey(picture: Any) -> bool:
 
 def with_dtype(array: Array, dtype: np.dtype[Any], format: FormatInfo, texels: Resource) -> Array:
     """Only what can't be meant two ways is converted. Floats for bytes might run to 1 or to 255."""
-    if cnp.PyArray_ISBOOL(array) and dtype == BYTE and not format.compression:
+    wanted: cython.int = cast(cnp.dtype, dtype).type_num
+    if cnp.PyArray_ISBOOL(array) and wanted == cnp.NPY_UINT8 and not format.compression:
         return _converted(array, cnp.NPY_UINT8)
-    if cnp.PyArray_ISFLOAT(array) and dtype.kind == "f":
+    if cnp.PyArray_ISFLOAT(array) and cnp.PyTypeNum_ISFLOAT(wanted):
         try:
-            if cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE and dtype.itemsize == 4:
+            if cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE and wanted == cnp.NPY_FLOAT:
                 return _converted(array, cnp.NPY_FLOAT)
             with np.errstate(over="raise", under="ignore", invalid="ignore"):
                 return array.astype(dtype)
@@ -70,7 +71,8 @@ def with_dtype(array: Array, dtype: np.dtype[Any], format: FormatInfo, texels: R
 @cython.cfunc
 def _converted(array: Array, kind: cython.int) -> Array:
     """Floats from doubles, or 0 and 255 from bools. These are so common that threads share the work."""
-    array = cnp.PyArray_FROM_OF(array, cnp.NPY_ARRAY_CARRAY_RO)
+    if not cnp.PyArray_ISCARRAY_RO(array):
+        array = array.copy()
     made: Array = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array), kind, False)
     job = cython.declare(Convert)
     job.source, job.target = cnp.PyArray_BYTES(array), cnp.PyArray_BYTES(made)
@@ -106,15 +108,15 @@ def _convert_part(given: cython.p_void, part: cython.long) -> cython.void:
 @cython.exceptval(check=False)
 def _narrow(floats: pointer[cython.float], doubles: pointer[cython.double], count: cython.size_t) -> cython.bint:
     """Tells whether any overflowed."""
-    row = cython.declare(cython.float[16])  # a local array of fixed size lets the compiler use vectors
+    row = cython.declare(cython.float[64])  # a local array of fixed size lets the compiler use vectors
     special: uint32_t = 0  # its top bit tells of an infinity or a NaN
-    whole: cython.size_t = count // 16 * 16
-    for start in range(0, whole, 16):
-        for index in range(16):
+    whole: cython.size_t = count // 64 * 64
+    for start in range(0, whole, 64):
+        for index in range(64):
             row[index] = doubles[start + index]
-        for index in range(16):
+        for index in range(64):
             special |= (cast(pointer[uint32_t], row)[index] & 0x7F800000) + 0x00800000
-        memcpy(floats + start, row, 64)
+        memcpy(floats + start, row, 256)
     for place in range(0 if special >> 31 else whole, count):
         floats[place] = doubles[place]
         if isinf(floats[place]) and not isinf(doubles[place]):

@@ -22,7 +22,7 @@ from pumice.errors import UnsupportedError, UsageError
 from pumice.formats import FormatInfo
 from pumice.resources import conversions
 from pumice.resources.image import Image
-from pumice.resources.texels import KIND_NAMES, KINDS
+from pumice.resources.texels import KIND_NAMES, KINDS, Texels
 from pumice.submission.submitter import Submitter
 from pumice.vulkan.format_support import USAGES
 
@@ -74,11 +74,26 @@ def count_mips(mips: Any, longest_side: uint32_t) -> uint32_t:
 
 def new_image(submitter: Submitter, size: Any, format: Any, options: ImageOptions, swizzle: str = "rgba") -> Image:
     """An image of zeros."""
+    return _of_size(submitter, size, info("r8g8b8a8_unorm" if format is None else format), options, swizzle)
+
+
+def scratch_image(submitter: Submitter, like: Texels, size: Any, format: FormatInfo, render: cython.bint) -> Image:
+    """For a command's own use, with the layers and samples of another. Only traces and messages see its name."""
+    options: ImageOptions = ImageOptions.__new__(ImageOptions)
+    options.kind, options.layers, options.samples = NO_KIND, like.part.layers, like.backing.shape.samples
+    options.view_formats, options.usage = (), USAGES["render" if render or options.samples > 1 else "transfer"]
+    image: Image = _of_size(submitter, size, format, options, "rgba")
+    image.backing.name = "scratch"
+    return image
+
+
+@cython.cfunc
+def _of_size(submitter: Submitter, size: Any, format: FormatInfo, options: ImageOptions, swizzle: str) -> Image:
     sides = check_sequence("An image's size", size, 1, 3)
     extent = cython.declare(uint32_t[3], [1, 1, 1])
     for axis in range(len(sides)):
         extent[axis] = check_int("An image's size", sides[axis], 1)
-    return _make(submitter, extent, len(sides), info("r8g8b8a8_unorm" if format is None else format), options, swizzle)
+    return _make(submitter, extent, len(sides), format, options, swizzle)
 
 
 @cython.cfunc

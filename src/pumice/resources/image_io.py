@@ -98,7 +98,7 @@ def check_texels(texels: Resource, box: Box, data: Any, row_pitch: Any, rows: An
     elif not _has_shape(array, box, format.channels) and not (format.channels == 4 and _has_shape(array, box, 3)):
         advice = conversions.transpose_advice(array.shape, shape_of(box))
         raise UsageError(f"{texels.label()} takes an array of shape {shape_of(box)}, not {array.shape}.{advice}")
-    elif cast(cnp.ndarray, array).descr is not format.dtype and array.dtype not in (format.dtype, dtype_of(box)):
+    elif not (_has_dtype(array, format.dtype) or _has_dtype(array, dtype_of(box))):
         array = conversions.with_dtype(array, dtype_of(box), format, texels)
     if format.has_depth and array.dtype == _FLOAT:
         if not 0 <= array.min() <= array.max() <= 1:
@@ -106,6 +106,12 @@ def check_texels(texels: Resource, box: Box, data: Any, row_pitch: Any, rows: An
         if codes := _DEPTH_CODES.get(format.format):
             array = np.asarray(np.rint(array.astype(np.float64) * codes), format.dtype)
     return array
+
+
+@cython.cfunc
+def _has_dtype(array: Array, dtype: Any) -> cython.bint:
+    own: cnp.dtype = cast(cnp.ndarray, array).descr
+    return own is dtype or (own.kind == cast(cnp.dtype, dtype).kind and own.itemsize == cast(cnp.dtype, dtype).itemsize)
 
 
 @cython.cfunc

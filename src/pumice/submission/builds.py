@@ -8,10 +8,10 @@ of a stale TLAS goes in front of the next stream that traces it.
 from __future__ import annotations
 
 import threading
-import weakref
 
 import cython
 from cython import cast, pointer
+from cython.cimports.cpython.weakref import PyWeakref_NewRef
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pumice.submission.implicit import implicit_stream
 from cython.cimports.pumice.sync.records import Use
@@ -115,7 +115,7 @@ def build_now(
     """
     structure: Structure = cast(Structure, target.structure)
     scratch: Backing = new_scratch(submitter.allocator, structure, False)
-    command = f"build {target.label}"
+    command = f"build {target.label}" if submitter.observers else "build"  # only a trace shows it
     box: Box
     submitter.lock.acquire()
     try:
@@ -128,7 +128,7 @@ def build_now(
                 submitter.pending.mappable.add(box.backing)
         for byte, member in enumerate(structure.members):
             if (holders := cast(Structure, cast(Backing, member).structure).holders) is not None:
-                holders[weakref.ref(target, holders.pop)] = byte
+                holders[PyWeakref_NewRef(target, holders.pop)] = byte
         stream: CommandStream = submitter.pending.stream_for(structure.inputs[0])
         steps: cython.Py_ssize_t = stream.steps.count
         try:

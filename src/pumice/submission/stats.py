@@ -35,7 +35,8 @@ def take_stats(submitter: Submitter) -> Stats:
     for queue in submitter.queues:
         queue.query_pools.clear()
     submitter.allocator.trim(LARGEST_SPARE, False)
-    return Stats(
+    stats = Stats.__new__(Stats)
+    vars(stats).update(  # a frozen class's __init__ would be a third of the call
         objects=submitter.context.objects(),
         heaps=submitter.allocator.heaps(),
         allocations=submitter.context.allocations,
@@ -44,3 +45,4 @@ def take_stats(submitter: Submitter) -> Stats:
         submits=submitter.submits,
         planning=submitter.planner.seconds,
     )
+    return stats

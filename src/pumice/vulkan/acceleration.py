@@ -63,6 +63,7 @@ class Structure:
     geometries: bytes  # what `info` points to
     ranges: bytes
     inputs: list[Box]  # what a build reads
+    scratch_alignment: int
     is_top: bool
     holders: dict[weakref.ref[Backing], int] | None  # of a BLAS that can be rebuilt: each TLAS, and its byte there
     # Of a TLAS
@@ -101,9 +102,11 @@ def new_structure(allocator: Allocator, geometries: list[Geometry], flags: uint3
     context: Context = allocator.context
     count: uint32_t = len(geometries)
     structure: Structure = Structure.__new__(Structure)
-    structure.form, structure.is_top = (count, geometries[0].kind == BOXES), geometries[0].kind == INSTANCES
+    structure.form = count, geometries[0].kind == vk.GEOMETRY_TYPE_AABBS_KHR
+    structure.is_top = geometries[0].kind == vk.GEOMETRY_TYPE_INSTANCES_KHR
     structure.inputs = [box for each in geometries for box in (each.data, each.indices) if box is not None]
     structure.members = []
+    structure.scratch_alignment = context.limits["minAccelerationStructureScratchOffsetAlignment"]
     structure.geometries = PyBytes_FromStringAndSize(NULL, count * sizeof(vk.AccelerationStructureGeometryKHR))
     structure.ranges = PyBytes_FromStringAndSize(NULL, count * sizeof(vk.AccelerationStructureBuildRangeInfoKHR))
     storage: bytes = PyBytes_FromStringAndSize(NULL, 4 * count)
@@ -139,11 +142,11 @@ def _describe(geometry: Geometry) -> vk.AccelerationStructureGeometryKHR:
     made.geometryType = geometry.kind
     # Otherwise a driver may call an any-hit shader twice for one triangle.
     made.flags = vk.GEOMETRY_OPAQUE_BIT_KHR if geometry.opaque else vk.GEOMETRY_NO_DUPLICATE_ANY_HIT_INVOCATION_BIT_KHR
-    if geometry.kind == INSTANCES:
+    if geometry.kind == vk.GEOMETRY_TYPE_INSTANCES_KHR:
         instances = vk.new_AccelerationStructureGeometryInstancesDataKHR()
         instances.data.deviceAddress = _address(geometry.data)
         made.geometry.instances = instances
-    elif geometry.kind == BOXES:
+    elif geometry.kind == vk.GEOMETRY_TYPE_AABBS_KHR:
         boxes = vk.new_AccelerationStructureGeometryAabbsDataKHR()
         boxes.data.deviceAddress, boxes.stride = _address(geometry.data), geometry.stride
         made.geometry.aabbs = boxes
@@ -172,15 +175,10 @@ def _ranges(structure: Structure) -> pointer[vk.AccelerationStructureBuildRangeI
     return ranges
 
 
-@cython.cfunc
-def _scratch_alignment(context: Context) -> uint64_t:
-    return context.limits["minAccelerationStructureScratchOffsetAlignment"]
-
-
 def new_scratch(allocator: Allocator, structure: Structure, refit: cython.bint) -> Backing:
     """It comes from the pool of device memory, and goes back there when the build has finished."""
     size: uint64_t = structure.sizes.updateScratchSize if refit else structure.sizes.buildScratchSize
-    return scratch_buffer(allocator, size + _scratch_alignment(allocator.context), "device", "scratch")
+    return scratch_buffer(allocator, size + structure.scratch_alignment, "device", "scratch")
 
 
 def copy_instances(stream: CommandStream, packed: Backing, structure: Structure) -> None:
@@ -213,7 +211,7 @@ def record_build(
             stream.add(address(other.ledger), byte, byte + 1, WRITE, 0, PLAIN)
             cast(Structure, other.structure).stale = True
 
-    alignment: uint64_t = _scratch_alignment(stream.context)
+    alignment: uint64_t = structure.scratch_alignment
     start: uint64_t = scratch.device_address()
     op = cast(pointer[ops.Build], stream.op(ops.BUILD, 0, sizeof(ops.Build)))
     op.info, op.ranges = structure.info, _ranges(structure)

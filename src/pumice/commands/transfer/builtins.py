@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import cython
 from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.pumice.formats import FormatInfo, info
 from cython.cimports.pumice.resources.buffer import new_buffer, wrap_buffer
-from cython.cimports.pumice.resources.image_creation import ImageOptions, new_image
+from cython.cimports.pumice.resources.image_creation import scratch_image
 from cython.cimports.pumice.vulkan.backing import scratch_buffer
 
 from pumice.arguments import Integer, Text
@@ -55,9 +56,7 @@ class Builtins:
         render: cython.bint = False,
     ) -> View:
         """Those aspects of a new image with the size, layers and format that a view or a region shows."""
-        samples: uint32_t = texels.backing.shape.samples
-        usage = "render" if render or samples > 1 else "transfer"
-        options = ImageOptions(None, 1, texels.part.layers, False, samples, (), usage, False, "scratch")
-        view: View = new_image(self.submitter, size or texels.size, format or texels.format, options).derive()
+        stored: FormatInfo = texels.format_info if format is None else info(format)
+        view: View = scratch_image(self.submitter, texels, size or texels.size, stored, render).derive()
         view.part.aspects = aspects
         return view
