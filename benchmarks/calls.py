@@ -323,7 +323,7 @@ def measure(case: str, scope: dict, seconds: float, most: int) -> tuple[float, f
     while count < most and runs[0][2] < seconds / 8:
         count = min(4 * count, most)
         runs = [once(count)]
-    while perf_counter() < end:
+    while len(runs) < 2 or perf_counter() < end:  # the first makes the pools grow
         runs.append(once(count))
     call, whole, _ = np.min(runs, axis=0)
     return call, whole
