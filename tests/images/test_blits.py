@@ -185,3 +185,12 @@ def test_a_region_of_a_multisampled_image_is_cleared(gpu):
         cmd.clear(samples.region((1, 0), (1, 1)), 1)
         cmd.resolve(samples, target)
     assert target.read()[0, :, 0].tolist() == [0, 255]
+
+
+def test_large_clears_of_regions_share_their_scratch_image(gpu):
+    image = gpu.image((1030, 600), "r8g8b8a8_unorm", layers=3)
+    with gpu.commands() as cmd:
+        for layer in range(3):
+            cmd.clear(image.view(layer=layer).region((layer, 0), (1024, 600)), (layer + 1) / 255)
+        assert gpu.stats().objects["image"] == 2
+    assert image.read()[:, -1, [1, 1025], 0].tolist() == [[1, 0], [2, 0], [0, 3]]

@@ -29,9 +29,9 @@ cdef class Recorder:
     cdef readonly str role
     cdef readonly CommandStream stream
     cdef readonly list streams
-    cdef list receipt, found, mip_scratch
+    cdef list receipt, found
     cdef str refusal
-    cdef dict uniforms
+    cdef dict uniforms, large_scratch
     cdef Uniform latest
     cdef int rank, users, timers, unentered
     cdef Py_ssize_t streams_before, steps_before
@@ -40,6 +40,7 @@ cdef class Recorder:
     cdef int check_ready(self) except -1
     cdef int check_queue(self, str role, str command) except -1
     cdef int check_complete(self) except -1
+    cdef dict shared_scratch(self)
     cdef int check_idle(self) except -1
     cdef int begin(self) except -1
     cdef int end(self) except -1

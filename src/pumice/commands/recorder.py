@@ -50,7 +50,7 @@ class Recorder:
     latest: Uniform | None  # of `uniforms`, which spares a loop its lookups
     refusal: str | None  # why nothing can be recorded now
     found: list[object] | None  # the pointers in the push constants or rows of the latest command that has any
-    mip_scratch: list[Any]  # see transfer/downsampler.py
+    large_scratch: dict[object, Any]  # by purpose. Its commands take turns with it, since each keeps the GPU busy.
     users: int  # -1 while a call records, or else how many submits are under way
     timers: int  # that are open
     unentered: int  # passes that have been made but not begun
@@ -143,7 +143,12 @@ class Recorder:
         if self.users >= 0:  # a call that is under way still writes to them
             self.streams, self.stream = [], cast(CommandStream, None)
             self.uniforms.clear()
-            self.found = self.latest = self.mip_scratch = None  # type: ignore[assignment]
+            self.found = self.latest = self.large_scratch = None  # type: ignore[assignment]
+
+    def shared_scratch(self) -> dict[object, Any]:
+        if self.large_scratch is None:
+            self.large_scratch = {}
+        return self.large_scratch
 
     def next_stream(self) -> None:
         """Goes on in a new stream, so that a submit can end a batch here."""

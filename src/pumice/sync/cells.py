@@ -1,6 +1,6 @@
 """The cells of a resource, in order. They lie in pages, so a change moves few of them however many there are.
 
-No page is empty. Nearly every resource has only the first, which is part of its ledger.
+No page is empty. Nearly every resource has only the first, and most have only one cell, which lies in its ledger.
 """
 
 from __future__ import annotations
@@ -72,6 +72,11 @@ def replace(
 ) -> cython.int:
     """Puts `count` new cells in place of the old. Places in earlier pages stay good."""
     page: pointer[Cells] = _page(ledger, old.first.page)
+    if count > 1 and page.at == address(ledger.only):
+        moved: Cells = Cells(at=NULL, count=0, capacity=0)
+        extend(address(moved), 1)
+        moved.at[0] = ledger.only
+        page[0] = moved
     kept_from: cython.Py_ssize_t = old.first.index + old.count
     if kept_from > page.count:
         _join_pages(ledger, old.first.page, kept_from)
@@ -94,9 +99,10 @@ def split(ledger: pointer[Ledger], position: uint64_t, page_size: cython.Py_ssiz
 
 
 def free_pages(ledger: pointer[Ledger]) -> None:
-    for number in range(ledger.later_pages.count + 1):
-        free(_page(ledger, number).at)
-    free(ledger.later_pages.at)
+    if ledger.cells.at != address(ledger.only):
+        for number in range(ledger.later_pages.count + 1):
+            free(_page(ledger, number).at)
+        free(ledger.later_pages.at)
 
 
 @cython.cfunc

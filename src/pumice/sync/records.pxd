@@ -78,6 +78,7 @@ ctypedef struct Stretch:  # of cells that follow each other
 ctypedef struct Ledger:
     PyObject *track
     Cells cells  # the first page
+    Cell only  # where that lies until it has needed a second cell
     Pages later_pages
     uint64_t length
     uint64_t handle, offset  # the VkImage, or the VkBuffer and where this buffer starts in it

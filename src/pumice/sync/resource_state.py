@@ -16,8 +16,18 @@ from cython.cimports.cpython.ref import PyObject
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memset
 from cython.cimports.pumice.sync import cells
-from cython.cimports.pumice.sync.records import EXTERNAL, NOBODY, QUEUES, Cell, Ledger, Member, Place, Rectangle, Run
-from cython.cimports.pumice.sync.support import resize
+from cython.cimports.pumice.sync.records import (
+    EXTERNAL,
+    NOBODY,
+    QUEUES,
+    Cell,
+    Cells,
+    Ledger,
+    Member,
+    Place,
+    Rectangle,
+    Run,
+)
 
 from pumice.arguments import Integer, Text
 from pumice.formats import COLOR, DEPTH, STENCIL
@@ -56,10 +66,8 @@ class ResourceState:
         self.unavailable: str | None = None  # why the GPU can't use it now, as the end of a sentence
         self.ledger.track = cast(pointer[PyObject], self)
         self.ledger.length = length
-        resize(address(self.ledger.cells), 1)
-        cell: pointer[Cell] = self.ledger.cells.at
-        memset(cell, 0, sizeof(Cell))
-        cell.writer = cell.owner = NOBODY
+        self.ledger.cells = Cells(at=address(self.ledger.only), count=1, capacity=1)
+        self.ledger.only.writer = self.ledger.only.owner = NOBODY
 
     def __del__(self) -> None:
         """The table of addresses doesn't hold its members, so it must take hold of one that shaders may still reach."""

@@ -11,6 +11,7 @@ from cython.cimports.libc.math import isfinite
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.pumice.arguments import as_tuple, check_float, check_int, check_sequence, is_number
 from cython.cimports.pumice.commands.transfer.copies import copy_image
+from cython.cimports.pumice.commands.transfer.structs import LARGE_SCRATCH
 from cython.cimports.pumice.commands.transfer.writes import repeat
 from cython.cimports.pumice.formats import FormatInfo
 from cython.cimports.pumice.resources.image import View
@@ -115,7 +116,7 @@ def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: 
     # Vulkan clears whole subresources, in the image's own format.
     for mip in range(texels.part.mips):
         level: Texels = cast(View, texels).at_mip(mip) if texels.part.mips > 1 else texels
-        scratch: View = recorder.builtins.image_like(level, aspects)
+        scratch: View = _scratch(recorder, level, aspects)
         box: Box = scratch.box().of_aspect(scratch.backing.shape.aspects)
         if aspects == box.part.aspects or level.samples == 1:
             transfers.clear(recorder.stream, box, value, "clear")
@@ -125,6 +126,20 @@ def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: 
             transfers.copy_image(recorder.stream, both, box)
             transfers.clear(recorder.stream, box.of_aspect(aspects), value, "clear")
             transfers.copy_image(recorder.stream, box, both)
+
+
+@cython.cfunc
+def _scratch(recorder: Recorder, texels: Texels, aspects: uint32_t) -> View:
+    if texels.box().nbytes() < LARGE_SCRATCH:
+        return recorder.builtins.image_like(texels, aspects)
+    shared, key = (
+        recorder.shared_scratch(),
+        (texels.format_info, texels.size, texels.part.layers, texels.samples, aspects),
+    )
+    if key not in shared:
+        shared[key] = recorder.builtins.image_like(texels, aspects)
+    scratch: View = shared[key]
+    return scratch
 
 
 @cython.cfunc

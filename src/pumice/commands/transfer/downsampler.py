@@ -20,6 +20,7 @@ from cython.cimports.pumice.commands.transfer.structs import (
     COUNT_RANKS,
     CUT_ALPHAS,
     CUT_RANKS,
+    LARGE_SCRATCH,
     MEASURE,
     PACK,
     REMAP,
@@ -45,7 +46,6 @@ THREADS = cython.declare(uint64_t, 128)
 TALLY_WORDS = cython.declare(uint64_t, 260)
 
 FEW = cython.declare(uint64_t, 256)  # items of a pass, which one workgroup does sooner than a dispatch starts
-LARGE = cython.declare(uint64_t, 1 << 19)  # words of scratch
 MOST_GROUPS = cython.declare(uint64_t, 65535)
 MOST_ITEMS = cython.declare(uint64_t, 0xFF000000)  # texels or words, which the shader counts in 32 bits
 UPDATE = cython.declare(uint64_t, STORAGE_READ["compute"] | STORAGE_WRITE["compute"])
@@ -113,7 +113,7 @@ def downsample(recorder: Recorder, box: Box, alpha: cython.int, cutoff: cython.d
 
     constants = (*coding.constants, alpha, box.format.has_stencil, cutoff > 0)
     program: Program = cast(Pipeline, recorder.builtins.compute("mips", constants)).program
-    stored, wide = _scratch(recorder, stored_words, 0), _scratch(recorder, wide_words, 1)
+    stored, wide = _scratch(recorder, stored_words, "stored mips"), _scratch(recorder, wide_words, "wide mips")
     job = cython.declare(Job)
     memset(address(job), 0, sizeof(Job))
     job.stored, job.wide, job.mips, job.layers = stored.device_address(), wide.device_address(), mips, box.part.layers
@@ -135,17 +135,13 @@ def downsample(recorder: Recorder, box: Box, alpha: cython.int, cutoff: cython.d
 
 
 @cython.cfunc
-def _scratch(recorder: Recorder, words: uint64_t, place: cython.int) -> Backing:
-    """A list's large images share theirs, and so take turns. Each keeps the GPU busy alone."""
-    is_large: cython.bint = words >= LARGE
-    if is_large and recorder.mip_scratch is None:
-        recorder.mip_scratch = [None, None]
-    scratch: Backing | None = recorder.mip_scratch[place] if is_large else None
+def _scratch(recorder: Recorder, words: uint64_t, purpose: str) -> Backing:
+    scratch: Backing | None = recorder.shared_scratch().get(purpose) if 4 * words >= LARGE_SCRATCH else None
     if scratch is not None and scratch.ledger.length >= 4 * words:
         return scratch
     scratch = recorder.builtins.scratch(4 * words, "device")
-    if is_large:
-        recorder.mip_scratch[place] = scratch
+    if 4 * words >= LARGE_SCRATCH:
+        recorder.shared_scratch()[purpose] = scratch
     scratch.define()  # what the shader has not written goes nowhere, so it needs no zeros
     scratch.ledger.unsure = True
     return scratch

@@ -2,6 +2,9 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from pumice.vulkan.structs cimport Bounds
 
+cdef enum:
+    LARGE_SCRATCH = 1 << 21  # bytes, from which the commands of a list share their scratch memory
+
 # The passes and the push constants of shaders/mips.comp, which explains them.
 cdef enum:
     CLEAR, MEASURE, COUNT_ALPHAS, CUT_ALPHAS, COUNT_RANKS, CUT_RANKS, REMAP, PACK
