@@ -117,8 +117,8 @@ PREPARED = {
         method="dispatches",
         threads=True,
     ),
-    "kept_draws": Row("Submit 10,000 kept draws again", draws, [Target(3, "c")], whole=True),
-    "kept_dispatches": Row("Submit 2,000 kept dispatches again", chain, [Target(3, "c")], whole=True),
+    "kept_draws": Row("Submit 10,000 kept draws again", draws, [Target(3, "c")], whole=True, processes=4),
+    "kept_dispatches": Row("Submit 2,000 kept dispatches again", chain, [Target(3, "c")], whole=True, processes=4),
 }
 
 RESOURCES = {

@@ -29,8 +29,8 @@ cdef class Replays:
     cdef public Py_ssize_t least_weight
     cdef Py_ssize_t sets
 
-    cdef list[CommandStream] substitute(self, list[CommandStream] batch, encode)
-    cdef list[CommandStream] _substitute_run(self, list[CommandStream] run, encode)
+    cdef list[CommandStream] substitute(self, list[CommandStream] batch, encoder)
+    cdef list[CommandStream] _substitute_run(self, list[CommandStream] run, encoder)
     cdef bint is_worthwhile(self, list[CommandStream] streams) noexcept
     cdef Replay _find(self, list[CommandStream] run)
     cdef bint _can_replay(self, list[CommandStream] run) except -1

@@ -10,7 +10,7 @@ A table's set has a few versions, and a command buffer names one, so there is an
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import Protocol
 
 import cython
 from cython import NULL, address, cast, pointer, sizeof
@@ -33,10 +33,15 @@ from pumice.vulkan.command_stream import CommandStream
 from pumice.vulkan.memory import Span
 from pumice.vulkan.queue import Queue
 
-Encode = Callable[["Replay", list[CommandStream]], CommandStream]
 MOST_REPLAYS = cython.declare(cython.Py_ssize_t, 4)  # of one stream, among different neighbours
 MOST_ENCODINGS = cython.declare(cython.Py_ssize_t, 8)  # of one replay
 MOST_STAGED = cython.declare(uint64_t, 1 << 20)  # more is copied at each submit, through the budget
+
+
+class ReplayEncoder(Protocol):
+    """The `Submitter`, which is in a module above this one. It calls `Replay.encode`."""
+
+    def encode_replay(self, replay: Replay, streams: list[CommandStream]) -> CommandStream: ...
 
 
 @cython.no_gc
@@ -61,8 +66,8 @@ class Replays:
         self.allocator, self.queues, self.least_weight = allocator, queues, 3000
         self.kept: dict[object, Replay] = {}  # by what they stand for
 
-    def substitute(self, batch: list[CommandStream], encode: Encode) -> list[CommandStream]:
-        """The batch with replays in place of what they stand for. `encode` calls `Replay.encode`."""
+    def substitute(self, batch: list[CommandStream], encoder: ReplayEncoder) -> list[CommandStream]:
+        """The batch with replays in place of what they stand for."""
         result: list[CommandStream] = []
         run: list[CommandStream] = []
         for stream in batch:
@@ -72,12 +77,13 @@ class Replays:
             if unchanged and not stream.calls_back and not stream.ends_batch and stream.build is None:
                 run.append(stream)
             else:
-                result += self._substitute_run(run, encode)
+                result += self._substitute_run(run, encoder)
                 result.append(stream)
                 run = []
-        return result + self._substitute_run(run, encode)
+        run = self._substitute_run(run, encoder)
+        return result + run if result else run
 
-    def _substitute_run(self, run: list[CommandStream], encode: Encode) -> list[CommandStream]:
+    def _substitute_run(self, run: list[CommandStream], encoder: ReplayEncoder) -> list[CommandStream]:
         replay: Replay | None = self._find(run)
         if replay is None:
             return run
@@ -85,7 +91,7 @@ class Replays:
         found: CommandStream | None = replay.encodings.get(versions)
         if found is None and replay.make_room() and not (replay.aliased and table_checks.has_aliases(replay.aliased)):
             others: cython.Py_ssize_t = self.sets - replay.sets
-            found = encode(replay, run)
+            found = encoder.encode_replay(replay, run)
             found.table_sets, found.table_versions = replay.tables, versions
             if found is replay.aliased:
                 return run

@@ -248,11 +248,14 @@ class Submitter:
             return batch
         for stream in batch:
             if stream.submitted_steps:
-                with self.lock:
-                    return self.replays.substitute(batch, self._encode_replay)
+                self.lock.acquire()
+                try:
+                    return self.replays.substitute(batch, self)
+                finally:
+                    self.lock.release()
         return batch
 
-    def _encode_replay(self, replay: Replay, streams: list[CommandStream]) -> CommandStream:
+    def encode_replay(self, replay: Replay, streams: list[CommandStream]) -> CommandStream:
         self.check_not_busy()
         keep: list[object] = []
         self._write_descriptors(streams, replay.uniforms, keep)

@@ -17,6 +17,7 @@ cdef class BatchEncoder:
     cdef Plan *plan
     cdef Py_ssize_t weight, contention
     cdef long parts
+    cdef bint calls_back
 
     cdef prepare(self, Planner planner, Queue queue, list[CommandBuffer] buffers, Span uniforms, Span staged, Handle times)
     cdef encode(self, Planner planner)

@@ -35,6 +35,7 @@ class BatchEncoder:
     plan: pointer[Plan]
     weight: int
     contention: int  # what threads would add to that
+    calls_back: bool  # so it must stay on the caller's thread
     parts: int
 
     def __init__(self, context: Context) -> None:
@@ -62,9 +63,8 @@ class BatchEncoder:
         """
         self.plan = address(planner.plan)
         self.weight = self._locate(cast(list, planner.lists), uniforms, staged)
-        wanted = len(buffers) or min(
-            (self.weight - self.contention) // PART_WEIGHT, self.plan.entries.count, len(self.encoders)
-        )
+        shareable: cython.Py_ssize_t = 0 if self.calls_back else self.weight - self.contention
+        wanted = len(buffers) or min(shareable // PART_WEIGHT, self.plan.entries.count, len(self.encoders))
         self.parts = team.hire(max(1, wanted))
         part: cython.Py_ssize_t
         for part in range(self.parts):
@@ -77,7 +77,7 @@ class BatchEncoder:
 
     def encode(self, planner: Planner) -> None:
         """Solves the plan, and writes it. Giving up the GIL would be much of a small batch's time."""
-        if 0 < self.weight < LIGHT and self.plan.cells.count < FEW_CELLS and not self.plan.has_tables:
+        if self.weight < LIGHT and self.plan.cells.count < FEW_CELLS and not self.plan.has_tables:
             self._encode(planner)
         else:
             with cython.nogil:
@@ -102,13 +102,12 @@ class BatchEncoder:
         return calls
 
     def _locate(self, lists: list[CommandStream], uniforms: Span | None, staged: Span | None) -> cython.Py_ssize_t:
-        """Notes where each list's bytes are. Returns their weight, or 0 if they must stay on the caller's thread."""
+        """Notes where each list's bytes are. Returns their weight."""
         resize(address(self.sources), len(lists))
         place: uint64_t = 0 if uniforms is None else uniforms.offset
         staged_place: uint64_t = 0 if staged is None else staged.offset + staged.padding()
         weight: cython.Py_ssize_t = 0
-        calls_back: cython.bint = False
-        self.contention = 0
+        self.contention, self.calls_back = 0, False
         stream: CommandStream
         index: cython.Py_ssize_t
         for index, stream in enumerate(lists):
@@ -124,8 +123,8 @@ class BatchEncoder:
                 place += stream.uniform_size
             weight += weigh(stream)
             self.contention += CONTENTION * stream.image_transfers
-            calls_back |= stream.calls_back
-        return 0 if calls_back else weight
+            self.calls_back |= stream.calls_back
+        return weight
 
     def _divide(self, plan: pointer[Plan], parts: cython.long, weight: cython.Py_ssize_t) -> None:
         """Gives each encoder at least one step, and about an equal weight."""
