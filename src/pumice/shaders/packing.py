@@ -344,7 +344,10 @@ def snapshot(value: Any, spare: Any = None, depth: cython.int = 0) -> Any:
         return spare
     if depth > DEEPEST:
         raise UsageError("A block's value contains itself, or is nested more deeply than any shader's struct.")
-    if type(value) is dict or isinstance(value, Mapping) or hasattr(value, "_asdict"):
+    is_plain: cython.bint = (
+        type(value) is list or type(value) is tuple
+    )  # asking for a Mapping takes longer than copying a row
+    if type(value) is dict or (not is_plain and (isinstance(value, Mapping) or hasattr(value, "_asdict"))):
         copy: dict[Any, Any] = dict(value) if type(value) is dict or not hasattr(value, "_asdict") else value._asdict()
         for name, item in copy.items():
             if not _is_constant(item):
