@@ -50,7 +50,7 @@ class Recorder:
     latest: Uniform | None  # of `uniforms`, which spares a loop its lookups
     refusal: str | None  # why nothing can be recorded now
     found: list[object] | None  # the pointers in the push constants or rows of the latest command that has any
-    large_scratch: dict[object, Any]  # by purpose. Its commands take turns with it, since each keeps the GPU busy.
+    large_scratch: dict[object, Any]
     users: int  # -1 while a call records, or else how many submits are under way
     timers: int  # that are open
     unentered: int  # passes that have been made but not begun
@@ -146,6 +146,7 @@ class Recorder:
             self.found = self.latest = self.large_scratch = None  # type: ignore[assignment]
 
     def shared_scratch(self) -> dict[object, Any]:
+        """Large scratch resources, by purpose. Commands take turns with them, since each keeps the GPU busy alone."""
         if self.large_scratch is None:
             self.large_scratch = {}
         return self.large_scratch

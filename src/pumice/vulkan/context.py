@@ -165,7 +165,7 @@ class Context:
             self.calls -= 1
 
     def discard(self, record: pointer[Object]) -> cython.int:
-        """Destroys an object now."""
+        """Destroys an object now. It may give up the GIL only inside a call that `close` waits for."""
         gone: Object = record[0]
         free(record)
         if gone.older:
