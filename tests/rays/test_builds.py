@@ -179,7 +179,7 @@ def test_refits_keep_no_dropped_tlas_alive_while_frames_overlap(simulated):
 
 
 def test_a_block_with_many_builds_refuses_only_the_writes_that_would_overtake(gpu):
-    require(gpu)
+    require(gpu, "accelerationStructure")
     buffers = [gpu.buffer(TRIANGLE) for _ in range(5)]
     blases = [gpu.blas(buffer) for buffer in buffers]
     with gpu.commands() as cmd:
@@ -193,7 +193,7 @@ def test_a_block_with_many_builds_refuses_only_the_writes_that_would_overtake(gp
 
 def test_a_submit_that_fails_keeps_nothing_of_its_builds(simulated):
     gpu = simulated.device()
-    require(gpu)
+    require(gpu, "accelerationStructure")
     blas, cmd = gpu.blas(gpu.buffer(TRIANGLE)), gpu.commands()
     gpu.wait()
     cmd.build(blas)
