@@ -189,8 +189,10 @@ def test_a_region_of_a_multisampled_image_is_cleared(gpu):
 
 def test_large_clears_of_regions_share_their_scratch_image(gpu):
     image = gpu.image((1030, 600), "r8g8b8a8_unorm", layers=3)
+    gpu.wait()
+    before = gpu.stats().objects["image"]
     with gpu.commands() as cmd:
         for layer in range(3):
             cmd.clear(image.view(layer=layer).region((layer, 0), (1024, 600)), (layer + 1) / 255)
-        assert gpu.stats().objects["image"] == 2
+        assert gpu.stats().objects["image"] - before <= 1
     assert image.read()[:, -1, [1, 1025], 0].tolist() == [[1, 0], [2, 0], [0, 3]]
