@@ -215,11 +215,10 @@ def _bits(parameter: str, given: Any, count: cython.Py_ssize_t, bits: cython.int
 
 @cython.cfunc
 def _hit_groups(groups: Array | None, members: list[Any], which: bytes) -> list[Any]:
-    if groups is None or not groups.ndim:
-        shared = {cast(Structure, member.structure).form for member in members}
-        return [(_nth(groups, 0, 0), geometries, boxes) for geometries, boxes in shared]
     forms: dict[Any, Any] = {}
     numbered = [forms.setdefault(cast(Structure, member.structure).form, len(forms)) for member in members]
+    if groups is None or not groups.ndim:
+        return [(_nth(groups, 0, 0), geometries, boxes) for geometries, boxes in forms]
     listed, pairs = list(forms), np.unique(np.array(numbered, np.int64)[np.frombuffer(which, np.int64)] << 24 | groups)
     return [(pair & 0xFFFFFF, *listed[pair >> 24]) for pair in pairs.tolist()]
 

@@ -56,13 +56,7 @@ def pick(format: FormatInfo, places: bytes, result: Array, stored: Array) -> Arr
         cnp.PyArray_NBYTES(stored) // format.block_bytes,
     )
     job.places, job.channels, job.constants[0], job.constants[1] = places, len(places), 0, format.opaque
-    if job.count <= PART:
-        _pick_part(address(job), 0)
-    else:
-        parts: cython.long = (job.count + PART - 1) // PART
-        team.hire(parts // 4)
-        with cython.nogil:
-            team.run(_pick_part, address(job), parts)
+    team.share(_pick_part, address(job), (job.count + PART - 1) // PART, 4)
     if tight is not result:
         np.copyto(result, tight)
     return result

@@ -77,13 +77,7 @@ def _converted(array: Array, kind: cython.int) -> Array:
     job = cython.declare(Convert)
     job.source, job.target = cnp.PyArray_BYTES(array), cnp.PyArray_BYTES(made)
     job.count, job.doubles, job.overflows = cnp.PyArray_SIZE(array), kind == cnp.NPY_FLOAT, False
-    if job.count <= PART:
-        _convert_part(address(job), 0)
-    else:
-        parts: cython.long = (job.count + PART - 1) // PART
-        team.hire(parts // 4)
-        with cython.nogil:
-            team.run(_convert_part, address(job), parts)
+    team.share(_convert_part, address(job), (job.count + PART - 1) // PART, 4)
     if job.overflows:
         raise FloatingPointError
     return made

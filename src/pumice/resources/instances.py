@@ -73,13 +73,11 @@ def pack(submitter: Submitter, transforms: Any, tails: bytes) -> Backing:
     job.target, job.count, job.wrong = span.block.mapped + span.offset, len(tails) // 16, -1
     job.rows, job.doubles = cnp.PyArray_DIM(matrices, 1), cnp.PyArray_ITEMSIZE(matrices) == 8
     job.step = 0 if transforms is None else 4 * job.rows * cnp.PyArray_ITEMSIZE(matrices)
-    parts: cython.long = (job.count + PART - 1) // PART
-    if parts == 1:
-        _pack_part(address(job), 0)
-    else:
-        team.hire(parts // 2)
-        with submitter.context, cython.nogil:
-            team.run(_pack_part, address(job), parts)
+    submitter.context.enter()
+    try:
+        team.share(_pack_part, address(job), (job.count + PART - 1) // PART, 2)
+    finally:
+        submitter.context.leave()
     if job.wrong >= 0:
         raise _bad_transform(job.wrong, as_float32("transforms", matrices[job.wrong]))
     span.flush(0, size)

@@ -27,7 +27,6 @@ cdef class Structure:
     cdef bytes geometries, ranges
     cdef list inputs, members, pins
     cdef dict holders
-    cdef uint64_t scratch_alignment
     cdef bint is_top, stale
 
     cdef Backing place(self, Allocator allocator, uint64_t size, name)

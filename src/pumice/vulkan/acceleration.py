@@ -63,7 +63,6 @@ class Structure:
     geometries: bytes  # what `info` points to
     ranges: bytes
     inputs: list[Box]  # what a build reads
-    scratch_alignment: int
     is_top: bool
     holders: dict[weakref.ref[Backing], int] | None  # of a BLAS that can be rebuilt: each TLAS, and its byte there
     # Of a TLAS
@@ -77,12 +76,8 @@ class Structure:
         context: Context = allocator.context
         backing: Backing = structure_buffer(allocator, size, True, name)
         info = vk.new_AccelerationStructureCreateInfoKHR()
-        info.buffer, info.offset, info.size, info.type = (
-            backing.ledger.handle,
-            backing.ledger.offset,
-            size,
-            self.info.type,
-        )
+        info.buffer, info.offset = backing.ledger.handle, backing.ledger.offset
+        info.size, info.type = size, self.info.type
         made: uint64_t = 0
         context.ensure()
         result = context.api.CreateAccelerationStructureKHR(context.handle, address(info), NULL, address(made))
@@ -106,7 +101,6 @@ def new_structure(allocator: Allocator, geometries: list[Geometry], flags: uint3
     structure.is_top = geometries[0].kind == vk.GEOMETRY_TYPE_INSTANCES_KHR
     structure.inputs = [box for each in geometries for box in (each.data, each.indices) if box is not None]
     structure.members = []
-    structure.scratch_alignment = context.limits["minAccelerationStructureScratchOffsetAlignment"]
     structure.geometries = PyBytes_FromStringAndSize(NULL, count * sizeof(vk.AccelerationStructureGeometryKHR))
     structure.ranges = PyBytes_FromStringAndSize(NULL, count * sizeof(vk.AccelerationStructureBuildRangeInfoKHR))
     storage: bytes = PyBytes_FromStringAndSize(NULL, 4 * count)
@@ -175,10 +169,15 @@ def _ranges(structure: Structure) -> pointer[vk.AccelerationStructureBuildRangeI
     return ranges
 
 
+@cython.cfunc
+def _scratch_alignment(context: Context) -> uint64_t:
+    return context.limits["minAccelerationStructureScratchOffsetAlignment"]
+
+
 def new_scratch(allocator: Allocator, structure: Structure, refit: cython.bint) -> Backing:
     """It comes from the pool of device memory, and goes back there when the build has finished."""
     size: uint64_t = structure.sizes.updateScratchSize if refit else structure.sizes.buildScratchSize
-    return scratch_buffer(allocator, size + structure.scratch_alignment, "device", "scratch")
+    return scratch_buffer(allocator, size + _scratch_alignment(allocator.context), "device", "scratch")
 
 
 def copy_instances(stream: CommandStream, packed: Backing, structure: Structure) -> None:
@@ -211,7 +210,7 @@ def record_build(
             stream.add(address(other.ledger), byte, byte + 1, WRITE, 0, PLAIN)
             cast(Structure, other.structure).stale = True
 
-    alignment: uint64_t = structure.scratch_alignment
+    alignment: uint64_t = _scratch_alignment(stream.context)
     start: uint64_t = scratch.device_address()
     op = cast(pointer[ops.Build], stream.op(ops.BUILD, 0, sizeof(ops.Build)))
     op.info, op.ranges = structure.info, _ranges(structure)

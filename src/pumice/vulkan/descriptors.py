@@ -41,7 +41,7 @@ TYPES = {
 }
 MAX_DYNAMIC = 16  # what the encoder has room for
 # The cache has two generations. The recent one becomes the older after so many batches, or with so many entries,
-# after one. So the sets of a frame stay cached however many they are.
+# after one. So a batch never pushes out its own sets.
 GENERATION_SIZE = cython.declare(cython.Py_ssize_t, 2048)
 GENERATION_AGE = cython.declare(uint64_t, 16)
 MOST_IDLE = cython.declare(cython.Py_ssize_t, 2048)  # a generation, so that one that ends serves the next

@@ -64,6 +64,17 @@ def run(task: Task, context: cython.p_void, parts: cython.long) -> None:
     atomics.swap(address(_busy), 0)
 
 
+def share(task: Task, context: cython.p_void, parts: cython.long, parts_per_thread: cython.long) -> cython.int:
+    """Hires and runs, for a caller that has the GIL. One part takes less time than getting that back."""
+    if parts == 1:
+        task(context, 0)
+        return 0
+    hire(parts // parts_per_thread)
+    with cython.nogil:
+        run(task, context, parts)
+    return 0
+
+
 def _take() -> cython.bint:
     """Does one part, if any is left. A job can't end while a part of it is taken, so its task stays valid."""
     left: cython.long = atomics.load(address(_untaken))

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -25,7 +24,6 @@ from pumice.sync.steps import Dependency
 
 _OPTIONAL = [(stage.pipeline_stage, stage.feature) for stage in STAGES.values() if stage.feature]
 _OPTIONAL.append(("ACCELERATION_STRUCTURE_BUILD", "accelerationStructure"))
-_FEATURES = frozenset(["rayQuery", *[feature for _, feature in _OPTIONAL]])
 _QUERIES = access.TRACE_READ["fragment"] | access.TRACE_READ["compute"]
 
 
@@ -104,10 +102,6 @@ def _resource(recorder: Recorder, given: Any) -> Buffer | View:
 
 def _allowed(recorder: Recorder, role: str) -> int:
     """The pairs that a barrier may name on that kind of queue, with this device's features."""
-    return _allowed_with(role, _FEATURES & recorder.context.features)
-
-
-@cache
-def _allowed_with(role: str, features: frozenset[str]) -> int:
+    features = recorder.context.features
     lacking = access.at_stages(*[stage for stage, needs in _OPTIONAL if needs not in features])
     return access.ON_QUEUE[role] & ~lacking & ~(0 if "rayQuery" in features else _QUERIES)

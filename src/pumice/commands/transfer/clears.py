@@ -132,10 +132,8 @@ def _clear(recorder: Recorder, texels: Texels, color: Any, depth: Any, stencil: 
 def _scratch(recorder: Recorder, texels: Texels, aspects: uint32_t) -> View:
     if texels.box().nbytes() < LARGE_SCRATCH:
         return recorder.builtins.image_like(texels, aspects)
-    shared, key = (
-        recorder.shared_scratch(),
-        (texels.format_info, texels.size, texels.part.layers, texels.samples, aspects),
-    )
+    shared = recorder.shared_scratch()
+    key = texels.format_info, texels.size, texels.part.layers, texels.samples, aspects
     if key not in shared:
         shared[key] = recorder.builtins.image_like(texels, aspects)
     scratch: View = shared[key]
